@@ -1,0 +1,12 @@
+/* Whole files in, whole writes out. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Appends the file to `out`; a pipe works too. One over `max_bytes` is refused without being read whole. */
+bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err);
+/* Writes every byte, or returns false with errno set. */
+bool tt_write_all(int fd, tt_span bytes);
+/* Creates a file for writing, or returns -1. An existing regular file is kept unless `overwrite`. */
+int tt_create_file(const char *path, bool overwrite, tt_error *err);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "cli/options.h"
+
+extern const tt_command tt_command_run, tt_command_show, tt_command_sim;

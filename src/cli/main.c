@@ -1,0 +1,69 @@
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/spelling.h"
+#include "cli/commands.h"
+
+static const tt_command *const commands[] = {
+    NULL,
+};
+
+static void print_overview(FILE *to) {
+    fputs("tokentail measures how a language model streams.\n\n"
+          "Examples:\n"
+          "  tokentail run http://localhost:8080\n"
+          "  tokentail run ollama --model llama3.2\n\n"
+          "Commands:\n",
+          to);
+    for (const tt_command *const *command = commands; *command; command++)
+        fprintf(to, "  %-6s %s\n", (*command)->name, (*command)->summary);
+    fputs("\n`tokentail COMMAND --help` lists a command's options.\n", to);
+}
+
+static const tt_command *find_command(const char *name, tt_error *err) {
+    tt_guess guess = {.typed = tt_span_of(name)};
+    for (const tt_command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0) return *command;
+        tt_guess_offer(&guess, (*command)->name);
+    }
+    char next_step[64] = "see tokentail --help";
+    if (guess.best) snprintf(next_step, sizeof next_step, "did you mean tokentail %s?", guess.best);
+    tt_fail(err, next_step, "there is no command '%s'", name);
+    return NULL;
+}
+
+static tt_exit dispatch(int argc, char **argv, tt_error *err) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return TT_EXIT_INPUT;
+    }
+    tt_span first = tt_span_of(argv[1]);
+    bool is_help = tt_span_is(first, "help") || tt_span_is(first, "--help") || tt_span_is(first, "-h");
+    if (is_help && argc == 2) {
+        print_overview(stdout);
+        return TT_EXIT_OK;
+    }
+    if (tt_span_is(first, "--version")) {
+        puts("tokentail " TT_VERSION);
+        return TT_EXIT_OK;
+    }
+    const tt_command *command = find_command(argv[is_help ? 2 : 1], err);
+    if (!command) return TT_EXIT_INPUT;
+    if (!is_help && !tt_options_ask_for_help(command, argc - 2, argv + 2))
+        return command->main(argc - 2, argv + 2, err);
+    tt_options_print_help(command);
+    return TT_EXIT_OK;
+}
+
+int main(int argc, char **argv) {
+    /* A closed socket or a full disk must come back as an error that we can report. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    tt_error err = {0};
+    tt_exit code = dispatch(argc, argv, &err);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        tt_fail(&err, "check the disk or pipe that it goes to", "cannot write to standard output");
+    if (!err.code) return (int)code;
+    fprintf(stderr, "tokentail: %s\n  next: %s\n", err.cause, err.next_step);
+    return (int)err.code;
+}

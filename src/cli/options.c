@@ -1,0 +1,134 @@
+#include "cli/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/spelling.h"
+#include "base/units.h"
+
+enum { HELP_COLUMN = 26 };
+
+static void add_word(tt_words *words, const char *word) {
+    words->items = tt_grow(words->items, &words->capacity, words->count + 1, sizeof *words->items);
+    words->items[words->count++] = word;
+}
+
+static bool is_option(const char *argument) {
+    return argument[0] == '-' && argument[1];
+}
+
+/* `attached` is the value in "--name=value" or "-nVALUE", else NULL. */
+static const tt_option *find(const tt_command *command, const char *argument, const char **attached) {
+    bool is_long = argument[1] == '-';
+    tt_span name = {argument + 2, strcspn(argument + 2, "=")};
+    const char *rest = is_long ? name.ptr + name.len : argument + 2;
+    *attached = *rest == '=' ? rest + 1 : *rest ? rest : NULL;
+    for (const tt_option *option = command->options; option->name; option++)
+        if (is_long ? tt_span_is(name, option->name) : option->letter == argument[1]) return option;
+    return NULL;
+}
+
+static bool refuse_unknown(const tt_command *command, const char *argument, tt_error *err) {
+    tt_span typed = {argument, strcspn(argument, "=")};
+    tt_guess guess = {.typed = tt_span_skip(typed, strspn(argument, "-"))};
+    for (const tt_option *option = command->options; option->name; option++)
+        tt_guess_offer(&guess, option->name);
+    char next_step[96];
+    if (guess.best) {
+        snprintf(next_step, sizeof next_step, "did you mean --%s?", guess.best);
+    } else {
+        snprintf(next_step, sizeof next_step, "see tokentail %s --help", command->name);
+    }
+    return tt_fail(err, next_step, "%s has no option %.*s", command->name, TT_SPAN_ARGS(typed));
+}
+
+static bool store_number(const tt_option *option, const char *value, int64_t *field, tt_error *err) {
+    tt_span text = tt_span_of(value);
+    if (option->type == TT_OPT_COUNT) {
+        if (tt_parse_count(text, field) && *field >= option->min && *field <= option->max) return true;
+        char next_step[128];
+        snprintf(next_step, sizeof next_step, "give a whole number from %s to %s",
+                 tt_format_count(option->min).text, tt_format_count(option->max).text);
+        return tt_fail(err, next_step, "--%s cannot be '%s'", option->name, value);
+    }
+    bool is_size = option->type == TT_OPT_SIZE;
+    if (!(is_size ? tt_parse_size(text, field) : tt_parse_duration(text, field)))
+        return tt_fail(err,
+                       is_size ? "give a size such as 500MB or 4.5GiB"
+                               : "give a duration with its unit, such as 20ms, 1.5s or 2m",
+                       "--%s cannot be '%s'", option->name, value);
+    return *field >= option->min ||
+           tt_fail(err, "give a value above 0", "--%s cannot be '%s'", option->name, value);
+}
+
+static bool store(const tt_option *option, const char *value, void *settings, tt_error *err) {
+    void *field = (char *)settings + option->offset;
+    if (option->type == TT_OPT_FLAG) {
+        *(bool *)field = true;
+        return !value || tt_fail(err, "give the option alone", "--%s takes no value", option->name);
+    }
+    if (!value)
+        return tt_fail(err, "put the value after the option", "--%s needs %s", option->name,
+                       option->value_name);
+    switch (option->type) {
+    case TT_OPT_TEXT: *(const char **)field = value; return true;
+    case TT_OPT_WORDS: add_word(field, value); return true;
+    default: return store_number(option, value, field, err);
+    }
+}
+
+bool tt_options_parse(const tt_command *command, int argc, char **argv, void *settings, tt_words *operands,
+                      tt_error *err) {
+    bool options_ended = false;
+    for (int i = 0; i < argc; i++) {
+        if (options_ended || !is_option(argv[i])) {
+            add_word(operands, argv[i]);
+        } else if (strcmp(argv[i], "--") == 0) {
+            options_ended = true;
+        } else {
+            const char *value = NULL;
+            const tt_option *option = find(command, argv[i], &value);
+            if (!option) return refuse_unknown(command, argv[i], err);
+            if (!value && option->type != TT_OPT_FLAG && i + 1 < argc) value = argv[++i];
+            if (!store(option, value, settings, err)) return false;
+        }
+    }
+    char next_step[96];
+    snprintf(next_step, sizeof next_step, "see tokentail %s --help", command->name);
+    if (operands->count < command->min_operands)
+        return tt_fail(err, next_step, "%s needs %s", command->name, command->operands);
+    /* The surplus word is not repeated: it is often half of an unquoted header, key and all. */
+    if (operands->count > command->max_operands)
+        return tt_fail(
+            err, next_step, "%s takes %zu argument%s beside its options, not %zu; is a quote missing?",
+            command->name, command->max_operands, tt_plural((int64_t)command->max_operands), operands->count);
+    return true;
+}
+
+void tt_options_free(const tt_command *command, void *settings, tt_words *operands) {
+    for (const tt_option *option = command->options; option->name; option++)
+        if (option->type == TT_OPT_WORDS) free(((tt_words *)((char *)settings + option->offset))->items);
+    free(operands->items);
+}
+
+bool tt_options_ask_for_help(const tt_command *command, int argc, char **argv) {
+    for (int i = 0; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "-h") == 0 || strcmp(argv[i], "--help") == 0) return true;
+        const char *value = NULL;
+        const tt_option *option = is_option(argv[i]) ? find(command, argv[i], &value) : NULL;
+        if (option && option->type != TT_OPT_FLAG && !value) i++;
+    }
+    return false;
+}
+
+void tt_options_print_help(const tt_command *command) {
+    printf("%s\n\nExamples:\n%s\nUsage: tokentail %s %s%s[OPTION]...\n\n", command->summary,
+           command->examples, command->name, command->operands, *command->operands ? " " : "");
+    for (const tt_option *option = command->options; option->name; option++) {
+        int width = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
+        width += printf("--%s %s", option->name, option->value_name ? option->value_name : "");
+        printf("%*s%s\n", TT_MAX(HELP_COLUMN - width, 1), "", option->help);
+    }
+    if (command->details) printf("\n%s", command->details);
+}
