@@ -1,0 +1,12 @@
+/* Turns a text file, however an editor or a spreadsheet saved it, into UTF-8 with LF line ends. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Fills the empty `out`, which then holds no NUL. `name` is for messages. */
+bool tt_decode_text(const char *name, tt_span bytes, tt_buf *out, tt_error *err);
+/* How many leading bytes are valid UTF-8. */
+size_t tt_utf8_valid_bytes(tt_span text);
+/* The line, from 1, on which byte `offset` of decoded text stands. */
+size_t tt_line_at(tt_span text, size_t offset);

@@ -1,0 +1,86 @@
+#include "workload/prompt_table.h"
+
+#include "workload/encoding.h"
+
+typedef struct {
+    tt_csv_cell prompt;
+    size_t cells, filled_cells; /* `filled_cells` leaves out the empty cells at the end */
+} table_row;
+
+static bool read_row(tt_csv *csv, size_t prompt_column, table_row *row) {
+    *row = (table_row){0};
+    for (tt_csv_cell cell = {0}; !cell.ends_row; row->cells++) {
+        if (!tt_csv_next(csv, &cell)) return false;
+        if (row->cells == prompt_column) row->prompt = cell;
+        if (tt_span_trim(cell.raw).len) row->filled_cells = row->cells + 1;
+    }
+    return true;
+}
+
+/* A header again, where files were joined, or the rule under a Markdown table's header. */
+static bool is_decoration(const tt_table_header *header, tt_span line, tt_span header_line) {
+    if (line.len == header_line.len && memcmp(line.ptr, header_line.ptr, line.len) == 0) return true;
+    for (size_t i = 0; i < line.len; i++)
+        if (!strchr("|-: ", line.ptr[i])) return false;
+    return header->below.separator == '|';
+}
+
+static tt_span first_line(tt_span text) {
+    return tt_span_trim(tt_span_cut(&text, '\n'));
+}
+
+static size_t line_of(tt_span text, const char *at) {
+    return tt_line_at(text, (size_t)(at - text.ptr));
+}
+
+static bool check_header(const char *name, tt_span text, const tt_table_header *header, tt_error *err) {
+    if (header->prompt_columns > 1)
+        return tt_fail(err, "keep the one to send, and rename the other",
+                       "%s line %zu has more than one column named prompt or text", name,
+                       line_of(text, header->start));
+    if (header->may_follow_prompts)
+        return tt_fail(
+            err,
+            "if it is a header, remove the lines above it; if not, add a first line that says only: prompt",
+            "%s line %zu, '%.*s', could be a column's header or a prompt", name, line_of(text, header->start),
+            TT_SPAN_ARGS(header->prompt_name));
+    return true;
+}
+
+static bool check_row(const char *name, tt_span text, const char *start, const tt_table_header *header,
+                      const table_row *row, tt_error *err) {
+    /* A short row is refused too: it is what a line break in an unquoted prompt leaves. */
+    if (row->filled_cells > header->columns || row->cells < header->columns)
+        return tt_fail(
+            err,
+            "give each row a cell for each column, and put double quotes around a prompt that holds "
+            "the separator or a line break",
+            "%s line %zu has %zu cell%s, but the header has %zu", name, line_of(text, start), row->cells,
+            row->cells == 1 ? "" : "s", header->columns);
+    return tt_span_trim(row->prompt.raw).len ||
+           tt_fail(err, "fill it in or remove the row", "%s line %zu has an empty prompt", name,
+                   line_of(text, start));
+}
+
+bool tt_read_table_prompts(const char *name, tt_span text, const tt_table_header *header, tt_prompt_list *out,
+                           tt_error *err) {
+    tt_span header_line = first_line(tt_span_skip(text, (size_t)(header->start - text.ptr)));
+    tt_buf prompt = {0};
+    bool ok = check_header(name, text, header, err);
+    for (tt_csv csv = header->below; ok && csv.rest.len && !tt_prompt_list_is_over_limit(out);) {
+        tt_span from = csv.rest;
+        table_row row;
+        if (!read_row(&csv, header->prompt_column, &row)) {
+            ok = tt_fail(err, "close the quote, and double each quote inside the cell",
+                         "%s line %zu opens a quote that does not close at the end of a cell", name,
+                         line_of(text, csv.rest.ptr));
+        } else if (row.filled_cells && !is_decoration(header, first_line(from), header_line)) {
+            ok = check_row(name, text, from.ptr, header, &row, err);
+            tt_buf_truncate(&prompt, 0);
+            tt_csv_text(row.prompt, &prompt);
+            if (ok) tt_prompt_list_add(out, tt_buf_span(&prompt), TT_SPAN(""));
+        }
+    }
+    tt_buf_free(&prompt);
+    return ok;
+}
