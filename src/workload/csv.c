@@ -32,10 +32,9 @@ bool tt_csv_next(tt_csv *csv, tt_csv_cell *cell) {
         /* Typed text may open with a quotation, but not with one that runs over a line end. */
         if (!cell->quoted && memchr(cell->raw.ptr, '\n', cell->raw.len)) return false;
     }
-    if (!cell->quoted) {
-        while (!ends_cell(csv, end)) end++;
-        cell->raw = tt_span_trim(tt_span_head(text, end));
-    }
+    while (!ends_cell(csv, end)) end++;
+    /* Inside quotes too: spreadsheets add and drop quotes at will, and that must not change the text. */
+    cell->raw = tt_span_trim(cell->quoted ? cell->raw : tt_span_head(text, end));
     cell->ends_row = end == text.len || text.ptr[end] == '\n';
     size_t taken = TT_MIN(end + 1, text.len);
     csv->rest = (tt_span){text.ptr + taken, text.len - taken};

@@ -10,7 +10,7 @@ typedef struct {
 } tt_csv;
 
 typedef struct {
-    tt_span raw; /* without its quotes or the space around it; quotes inside are still doubled */
+    tt_span raw; /* without its quotes or the space at its ends; quotes inside are still doubled */
     bool quoted;
     bool ends_row;
 } tt_csv_cell;

@@ -14,7 +14,7 @@ typedef struct {
 } reader;
 
 static const char FIX_JSON[] =
-    "correct the JSON there; if the file is plain text, put each prompt in a JSON string";
+    "correct the JSON there; if each whole line is a prompt, add a first line that says only: prompt";
 static const char MESSAGE_SHAPE[] = "write messages as [{\"role\": \"user\", \"content\": \"Hello\"}]";
 
 static bool refuse_item(const reader *in, const char *next_step, const char *fault) {
@@ -22,6 +22,7 @@ static bool refuse_item(const reader *in, const char *next_step, const char *fau
 }
 
 static bool refuse_syntax(const reader *in, size_t at, const char *fault) {
+    while (at && ((unsigned char)in->text.ptr[at] & 0xC0) == 0x80) at--; /* to its character's start */
     size_t line_start = at;
     while (line_start && in->text.ptr[line_start - 1] != '\n') line_start--;
     size_t column = tt_utf8_count((tt_span){in->text.ptr + line_start, at - line_start}) + 1;
@@ -101,7 +102,7 @@ static bool refuse_keys(const reader *in, json_t *object) {
     const char *key = NULL, *lead = "; its keys are ";
     json_t *value = NULL;
     json_object_foreach(object, key, value) {
-        tt_buf_printf(&fault, "%s%s", lead, key);
+        tt_buf_printf(&fault, "%s%s%s", lead, key, json_is_null(value) ? " (null)" : "");
         lead = ", ";
     }
     refuse_item(in, "give each prompt an object of its own, with the prompt under the key \"prompt\"",
@@ -150,7 +151,8 @@ static bool read_item(reader *in) {
     if (!item) {
         size_t fault_at = in->at - (taken > 0), item_line = tt_line_at(in->text, in->item_at);
         tt_buf fault = {0};
-        tt_buf_puts(&fault, error.text);
+        bool has_nul = json_error_code(&error) == json_error_null_character;
+        tt_buf_puts(&fault, has_nul ? "a prompt cannot hold \\u0000" : error.text);
         /* A missing brace shows only on the next line. */
         if (item_line != tt_line_at(in->text, fault_at))
             tt_buf_printf(&fault, ", in the item that starts on line %zu", item_line);

@@ -7,4 +7,5 @@
 bool tt_opens_as_json(tt_span text);
 bool tt_resembles_json(tt_span text, bool named_json);
 
+/* A NUL must follow `text`. */
 bool tt_read_json_prompts(const char *name, tt_span text, tt_prompt_list *out, tt_error *err);

@@ -16,8 +16,8 @@ tt_span tt_prompt_list_text(const tt_prompt_list *list, size_t index) {
 }
 
 tt_span tt_prompt_list_messages(const tt_prompt_list *list, size_t index) {
-    tt_span text = tt_prompt_list_text(list, index);
-    return tt_span_of(text.ptr + text.len + 1);
+    const char *text = list->bytes.ptr + list->starts[index];
+    return tt_span_of(text + strlen(text) + 1);
 }
 
 void tt_prompt_list_free(tt_prompt_list *list) {

@@ -12,7 +12,7 @@ static bool read_row(tt_csv *csv, size_t prompt_column, table_row *row) {
     for (tt_csv_cell cell = {0}; !cell.ends_row; row->cells++) {
         if (!tt_csv_next(csv, &cell)) return false;
         if (row->cells == prompt_column) row->prompt = cell;
-        if (tt_span_trim(cell.raw).len) row->filled_cells = row->cells + 1;
+        if (cell.raw.len) row->filled_cells = row->cells + 1;
     }
     return true;
 }
@@ -57,9 +57,8 @@ static bool check_row(const char *name, tt_span text, const char *start, const t
             "the separator or a line break",
             "%s line %zu has %zu cell%s, but the header has %zu", name, line_of(text, start), row->cells,
             row->cells == 1 ? "" : "s", header->columns);
-    return tt_span_trim(row->prompt.raw).len ||
-           tt_fail(err, "fill it in or remove the row", "%s line %zu has an empty prompt", name,
-                   line_of(text, start));
+    return row->prompt.raw.len || tt_fail(err, "fill it in or remove the row",
+                                          "%s line %zu has an empty prompt", name, line_of(text, start));
 }
 
 bool tt_read_table_prompts(const char *name, tt_span text, const tt_table_header *header, tt_prompt_list *out,

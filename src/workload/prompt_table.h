@@ -12,7 +12,7 @@ typedef struct {
     size_t prompt_columns, prompt_column;
     tt_span prompt_name;
     size_t most_words;
-    bool has_sentence, has_spaced_separator;
+    bool has_sentence, has_usual_name, has_spaced_separator;
     bool may_follow_prompts; /* the lines above it could be prompts as well as a title */
 } tt_table_header;
 

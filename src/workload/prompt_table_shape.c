@@ -4,7 +4,13 @@
 #include "base/units.h"
 #include "workload/encoding.h"
 
-enum { MAX_TITLE_LINES = 20, MAX_NAME_WORDS = 4, SAMPLE_ROWS = 50, MAX_SHOWN_BYTES = 200 };
+enum {
+    MAX_TITLE_LINES = 20,
+    MAX_NAME_WORDS = 4,
+    MAX_NAME_BYTES = 48,
+    SAMPLE_ROWS = 50,
+    MAX_SHOWN_BYTES = 200
+};
 
 /* The last reads a table of one column. */
 static const char SEPARATORS[] = "\t;,|\n";
@@ -16,17 +22,27 @@ static size_t count_words(tt_span text) {
     return words;
 }
 
+static bool is_usual_column_name(tt_span word) {
+    static const char *const names[] = {"id",    "prompts", "question", "questions",   "query",   "queries",
+                                        "input", "inputs",  "content",  "instruction", "message", "messages"};
+    for (size_t i = 0; i < TT_COUNT(names); i++)
+        if (tt_span_is_nocase(word, names[i])) return true;
+    return false;
+}
+
 static bool describe_row(tt_csv csv, tt_table_header *row) {
     *row = (tt_table_header){.start = csv.rest.ptr};
     for (tt_csv_cell cell = {0}; !cell.ends_row; row->cells++) {
         if (row->cells && tt_span_starts(csv.rest, " ")) row->has_spaced_separator = true;
         if (!tt_csv_next(&csv, &cell)) return false;
-        tt_span name = tt_span_trim(cell.raw);
+        tt_span name = cell.raw;
         if (!name.len) continue;
         size_t words = count_words(name);
         row->columns = row->cells + 1;
         row->most_words = TT_MAX(row->most_words, words);
-        row->has_sentence |= words > MAX_NAME_WORDS || (words > 1 && strchr(".?!", name.ptr[name.len - 1]));
+        row->has_usual_name |= is_usual_column_name(name);
+        row->has_sentence |= words > MAX_NAME_WORDS || name.len > MAX_NAME_BYTES ||
+                             (words > 1 && strchr(".?!", name.ptr[name.len - 1]));
         if (!tt_span_is_nocase(name, "prompt") && !tt_span_is_nocase(name, "text")) continue;
         row->prompt_columns++;
         row->prompt_column = row->cells;
@@ -74,28 +90,29 @@ static tt_span take_filled_line(tt_span *text) {
     return *text;
 }
 
+/* For a row with a prompt column. It takes less to believe the first row, or a file named as a table. */
+static bool is_header(const tt_table_header *row, bool named_table, bool under_title) {
+    if (row->most_words == 1 || (named_table && !under_title)) return true;
+    if (reads_as_names(row) && (named_table || !under_title)) return true;
+    return (reads_as_names(row) || !row->has_spaced_separator) && heads_even_rows(row);
+}
+
 bool tt_find_table_header(tt_span text, bool named_table, tt_table_header *out) {
     const char declared[] = {take_declared_separator(&text), '\0'};
     named_table |= declared[0] != '\0';
+    bool passed_sentence = false;
     for (size_t titles = 0; titles <= MAX_TITLE_LINES && text.len; titles++) {
         tt_span from = take_filled_line(&text);
         for (const char *separator = *declared ? declared : SEPARATORS; *separator; separator++) {
             if (!describe_row((tt_csv){from, *separator}, out) || !out->prompt_columns) continue;
             if (out->cells == 1 && *separator != '\n' && !*declared) continue;
-            bool has_long_names = !out->has_spaced_separator && heads_even_rows(out);
-            if (!reads_as_names(out) && !has_long_names && !(named_table && !titles)) continue;
-            out->may_follow_prompts = titles && !named_table && out->cells == 1;
+            if (!is_header(out, named_table, titles > 0)) continue;
+            out->may_follow_prompts = titles && out->cells == 1 && (!named_table || passed_sentence);
             return true;
         }
+        tt_span line = tt_span_trim(tt_span_cut(&from, '\n'));
+        passed_sentence |= tt_span_ends(line, "?") || tt_span_ends(line, ".");
     }
-    return false;
-}
-
-static bool is_usual_column_name(tt_span line) {
-    static const char *const names[] = {"prompts", "question", "questions",   "query",   "queries", "input",
-                                        "inputs",  "content",  "instruction", "message", "messages"};
-    for (size_t i = 0; i < TT_COUNT(names); i++)
-        if (tt_span_is_nocase(line, names[i])) return true;
     return false;
 }
 
@@ -117,7 +134,10 @@ static bool opens_table(tt_span from, bool is_first_line) {
         if (!describe_row(csv, &row) || row.columns < 2) continue;
         bool is_data =
             is_first_line && !row.has_spaced_separator && (*separator == '\t' || has_number_cell(csv));
-        if ((reads_as_names(&row) || is_data) && heads_even_rows(&row)) return true;
+        /* "Hello, world" is two single words as well. */
+        bool is_names =
+            reads_as_names(&row) && (!row.has_spaced_separator || row.has_usual_name || *separator != ',');
+        if ((is_names || is_data) && heads_even_rows(&row)) return true;
     }
     return is_first_line && is_usual_column_name(tt_span_trim(tt_span_cut(&from, '\n')));
 }

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 /* A new word must be one token after a space, and also with a capital if it can open a sentence.
- * docs/prompts.md has the check. */
+ * docs/prompts.md names the tokenizers. */
 /* clang-format off */
 #define W(word) {" " word, sizeof(word)}
 /* clang-format on */
@@ -63,16 +63,16 @@ static const tt_span meets[] = {
 static const tt_span acts[] = {
     W("waited"), W("laughed"), W("arrived"),   W("slept"),    W("worked"),   W("smiled"),   W("listened"),
     W("paused"), W("walked"),  W("rested"),    W("spoke"),    W("stayed"),   W("stopped"),  W("sang"),
-    W("waved"),  W("shouted"), W("agreed"),    W("wandered"), W("danced"),   W("appeared"), W("stood"),
+    W("turned"), W("shouted"), W("agreed"),    W("wandered"), W("danced"),   W("appeared"), W("stood"),
     W("sat"),    W("cried"),   W("hesitated"), W("nodded"),   W("whispered")};
 static const tt_span manners[] = {W("slowly"),   W("quickly"),  W("quietly"), W("carefully"),
                                   W("suddenly"), W("finally"),  W("gently"),  W("proudly"),
                                   W("calmly"),   W("happily"),  W("briefly"), W("eagerly"),
-                                  W("silently"), W("politely"), W("gladly"),  W("patiently")};
-static const tt_span times[] = {W("later"), W("yesterday"),  W("today"),      W("soon"),
+                                  W("silently"), W("politely"), W("softly"),  W("patiently")};
+static const tt_span times[] = {W("later"), W("again"),      W("today"),      W("soon"),
                                 W("then"),  W("meanwhile"),  W("eventually"), W("sometimes"),
                                 W("once"),  W("afterwards"), W("recently"),   W("earlier")};
-static const tt_span prepositions[] = {W("near"), W("behind"), W("beside"), W("outside"), W("inside"),
+static const tt_span prepositions[] = {W("near"), W("behind"), W("across"), W("outside"), W("inside"),
                                        W("at"),   W("by"),     W("beyond"), W("past"),    W("around")};
 static const tt_span links[] = {W("and"),   W("but"),    W("while"), W("because"), W("although"),
                                 W("after"), W("before"), W("when"),  W("until"),   W("so")};
