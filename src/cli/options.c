@@ -18,14 +18,23 @@ static bool is_option(const char *argument) {
     return argument[0] == '-' && argument[1];
 }
 
+static const tt_option *find_by_name(const tt_command *command, const char *text) {
+    tt_span name = {text, strcspn(text, "=")};
+    for (const tt_option *option = command->options; option->name; option++)
+        if (tt_span_is(name, option->name)) return option;
+    return NULL;
+}
+
 /* `attached` is the value in "--name=value" or "-nVALUE", else NULL. */
 static const tt_option *find(const tt_command *command, const char *argument, const char **attached) {
     bool is_long = argument[1] == '-';
-    tt_span name = {argument + 2, strcspn(argument + 2, "=")};
-    const char *rest = is_long ? name.ptr + name.len : argument + 2;
+    const char *rest = argument + 2 + (is_long ? strcspn(argument + 2, "=") : 0);
     *attached = *rest == '=' ? rest + 1 : *rest ? rest : NULL;
+    if (is_long) return find_by_name(command, argument + 2);
+    /* "-model" lacks a dash; it is not -m with the value "odel". */
+    if (find_by_name(command, argument + 1)) return NULL;
     for (const tt_option *option = command->options; option->name; option++)
-        if (is_long ? tt_span_is(name, option->name) : option->letter == argument[1]) return option;
+        if (option->letter == argument[1]) return option;
     return NULL;
 }
 
@@ -78,6 +87,19 @@ static bool store(const tt_option *option, const char *value, void *settings, tt
     }
 }
 
+/* An empty shell variable leaves "--model --json", which must not name a model "--json". */
+static bool check_is_value(const tt_command *command, const tt_option *option, const char *word,
+                           tt_error *err) {
+    if (strncmp(word, "--", 2) != 0) return true;
+    const tt_option *next = find_by_name(command, word + 2);
+    if (!next) return true;
+    char next_step[160];
+    snprintf(next_step, sizeof next_step,
+             "put the value after the option, or write --%s=--%s if that is the value", option->name,
+             next->name);
+    return tt_fail(err, next_step, "--%s needs %s", option->name, option->value_name);
+}
+
 bool tt_options_parse(const tt_command *command, int argc, char **argv, void *settings, tt_words *operands,
                       tt_error *err) {
     bool options_ended = false;
@@ -90,7 +112,10 @@ bool tt_options_parse(const tt_command *command, int argc, char **argv, void *se
             const char *value = NULL;
             const tt_option *option = find(command, argv[i], &value);
             if (!option) return refuse_unknown(command, argv[i], err);
-            if (!value && option->type != TT_OPT_FLAG && i + 1 < argc) value = argv[++i];
+            if (!value && option->type != TT_OPT_FLAG && i + 1 < argc) {
+                value = argv[++i];
+                if (!check_is_value(command, option, value, err)) return false;
+            }
             if (!store(option, value, settings, err)) return false;
         }
     }
