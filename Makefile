@@ -1,0 +1,23 @@
+# A front for CMake and scripts/. docs/development.md describes the targets.
+.PHONY: all deps demo test lint format fuzz install clean
+# Targets share build folders, and each one already uses every core.
+.NOTPARALLEL:
+
+all:
+	@scripts/build
+
+deps:
+	@scripts/deps build
+
+demo: deps all
+	@scripts/demo
+
+test lint format fuzz:
+	@scripts/deps $@
+	@scripts/$@
+
+install: all
+	@scripts/install
+
+clean:
+	rm -rf build build-test build-fuzz
