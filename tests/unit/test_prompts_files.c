@@ -32,8 +32,8 @@ static const char *const NAMES[] = {"p", "p.txt", "p.CSV", "p.jsonl"};
 TEST(json_and_tables_read_alike_under_any_name) {
     static const char *const files[] = {
         "[\"a, b\", \"c\"]",
-        "[\n  {\"Prompt\": \"a, b\", \"id\": 18446744073709551615},\n  {\"TEXT\": \"c\", \"prompt\": "
-        "null},\n]\n",
+        "[\n  {\"Prompt\": \"a, b\"},\n  {\"TEXT\": \"c\", \"prompt\": null},\n]\n",
+        "[{\"text\": \"a, b\", \"id\": 18446744073709551615}, \"c\"]",
         "\"a, b\"\n\n\"c\"\n",
         "\"a, b\"\n{\"text\": \"c\"}",
         "{\n \"text\": \"a, b\"\n}{\n \"text\": \"c\"\n}",
