@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 
 static const tt_command *const commands[] = {
+    &tt_command_sim,
     NULL,
 };
 

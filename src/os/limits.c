@@ -1,0 +1,17 @@
+#include "os/limits.h"
+
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+
+static const rlim_t MOST_FILES = 1 << 20;
+
+int64_t tt_raise_file_limit(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return TT_UNKNOWN;
+    /* macOS reports no hard limit yet refuses anything over a kernel setting, so step down to it. */
+    for (rlim_t wanted = TT_MIN(limit.rlim_max, MOST_FILES); wanted > limit.rlim_cur; wanted /= 2)
+        if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}) == 0) return (int64_t)wanted;
+    return (int64_t)TT_MIN(limit.rlim_cur, MOST_FILES);
+}

@@ -1,0 +1,7 @@
+/* The limits that the system puts on this process. */
+#pragma once
+
+#include <stdint.h>
+
+/* Raises the open-file limit as far as is allowed, and returns it; TT_UNKNOWN if it cannot be read. */
+int64_t tt_raise_file_limit(void);

@@ -1,0 +1,49 @@
+/* What an answer holds and when each part is due. Pure: times count from when the request was whole. */
+#pragma once
+
+#include "sim/faults.h"
+
+enum {
+    TT_SIM_DEFAULT_TOKENS = 60,
+    TT_SIM_ENDLESS_TOKENS = 4096, /* with ignore_eos and no cap, where a real context would fill up */
+};
+
+/* How the server behaves, as the command line set it. */
+typedef struct {
+    int64_t ttft_us, gap_us;
+    int64_t natural_tokens; /* TT_UNKNOWN: answers run to their cap */
+    tt_fault faults[TT_SIM_MAX_FAULTS];
+    size_t fault_count;
+} tt_sim_script;
+
+/* What a request says about its answer. */
+typedef struct {
+    int64_t cap_tokens, min_tokens; /* TT_UNKNOWN where not given */
+    bool ignore_eos, forbids_thinking, streamed;
+} tt_sim_wish;
+
+typedef enum { TT_STEP_OUTPUT, TT_STEP_FINISH, TT_STEP_ERROR, TT_STEP_CUT } tt_sim_step_kind;
+
+typedef struct {
+    const tt_sim_script *script;
+    int64_t request;
+    const tt_fault *refusal;          /* or NULL */
+    int64_t tokens, reasoning_tokens; /* of the whole answer; the reasoning is its first part */
+    int64_t tokens_per_chunk, buffer_us;
+    bool streamed, hits_cap, early_role;
+    tt_sim_step_kind ending;
+    int64_t tokens_before_end, end_us;
+} tt_sim_plan;
+
+tt_sim_plan tt_sim_plan_answer(const tt_sim_script *script, int64_t request, tt_sim_wish wish);
+/* When a token, counted from 1, is made. It depends on no earlier write, so lateness never adds up. */
+int64_t tt_sim_token_due_us(const tt_sim_plan *plan, int64_t token);
+
+typedef struct {
+    tt_sim_step_kind kind;
+    int64_t first_token, last_token; /* of an output chunk */
+    int64_t made_us, due_us;         /* they differ while a buffer holds the chunk */
+} tt_sim_step;
+
+/* Start from {0}. The first step that is not output is the last; unstreamed, it is the only one. */
+tt_sim_step tt_sim_step_after(const tt_sim_plan *plan, tt_sim_step previous);

@@ -1,0 +1,71 @@
+#include "sim/words.h"
+
+#include <ctype.h>
+
+static const char *const answer_tokens[] = {
+    " This",   " answer",  " comes",  " from",   " a",     " simulated", " model",   ",",        " so",
+    " it",     " says",    " the",    " same",   " thing", " whatever",  " you",     " ask",     ".",
+    " Each",   " word",    " leaves", " at",     " a",     " time",      " that",    " was",     " fixed",
+    " before", " the",     " first",  " one",    " was",   " sent",      ".",        " A",       " reader",
+    " feels",  " three",   " waits",  ":",       " the",   " silence",   " before",  " the",     " text",
+    " starts", ",",        " the",    " pauses", " while", " it",        " flows",   ",",        " and",
+    " the",    " time",    " until",  " it",     " ends",  ".",          " An",      " average", " can",
+    " look",   " fine",    " while",  " one",    " long",  " pause",     " breaks",  " the",     " line",
+    " of",     " thought", ",",       " so",     " watch", " the",       " slowest", " gaps",    " as",
+    " well",   "."};
+
+static const char *const reasoning_tokens[] = {
+    " Let",  " me",   " work",  " out",   " what",  " is",    " being", " asked",
+    ".",     " A",    " short", " reply", " in",    " plain", " words", " should",
+    " do",   ",",     " so",    " I",     " will",  " check", " the",   " facts",
+    " once", " more", " and",   " then",  " write", " it",    " down",  "."};
+
+void tt_sim_add_tokens(tt_buf *out, const tt_sim_plan *plan, int64_t first, int64_t last) {
+    for (int64_t token = first; token <= last; token++) {
+        bool is_reasoning = token <= plan->reasoning_tokens;
+        size_t index = (size_t)(token - 1 - (is_reasoning ? 0 : plan->reasoning_tokens));
+        const char *text = is_reasoning ? reasoning_tokens[index % TT_COUNT(reasoning_tokens)]
+                                        : answer_tokens[index % TT_COUNT(answer_tokens)];
+        tt_buf_puts(out, index == 0 ? text + strlen(" ") : text);
+    }
+}
+
+int64_t tt_sim_count_tokens(tt_span text) {
+    int64_t count = 0;
+    bool in_word = false;
+    for (size_t i = 0; i < text.len; i++) {
+        unsigned char byte = (unsigned char)text.ptr[i];
+        bool is_letter = byte >= 0x80 || isalnum(byte);
+        count += is_letter ? !in_word : !tt_is_space(text.ptr[i]);
+        in_word = is_letter;
+    }
+    return count;
+}
+
+static int64_t count_string(tt_json string) {
+    tt_buf text = {0};
+    tt_json_text(string, &text);
+    int64_t count = tt_sim_count_tokens(tt_buf_span(&text));
+    tt_buf_free(&text);
+    return count;
+}
+
+int64_t tt_sim_count_content(tt_json content) {
+    if (!tt_json_is_array(content)) return count_string(content);
+    int64_t count = 0;
+    for (tt_json_walk parts = tt_json_enter(content); tt_json_next(&parts);) {
+        tt_json part = tt_json_is_object(parts.value) ? tt_json_get(parts.value, "text") : parts.value;
+        count += tt_json_count(part) != TT_UNKNOWN ? 1 : count_string(part);
+    }
+    return count;
+}
+
+int64_t tt_sim_count_messages(tt_json messages) {
+    if (!tt_json_is_array(messages)) return TT_UNKNOWN;
+    int64_t count = 0;
+    for (tt_json_walk walk = tt_json_enter(messages); tt_json_next(&walk);) {
+        if (!tt_json_is_object(walk.value)) return TT_UNKNOWN;
+        count += tt_sim_count_content(tt_json_get(walk.value, "content"));
+    }
+    return count;
+}

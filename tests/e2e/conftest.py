@@ -1,0 +1,67 @@
+"""Fixtures for the end-to-end tests: the binary, and sims that are stopped after each test."""
+
+import json
+import os
+import select
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+PATIENCE_S = 20
+
+
+class Sim:
+    """A running `tokentail sim` on a free port, with its truth log."""
+
+    def __init__(self, command, truth_path, **popen_options):
+        self.truth_path = truth_path
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options)
+        ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_S)
+        line = self.process.stdout.readline() if ready else ""
+        if not line.startswith("listening on http://"):
+            pytest.fail(f"the sim printed {line!r} and ended with {self.stop()}")
+        self.url = line.removeprefix("listening on ").strip()
+        self.port = int(self.url.rpartition(":")[2])
+
+    def truth(self, count):
+        """Waits for at least `count` lines, and returns all of them in the order that they ended."""
+        deadline = time.monotonic() + PATIENCE_S
+        while len(lines := self.truth_path.read_text().split("\n")[:-1]) < count:
+            assert time.monotonic() < deadline, f"the truth log has {len(lines)} of {count} lines"
+            time.sleep(0.005)
+        return [json.loads(line) for line in lines]
+
+    def stop(self):
+        """Ends the process, if it still runs, and returns its exit code."""
+        self.process.terminate()
+        try:
+            return self.process.wait(PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            return self.process.wait()
+        finally:
+            self.process.stdout.close()
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = Path(os.environ.get("TOKENTAIL", Path(__file__).parents[2] / "build" / "tokentail"))
+    assert path.is_file(), f"{path} is missing: run make, or set TOKENTAIL"
+    return str(path.resolve())
+
+
+@pytest.fixture
+def sim(binary, tmp_path_factory):
+    """`sim("--gap", "1ms")` starts one. Each must end with exit code 0."""
+    started = []
+
+    def start(*options, **popen_options):
+        truth_path = tmp_path_factory.mktemp("sim") / "truth.jsonl"
+        command = [binary, "sim", "--port", "0", "--truth", str(truth_path), *map(str, options)]
+        started.append(Sim(command, truth_path, **popen_options))
+        return started[-1]
+
+    yield start
+    assert [server.stop() for server in started] == [0] * len(started)
