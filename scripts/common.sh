@@ -30,8 +30,10 @@ use_unpacked() {
     for dir in "$usr"/lib/*-linux-*; do
         prepend LIBRARY_PATH "$dir"
         prepend PKG_CONFIG_PATH "$dir/pkgconfig"
-        # The program must run outside these scripts. The old tag also reaches what libcurl loads.
-        [[ ${LDFLAGS:-} == *"$dir"* ]] || export LDFLAGS="${LDFLAGS:-} -Wl,--disable-new-dtags,-rpath,$dir"
+        # -B: clang finds an unpacked crt1.o no other way. rpath: the program must run outside these
+        # scripts, and the old tag also reaches the libraries that libcurl loads.
+        [[ ${LDFLAGS:-} == *"$dir"* ]] ||
+            export LDFLAGS="${LDFLAGS:-} -B$dir -Wl,--disable-new-dtags,-rpath,$dir"
     done
 }
 
