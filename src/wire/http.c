@@ -20,7 +20,8 @@ static tt_http_step fail(tt_http_parser *parser, const char *error) {
 }
 
 bool tt_http_next_header(tt_span *headers, tt_span *name, tt_span *value) {
-    tt_span line = tt_span_trim(tt_span_cut(headers, '\n'));
+    tt_span line = {0};
+    while (!line.len && headers->len) line = tt_span_trim(tt_span_cut(headers, '\n'));
     if (!line.len) return false;
     *name = tt_span_trim(tt_span_cut(&line, ':'));
     *value = tt_span_trim(line);
@@ -42,16 +43,27 @@ static bool parse_first_line(tt_http_parser *parser, tt_span line) {
     tt_span version = tt_span_cut(&line, ' ');
     head->keep_alive = tt_span_is(version, "HTTP/1.1");
     if (!head->keep_alive && !tt_span_is(version, "HTTP/1.0")) return false;
-    if (parser->is_request) return head->method.len && head->target.len;
+    if (parser->is_request) return head->method.len && head->target.len && !line.len;
     int64_t status = 0;
     if (!tt_parse_digits(tt_span_cut(&line, ' '), &status) || status < 100 || status > 999) return false;
     head->status = (int)status;
     return true;
 }
 
+/* Folded lines and a space before the colon are read differently by different servers. */
+static bool has_plain_names(tt_span headers) {
+    for (tt_span line = tt_span_cut(&headers, '\n'); headers.len; line = tt_span_cut(&headers, '\n')) {
+        size_t len = 0;
+        while (len < line.len && line.ptr[len] != ':' && !tt_is_space(line.ptr[len])) len++;
+        if (!len || len == line.len || line.ptr[len] != ':') return false;
+    }
+    return true;
+}
+
 static tt_http_step choose_framing(tt_http_parser *parser) {
     tt_http_head *head = &parser->head;
-    bool chunked = false;
+    if (parser->is_request && !has_plain_names(head->headers)) return fail(parser, "a malformed header line");
+    bool chunked = false, closes = false;
     int64_t length = TT_UNKNOWN;
     for (tt_span rest = head->headers, name, value; tt_http_next_header(&rest, &name, &value);) {
         if (tt_span_is_nocase(name, "content-length")) {
@@ -63,7 +75,7 @@ static tt_http_step choose_framing(tt_http_parser *parser) {
             if (!chunked) return fail(parser, "a Transfer-Encoding other than chunked");
         } else if (tt_span_is_nocase(name, "connection")) {
             if (tt_span_has_nocase(value, "keep-alive")) head->keep_alive = true;
-            if (tt_span_has_nocase(value, "close")) head->keep_alive = false;
+            if (tt_span_has_nocase(value, "close")) closes = true;
         }
     }
     if (chunked && length >= 0 && parser->is_request)
@@ -78,7 +90,7 @@ static tt_http_step choose_framing(tt_http_parser *parser) {
                     : length > 0  ? IN_SIZED_BODY
                     : length == 0 ? ENDED
                                   : IN_BODY_UNTIL_CLOSE;
-    if (parser->state == IN_BODY_UNTIL_CLOSE) head->keep_alive = false;
+    if (closes || parser->state == IN_BODY_UNTIL_CLOSE) head->keep_alive = false;
     return TT_HTTP_HEAD;
 }
 
@@ -111,7 +123,9 @@ static tt_http_step read_head(tt_http_parser *parser, tt_span *input) {
 
 /* One byte of what stands between the chunks. Returns false where it cannot stand. */
 static bool read_chunk_framing(tt_http_parser *parser, char c) {
-    if (c == '\r') return true;
+    if (parser->after_cr && c != '\n') return false;
+    parser->after_cr = c == '\r';
+    if (parser->after_cr) return true;
     if (c == '\n') {
         bool blank = parser->line_bytes == 0;
         parser->line_bytes = 0;

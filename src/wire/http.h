@@ -32,6 +32,7 @@ typedef struct {
     tt_buf head_text;
     uint64_t left_bytes;
     size_t line_bytes;
+    bool after_cr;
 } tt_http_parser;
 
 /* Consumes from `input` up to the next step. `body` points into the input. */
