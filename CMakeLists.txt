@@ -42,7 +42,9 @@ endif()
 
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC src)
-target_link_libraries(core PUBLIC PkgConfig::LIBS CURL::libcurl Threads::Threads m ${CMAKE_DL_LIBS})
+# Only the headers of libcurl: src/net/libcurl.c loads the library when a run needs it.
+target_include_directories(core SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})
+target_link_libraries(core PUBLIC PkgConfig::LIBS Threads::Threads m ${CMAKE_DL_LIBS})
 
 add_executable(tokentail src/cli/main.c)
 target_link_libraries(tokentail PRIVATE core)

@@ -1,0 +1,118 @@
+#include "engine/stream.h"
+
+#include <stdio.h>
+
+#include "base/secrets.h"
+#include "wire/http.h"
+
+enum {
+    /* Room is made before the send, so that an answer of usual length allocates nothing as it streams. */
+    MAX_RESERVED_CHUNKS = 512,
+    /* After the last event only the body's end is missing, which a good server sends at once. */
+    LINGER_US = 1000000,
+};
+
+static void on_sending(void *context, const tt_sending *sending) {
+    tt_request *request = &((tt_stream *)context)->request;
+    request->due_us = request->sent_us = sending->at_us;
+    request->dns_us = sending->dns_us;
+    request->tcp_us = sending->tcp_us;
+    request->tls_us = sending->tls_us;
+    request->resent = sending->again;
+}
+
+static void on_head(void *context, int status, const char *version, tt_span headers,
+                    const tt_arrival *arrival) {
+    tt_stream *stream = context;
+    tt_span_copy(stream->request.http, sizeof stream->request.http, tt_span_of(version));
+    tt_reply_head(&stream->reply, status, headers, arrival->at_us);
+}
+
+static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
+    return tt_reply_feed(&((tt_stream *)context)->reply, bytes, arrival);
+}
+
+static void hand_over(tt_stream *stream) {
+    stream->request.clock_stepped = stream->loop->clock_steps != stream->clock_steps_before;
+    /* Counted from the last hand-over, since the tick may see a step only after the request that it hit. */
+    stream->clock_steps_before = stream->loop->clock_steps;
+    stream->busy = false;
+    stream->done(stream->context, stream, &stream->request);
+}
+
+static void on_end(void *context, tt_failure broke, const char *message, const tt_arrival *arrival) {
+    tt_stream *stream = context;
+    tt_reply_end(&stream->reply, arrival, broke, message);
+    hand_over(stream);
+}
+
+void tt_stream_init(tt_stream *stream, tt_client *client, const tt_loop *loop, const tt_endpoint *endpoint,
+                    tt_stream_done *done, void *context) {
+    static const tt_link_events events = {on_sending, on_head, on_body, on_end};
+    *stream = (tt_stream){.endpoint = endpoint, .loop = loop, .done = done, .context = context};
+    stream->link = tt_link_new(client, &events, stream);
+}
+
+void tt_stream_free(tt_stream *stream) {
+    tt_link_free(stream->link);
+    tt_reply_free(&stream->reply);
+    tt_buf_free(&stream->headers);
+    tt_buf_free(&stream->body);
+}
+
+void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_body *body,
+                    const tt_prompt *prompt) {
+    const tt_endpoint *endpoint = stream->endpoint;
+    stream->busy = true;
+    stream->request = *request;
+    stream->request.prompt_bytes = (int64_t)prompt->text.len;
+    tt_request_reserve(
+        &stream->request,
+        (size_t)(body->max_tokens > 0 ? TT_MIN(body->max_tokens, MAX_RESERVED_CHUNKS) : MAX_RESERVED_CHUNKS));
+    if (endpoint->keep_text) {
+        tt_buf masked = {0};
+        tt_secrets_mask(&masked, tt_buf_span(&prompt->text));
+        stream->request.prompt = tt_buf_take(&masked);
+    }
+    tt_reply_begin(&stream->reply, body->api, &stream->request, endpoint->keep_text);
+
+    tt_buf_truncate(&stream->body, 0);
+    tt_body_write(body, tt_buf_span(&prompt->text), tt_buf_span(&prompt->messages), &stream->body);
+    tt_buf_truncate(&stream->headers, 0);
+    tt_buf_add(&stream->headers, endpoint->headers);
+    if (!tt_http_header(endpoint->headers, "x-request-id").len)
+        tt_buf_printf(&stream->headers, "X-Request-Id: %s-%lld\r\n", endpoint->id_prefix,
+                      (long long)request->id);
+
+    stream->request.due_us = tt_loop_now_us(stream->loop);
+    tt_link_send(stream->link,
+                 &(tt_call){endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->body)});
+}
+
+void tt_stream_check_timeout(tt_stream *stream, int64_t now_us) {
+    if (!stream->busy) return;
+    const tt_request *request = &stream->request;
+    int64_t since_us =
+        request->chunk_count ? request->chunks[request->chunk_count - 1].at_us : request->due_us;
+    int64_t timeout_us = stream->endpoint->timeout_us;
+    if (now_us - since_us < (stream->reply.now.last_seen ? TT_MIN(timeout_us, LINGER_US) : timeout_us))
+        return;
+    bool connected = request->sent_us >= 0;
+    char message[96];
+    snprintf(message, sizeof message, "no %s for %s", connected ? "output" : "connection",
+             tt_format_ms(tt_ms(timeout_us)).text);
+    tt_link_abort(stream->link);
+    on_end(stream,
+           stream->reply.now.last_seen ? TT_FAIL_NONE
+           : connected                 ? TT_FAIL_TIMEOUT
+                                       : TT_FAIL_UNREACHABLE,
+           message, &(tt_arrival){.at_us = now_us});
+}
+
+void tt_stream_cancel(tt_stream *stream) {
+    if (!stream->busy) return;
+    tt_link_abort(stream->link);
+    if (!stream->request.error) stream->request.outcome = TT_OUTCOME_CANCELLED;
+    stream->request.end_us = tt_loop_now_us(stream->loop);
+    hand_over(stream);
+}

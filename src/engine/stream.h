@@ -1,0 +1,46 @@
+/* One stream: a link and a decoder that carry one request at a time, from its send to its record. */
+#pragma once
+
+#include "net/client.h"
+#include "wire/body.h"
+#include "workload/prompts.h"
+
+/* What every request to one target shares. */
+typedef struct {
+    const tt_route *route;
+    const char *target; /* the path and query */
+    tt_span headers;
+    const char *id_prefix; /* of the X-Request-Id, by which a server's log finds a request */
+    int64_t timeout_us;
+    bool keep_text;
+} tt_endpoint;
+
+typedef struct tt_stream tt_stream;
+
+/* Takes over the finished request. It must not send on the same stream before it returns. */
+typedef void tt_stream_done(void *context, tt_stream *stream, tt_request *request);
+
+struct tt_stream {
+    bool busy;
+    tt_request request; /* while busy */
+
+    const tt_endpoint *endpoint;
+    const tt_loop *loop;
+    tt_stream_done *done;
+    void *context;
+    tt_link *link;
+    tt_reply reply;
+    tt_buf headers, body;
+    int64_t clock_steps_before;
+};
+
+/* It must not move afterwards. */
+void tt_stream_init(tt_stream *stream, tt_client *client, const tt_loop *loop, const tt_endpoint *endpoint,
+                    tt_stream_done *done, void *context);
+void tt_stream_free(tt_stream *stream);
+/* `request` holds the ids. It falls due once the connection is ready. */
+void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_body *body,
+                    const tt_prompt *prompt);
+/* Ends the request if it has waited too long for its next output. */
+void tt_stream_check_timeout(tt_stream *stream, int64_t now_us);
+void tt_stream_cancel(tt_stream *stream);

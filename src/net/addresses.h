@@ -1,0 +1,19 @@
+/* A host's addresses. */
+#pragma once
+
+#include <sys/socket.h>
+
+#include "net/url.h"
+
+enum { TT_MAX_ADDRESSES = 8 };
+
+typedef struct {
+    struct {
+        struct sockaddr_storage address;
+        socklen_t size;
+    } items[TT_MAX_ADDRESSES];
+    size_t count;
+} tt_addresses;
+
+/* Blocks. Returns what went wrong, or NULL. `localhost` is both loopbacks, whatever the hosts file says. */
+const char *tt_resolve(const tt_url *url, tt_addresses *out);

@@ -1,0 +1,69 @@
+#include "net/transport.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static bool environment_names_a_proxy(void) {
+    static const char *const variables[] = {"http_proxy", "all_proxy", "ALL_PROXY"};
+    for (size_t i = 0; i < TT_COUNT(variables); i++)
+        if (tt_span_of(getenv(variables[i])).len) return true;
+    return false;
+}
+
+static const tt_transport *transport_for(const tt_route *route) {
+    bool proxied =
+        route->proxy ? *route->proxy : !tt_url_is_loopback(&route->url) && environment_names_a_proxy();
+    return proxied || route->url.is_tls || route->version == TT_HTTP_2 ? &tt_transport_curl
+                                                                       : &tt_transport_direct;
+}
+
+const char *tt_route_transport(const tt_route *route) {
+    return transport_for(route)->name;
+}
+
+tt_client *tt_client_new(tt_loop *loop, const tt_route *route, tt_error *err) {
+    const tt_transport *transport = transport_for(route);
+    tt_client *client = transport->new_client(loop, route, err);
+    if (client) *client = (tt_client){transport, loop, route};
+    return client;
+}
+
+void tt_client_free(tt_client *client) {
+    if (client) client->transport->free_client(client);
+}
+
+tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context) {
+    tt_link *link = client->transport->new_link();
+    *link = (tt_link){.client = client, .events = events, .context = context};
+    return link;
+}
+
+void tt_link_send(tt_link *link, const tt_call *call) {
+    link->call = *call;
+    link->client->transport->send(link);
+}
+
+void tt_link_abort(tt_link *link) {
+    link->client->transport->abort(link);
+}
+
+void tt_link_free(tt_link *link) {
+    if (!link) return;
+    tt_link_abort(link);
+    link->client->transport->free_link(link);
+}
+
+void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) {
+    tt_buf message = {0};
+    va_list args;
+    va_start(args, format);
+    tt_buf_vprintf(&message, format, args);
+    va_end(args);
+    tt_arrival now = {.at_us = tt_loop_now_us(link->client->loop)};
+    link->events->end(link->context, kind, tt_buf_text(&message), &now);
+    tt_buf_free(&message);
+}
+
+bool tt_is_out_of_sockets(int error) {
+    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == EADDRNOTAVAIL;
+}

@@ -1,0 +1,55 @@
+/* Moves stamped HTTP bytes. A client knows how to reach one server; a link carries one request at a
+ * time over a connection that it keeps. Plain HTTP/1.1 takes a direct socket, and libcurl the rest. */
+#pragma once
+
+#include "net/loop.h"
+#include "net/url.h"
+
+typedef enum { TT_HTTP_ANY, TT_HTTP_1, TT_HTTP_2 } tt_http_version;
+
+typedef struct {
+    tt_url url;
+    const char *proxy;   /* NULL: the environment's, which never applies to loopback */
+    const char *ca_file; /* NULL: the system's */
+    bool insecure;
+    tt_http_version version;
+} tt_route;
+
+/* Borrowed until the call ends. With a body it is a POST, else a GET. */
+typedef struct {
+    const char *target; /* the path and query */
+    tt_span headers;    /* whole lines; Host and Content-Length are added */
+    tt_span body;
+} tt_call;
+
+typedef struct {
+    int64_t at_us;
+    int64_t dns_us, tcp_us, tls_us; /* TT_UNKNOWN where that step was not needed */
+    bool again;                     /* the server had closed the idle connection, so this is a second try */
+} tt_sending;
+
+/* None of these may send on, abort or free its own link. */
+typedef struct {
+    /* The connection is ready, and the first byte goes out next. */
+    void (*sending)(void *context, const tt_sending *sending);
+    void (*head)(void *context, int status, const char *version, tt_span headers, const tt_arrival *arrival);
+    /* Return false to hang up, which ends the call. */
+    bool (*body)(void *context, tt_span bytes, const tt_arrival *arrival);
+    /* Once for each call that was not aborted; it may come before tt_link_send returns. */
+    void (*end)(void *context, tt_failure broke, const char *message, const tt_arrival *arrival);
+} tt_link_events;
+
+typedef struct tt_client tt_client;
+typedef struct tt_link tt_link;
+
+/* `loop` and `route` must outlive the client, and the client its links. Returns NULL on failure. */
+tt_client *tt_client_new(tt_loop *loop, const tt_route *route, tt_error *err);
+void tt_client_free(tt_client *client);
+/* "direct" or "libcurl". */
+const char *tt_route_transport(const tt_route *route);
+
+tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context);
+void tt_link_send(tt_link *link, const tt_call *call);
+/* Hangs up, with no further event. */
+void tt_link_abort(tt_link *link);
+void tt_link_free(tt_link *link);

@@ -1,0 +1,317 @@
+/* TLS, HTTP/2 and proxies, through libcurl. It does its own reads, so we peek at the kernel's stamp
+ * just before each. Streams do not share a connection: one stamp could not time them all. */
+#include "net/transport.h"
+
+#include <stdlib.h>
+
+#include "net/libcurl.h"
+#include "os/socket.h"
+#include "wire/http.h"
+
+/* libcurl may hand over what it read a moment later, from a timer. */
+enum { PEEK_HOLDS_FOR_US = 2000 };
+
+typedef struct {
+    tt_client base;
+    CURLM *multi;
+    struct event *timer;
+    struct curl_link *peeked; /* the link whose socket libcurl is reading now */
+} curl_client;
+
+typedef struct curl_link {
+    tt_link base;
+    CURL *easy;
+    struct curl_slist *headers;
+    bool is_supported, active, got_head, hung_up, died_late;
+    int sends;
+    int64_t sent_us, peeked_us;
+    tt_arrival arrival;
+    tt_buf head;
+    char error[CURL_ERROR_SIZE];
+} curl_link;
+
+typedef struct {
+    curl_client *client;
+    curl_link *link;
+    struct event *event;
+} socket_watch;
+
+static int64_t now_us(const curl_link *link) {
+    return tt_loop_now_us(link->base.client->loop);
+}
+
+static const tt_arrival *arrival_of(curl_link *link) {
+    bool peek_holds = link->arrival.by_kernel && (((curl_client *)link->base.client)->peeked == link ||
+                                                  now_us(link) - link->peeked_us < PEEK_HOLDS_FOR_US);
+    if (!peek_holds)
+        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, -1, TT_UNKNOWN);
+    return &link->arrival;
+}
+
+static int64_t time_of(const curl_link *link, CURLINFO which) {
+    curl_off_t us = 0;
+    tt_curl.easy_getinfo(link->easy, which, &us);
+    return us;
+}
+
+static long number_of(const curl_link *link, CURLINFO which) {
+    long number = 0;
+    tt_curl.easy_getinfo(link->easy, which, &number);
+    return number;
+}
+
+/* libcurl calls this again when it sends once more on a new connection. */
+static int on_connected(void *context, char *peer_ip, char *local_ip, int peer_port, int local_port) {
+    (void)peer_ip, (void)local_ip, (void)peer_port, (void)local_port;
+    curl_link *link = context;
+    tt_sending sending = {now_us(link), TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN, .again = link->sends++ > 0};
+    link->died_late = sending.again && sending.at_us - link->sent_us > TT_STALE_CONNECTION_US;
+    if (link->died_late) return CURL_PREREQFUNC_ABORT;
+    if (number_of(link, CURLINFO_NUM_CONNECTS) > 0) {
+        int64_t resolved_us = time_of(link, CURLINFO_NAMELOOKUP_TIME_T),
+                connected_us = time_of(link, CURLINFO_CONNECT_TIME_T);
+        sending.dns_us = resolved_us;
+        sending.tcp_us = connected_us - resolved_us;
+        if (link->base.client->route->url.is_tls)
+            sending.tls_us = time_of(link, CURLINFO_APPCONNECT_TIME_T) - connected_us;
+    }
+    link->sent_us = sending.at_us;
+    link->arrival = (tt_arrival){0};
+    link->base.reads = (tt_read_history){.floor_us = sending.at_us};
+    link->base.events->sending(link->base.context, &sending);
+    return CURL_PREREQFUNC_OK;
+}
+
+static size_t on_head_line(char *bytes, size_t size, size_t count, void *context) {
+    curl_link *link = context;
+    tt_span line = {bytes, size * count};
+    if (link->got_head) return line.len;
+    if (link->head.len + line.len > TT_HTTP_MAX_HEAD_BYTES) return 0;
+    if (tt_span_starts(line, "HTTP/")) {
+        tt_buf_truncate(&link->head, 0);
+    } else if (tt_span_trim(line).len) {
+        tt_buf_add(&link->head, line);
+    } else if (number_of(link, CURLINFO_RESPONSE_CODE) >= 200) {
+        link->got_head = true;
+        link->base.events->head(link->base.context, (int)number_of(link, CURLINFO_RESPONSE_CODE),
+                                number_of(link, CURLINFO_HTTP_VERSION) == CURL_HTTP_VERSION_2_0 ? "2" : "1.1",
+                                tt_buf_span(&link->head), arrival_of(link));
+    }
+    return line.len;
+}
+
+static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
+    curl_link *link = context;
+    link->hung_up =
+        link->hung_up ||
+        !link->base.events->body(link->base.context, (tt_span){bytes, size * count}, arrival_of(link));
+    return link->hung_up ? 0 : size * count;
+}
+
+static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
+    (void)context, (void)purpose;
+    tt_socket_ask_stamps(fd);
+    return CURL_SOCKOPT_OK;
+}
+
+static tt_failure kind_of(const curl_link *link, CURLcode code) {
+    switch (code) {
+    case CURLE_COULDNT_CONNECT:
+        return tt_is_out_of_sockets((int)number_of(link, CURLINFO_OS_ERRNO)) ? TT_FAIL_CLIENT
+                                                                             : TT_FAIL_UNREACHABLE;
+    case CURLE_SSL_CONNECT_ERROR:
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_CERTPROBLEM:
+    case CURLE_SSL_CIPHER: return TT_FAIL_TLS;
+    case CURLE_WRITE_ERROR: return TT_FAIL_TOO_LARGE;
+    case CURLE_WEIRD_SERVER_REPLY:
+    case CURLE_UNSUPPORTED_PROTOCOL: return TT_FAIL_MALFORMED;
+    default: return link->sends ? TT_FAIL_CUT : TT_FAIL_UNREACHABLE;
+    }
+}
+
+static void abort_call(tt_link *base) {
+    curl_link *link = (curl_link *)base;
+    if (link->active) tt_curl.multi_remove_handle(((curl_client *)base->client)->multi, link->easy);
+    link->active = false;
+}
+
+static void end_call(curl_link *link, CURLcode code) {
+    abort_call(&link->base);
+    if (code == CURLE_OK || link->hung_up) {
+        link->base.events->end(link->base.context, TT_FAIL_NONE, "", arrival_of(link));
+    } else if (link->died_late) {
+        tt_link_fail(&link->base, TT_FAIL_CUT, "the server closed the connection without a reply");
+    } else {
+        tt_link_fail(&link->base, kind_of(link, code), "%s",
+                     *link->error ? link->error : tt_curl.easy_strerror(code));
+    }
+}
+
+static curl_link *link_of(CURL *easy) {
+    char *link = NULL;
+    tt_curl.easy_getinfo(easy, CURLINFO_PRIVATE, &link);
+    return (curl_link *)link;
+}
+
+static void act(curl_client *client, curl_socket_t fd, int readiness) {
+    int count = 0;
+    tt_curl.multi_socket_action(client->multi, fd, readiness, &count);
+    for (const CURLMsg *message = NULL; (message = tt_curl.multi_info_read(client->multi, &count));)
+        if (message->msg == CURLMSG_DONE) end_call(link_of(message->easy_handle), message->data.result);
+    client->peeked = NULL;
+}
+
+static void on_socket_ready(evutil_socket_t fd, short what, void *context) {
+    const socket_watch *watch = context;
+    curl_link *link = watch->link;
+    if (link && link->sends && (what & EV_READ)) {
+        link->arrival =
+            tt_loop_arrival(watch->client->base.loop, &link->base.reads, fd, tt_socket_peek_stamp(fd));
+        link->peeked_us = now_us(link);
+        watch->client->peeked = link;
+    }
+    act(watch->client, fd, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static int on_socket_change(CURL *easy, curl_socket_t fd, int wanted, void *client_context,
+                            void *socket_context) {
+    curl_client *client = client_context;
+    socket_watch *watch = socket_context;
+    if (watch) event_free(watch->event);
+    if (wanted == CURL_POLL_REMOVE) {
+        free(watch);
+        return 0;
+    }
+    if (!watch) watch = tt_alloc(1, sizeof *watch);
+    short what =
+        (short)(EV_PERSIST | (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0));
+    *watch = (socket_watch){client, link_of(easy),
+                            event_new(client->base.loop->base, fd, what, on_socket_ready, watch)};
+    event_add(watch->event, NULL);
+    tt_curl.multi_assign(client->multi, fd, watch);
+    return 0; // NOLINT(clang-analyzer-unix.Malloc): libcurl hands the watch back
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    act(context, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static int on_timer_change(CURLM *multi, long wait_ms, void *context) {
+    (void)multi;
+    const curl_client *client = context;
+    struct timeval wait = tt_timeval_of(wait_ms * TT_US_PER_MS);
+    return wait_ms < 0 ? event_del(client->timer) : event_add(client->timer, &wait);
+}
+
+static long version_option(const tt_route *route) {
+    if (route->version == TT_HTTP_1) return CURL_HTTP_VERSION_1_1;
+    return route->version == TT_HTTP_2 && !route->url.is_tls ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
+                                                             : CURL_HTTP_VERSION_2TLS;
+}
+
+/* Returns false where the library is too old to say when a request goes out. */
+static bool open_handle(curl_link *link) {
+    const tt_route *route = link->base.client->route;
+    CURL *easy = link->easy = tt_curl.easy_init();
+    tt_curl.easy_setopt(easy, CURLOPT_PRIVATE, link);
+    tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
+    tt_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
+    tt_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    tt_curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
+    tt_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
+    tt_curl.easy_setopt(easy, CURLOPT_HEADERDATA, link);
+    tt_curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    tt_curl.easy_setopt(easy, CURLOPT_WRITEDATA, link);
+    if (route->proxy || tt_url_is_loopback(&route->url)) {
+        tt_curl.easy_setopt(easy, CURLOPT_PROXY, route->proxy ? route->proxy : "");
+        tt_curl.easy_setopt(easy, CURLOPT_NOPROXY, "");
+    }
+    if (route->ca_file) tt_curl.easy_setopt(easy, CURLOPT_CAINFO, route->ca_file);
+    if (route->insecure) {
+        tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
+        tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+    /* With no folder of certificates libcurl may keep the parsed bundle, and not parse it for each
+     * connection. */
+    if (route->ca_file || route->insecure) tt_curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    tt_curl.easy_setopt(easy, CURLOPT_PREREQDATA, link);
+    return tt_curl.easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) == CURLE_OK;
+}
+
+static void set_call(curl_link *link) {
+    const tt_call *call = &link->base.call;
+    tt_buf text = {0};
+    tt_url_add_origin(&link->base.client->route->url, &text);
+    tt_buf_puts(&text, call->target);
+    tt_curl.easy_setopt(link->easy, CURLOPT_URL, text.ptr);
+
+    tt_curl.slist_free_all(link->headers);
+    /* Left alone, libcurl holds a large body back for a "100 Continue". */
+    link->headers = tt_curl.slist_append(NULL, "Expect:");
+    for (tt_span rest = call->headers, name, value; tt_http_next_header(&rest, &name, &value);) {
+        tt_buf_truncate(&text, 0);
+        tt_buf_printf(&text, "%.*s%s%.*s", TT_SPAN_ARGS(name), value.len ? ": " : ";", TT_SPAN_ARGS(value));
+        link->headers = tt_curl.slist_append(link->headers, text.ptr);
+    }
+    tt_curl.easy_setopt(link->easy, CURLOPT_HTTPHEADER, link->headers);
+    tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
+    tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDS, call->body.ptr);
+    if (!call->body.len) tt_curl.easy_setopt(link->easy, CURLOPT_HTTPGET, 1L);
+    tt_buf_free(&text);
+}
+
+static void send_call(tt_link *base) {
+    curl_link *link = (curl_link *)base;
+    if (!link->easy) link->is_supported = open_handle(link);
+    if (!link->is_supported) {
+        tt_link_fail(base, TT_FAIL_OTHER, "this machine's libcurl is older than 7.80");
+        return;
+    }
+    set_call(link);
+    link->got_head = link->hung_up = link->died_late = false;
+    link->sends = 0;
+    link->error[0] = '\0';
+    link->active = true;
+    tt_curl.multi_add_handle(((curl_client *)base->client)->multi, link->easy);
+}
+
+static tt_client *new_client(tt_loop *loop, const tt_route *route, tt_error *err) {
+    (void)route;
+    if (!tt_libcurl_load(err)) return NULL;
+    curl_client *client = tt_alloc(1, sizeof *client);
+    client->multi = tt_curl.multi_init();
+    client->timer = evtimer_new(loop->base, on_timer, client);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)INT32_MAX);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, on_socket_change);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_timer_change);
+    tt_curl.multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+    return &client->base;
+}
+
+static void free_client(tt_client *base) {
+    curl_client *client = (curl_client *)base;
+    tt_curl.multi_cleanup(client->multi);
+    event_free(client->timer);
+    free(client);
+}
+
+static tt_link *new_link(void) {
+    return tt_alloc(1, sizeof(curl_link));
+}
+
+static void free_link(tt_link *base) {
+    curl_link *link = (curl_link *)base;
+    tt_curl.easy_cleanup(link->easy);
+    tt_curl.slist_free_all(link->headers);
+    tt_buf_free(&link->head);
+    free(link);
+}
+
+const tt_transport tt_transport_curl = {"libcurl", new_client, free_client, new_link,
+                                        send_call, abort_call, free_link};

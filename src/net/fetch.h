@@ -1,0 +1,25 @@
+/* Small blocking GETs, for asking a server about itself. */
+#pragma once
+
+#include "base/json_scan.h"
+#include "net/client.h"
+
+/* It must not move once it is open. */
+typedef struct {
+    /* Of the last GET; valid until the next. */
+    int status; /* 0 where no reply came */
+    tt_failure broke;
+    tt_buf headers, body;
+
+    tt_loop loop;
+    tt_client *client;
+    tt_link *link;
+    tt_span request_headers;
+    bool done;
+} tt_fetcher;
+
+/* Close it whatever the result. `route` and `headers` are borrowed. */
+bool tt_fetcher_open(tt_fetcher *fetcher, const tt_route *route, tt_span headers, tt_error *err);
+void tt_fetcher_close(tt_fetcher *fetcher);
+/* Returns whether a whole 200 reply came. */
+bool tt_fetch(tt_fetcher *fetcher, const char *target, int64_t timeout_us);

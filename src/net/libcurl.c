@@ -1,0 +1,28 @@
+#include "net/libcurl.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+tt_libcurl tt_curl;
+static bool loaded;
+
+static void load(void) {
+    static const char *const names[] = {"libcurl.so.4", "libcurl-gnutls.so.4", "libcurl.4.dylib"};
+    void *library = NULL;
+    for (size_t i = 0; !library && i < TT_COUNT(names); i++) library = dlopen(names[i], RTLD_LAZY);
+    if (!library) return;
+#define X(name)                                                                                              \
+    tt_curl.name = (__typeof__(tt_curl.name))dlsym(library, "curl_" #name);                                  \
+    if (!tt_curl.name) return;
+    TT_CURL_FUNCTIONS(X)
+#undef X
+    loaded = tt_curl.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+}
+
+bool tt_libcurl_load(tt_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    return loaded || tt_fail(err, "install it: apt-get install libcurl4",
+                             "TLS, HTTP/2 and proxies need libcurl, which did not load");
+}

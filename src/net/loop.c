@@ -1,0 +1,101 @@
+#include "net/loop.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/socket.h"
+
+enum {
+    NS_PER_US = 1000,
+    TICK_US = 20000,
+    /* Two ticks and some slack: under the 50 ms of the least stall, so no absence can fake one unseen. */
+    AWAY_US = 45000,
+    /* Reads sooner than this are prompt: what they hold was sent together. */
+    LATE_US = 500,
+    CLOCK_STEP_NS = 100000,
+};
+
+int64_t tt_loop_now_us(const tt_loop *loop) {
+    return tt_now_us() - loop->origin_us;
+}
+
+struct timeval tt_timeval_of(int64_t us) {
+    return (struct timeval){(time_t)(us / TT_US_PER_S), (suseconds_t)(us % TT_US_PER_S)};
+}
+
+static void sample_wall_offset(tt_loop *loop) {
+    int64_t offset_ns = tt_wall_offset_ns();
+    if (llabs(offset_ns - loop->wall_offset_ns) > CLOCK_STEP_NS) loop->clock_steps++;
+    loop->wall_offset_ns = offset_ns;
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    tt_loop *loop = context;
+    sample_wall_offset(loop);
+    loop->earlier_tick_us = loop->last_tick_us;
+    loop->last_tick_us = tt_loop_now_us(loop);
+    bool was_away = loop->last_tick_us - loop->earlier_tick_us > AWAY_US;
+    /* A loop that is always behind must still time out, so only a lone absence is waited out. */
+    bool skip = was_away && !loop->skipped_tick;
+    loop->skipped_tick = skip;
+    if (!skip && loop->on_tick) loop->on_tick(loop->tick_context);
+}
+
+bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
+    *loop = (tt_loop){.origin_us = origin_us, .wall_offset_ns = tt_wall_offset_ns()};
+    /* Linux turns stamping on for the whole machine a little after the first socket asks, and off
+     * after the last one closes. This socket never connects; it keeps stamping on. */
+    loop->stamping_fd = socket(AF_INET, SOCK_STREAM, 0);
+    tt_socket_ask_stamps(loop->stamping_fd);
+    loop->base = event_base_new();
+    if (!loop->base)
+        return tt_fail(err, "raise the limit on open files (ulimit -n)", "cannot start an event loop: %s",
+                       strerror(errno));
+    loop->last_tick_us = loop->earlier_tick_us = tt_loop_now_us(loop);
+    loop->tick = event_new(loop->base, -1, EV_PERSIST, on_tick, loop);
+    struct timeval period = tt_timeval_of(TICK_US);
+    event_add(loop->tick, &period);
+    return true;
+}
+
+void tt_loop_free(tt_loop *loop) {
+    if (loop->tick) event_free(loop->tick);
+    if (loop->base) event_base_free(loop->base);
+    if (loop->stamping_fd > 0) close(loop->stamping_fd);
+    *loop = (tt_loop){0};
+}
+
+/* Whether each read since the last count took one segment, so that none can have lost a stamp. */
+static bool took_one_segment_each(tt_read_history *history, int fd) {
+    int64_t segments = tt_socket_read_stats(fd).data_segments;
+    bool one_each = segments >= 0 && segments - history->segments <= history->reads_since_count;
+    history->segments = segments;
+    history->reads_since_count = 0;
+    return one_each;
+}
+
+void tt_loop_begin_reads(tt_read_history *history, int fd) {
+    took_one_segment_each(history, fd);
+}
+
+tt_arrival tt_loop_arrival(const tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns) {
+    int64_t now_us = tt_loop_now_us(loop);
+    tt_arrival arrival = {.at_us = now_us, .by_kernel = wall_ns >= 0};
+    if (arrival.by_kernel) {
+        int64_t stamp_us = (wall_ns - loop->wall_offset_ns) / NS_PER_US - loop->origin_us;
+        arrival.at_us = TT_MIN(TT_MAX(stamp_us, history->floor_us), now_us);
+    }
+    /* Whatever waited at the tick before last was read by the poll that followed it. */
+    int64_t unwatched_since_us = TT_MAX(loop->earlier_tick_us, history->floor_us);
+    arrival.was_away = now_us - unwatched_since_us > AWAY_US;
+    history->reads_since_count++;
+    bool late = arrival.was_away || now_us - arrival.at_us > LATE_US;
+    if (late && !(arrival.by_kernel && took_one_segment_each(history, fd)))
+        arrival.window_us = TT_MAX(arrival.at_us - unwatched_since_us, 1);
+    history->floor_us = arrival.at_us;
+    return arrival;
+}

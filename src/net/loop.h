@@ -1,0 +1,38 @@
+/* The event loop and its clock. It turns kernel stamps into run time, and knows when it ran late. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "base/error.h"
+#include "wire/reply.h"
+
+typedef struct {
+    struct event_base *base;
+    int64_t origin_us; /* the monotonic time that is 0 on the run's clock */
+    int64_t clock_steps;
+    /* Called every 20 ms, except just after an absence, when unread bytes may still be waiting. */
+    void (*on_tick)(void *context);
+    void *tick_context;
+
+    struct event *tick;
+    int64_t wall_offset_ns, last_tick_us, earlier_tick_us;
+    bool skipped_tick;
+    int stamping_fd;
+} tt_loop;
+
+/* Free it whatever the result. It must not move afterwards. */
+bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err);
+void tt_loop_free(tt_loop *loop);
+int64_t tt_loop_now_us(const tt_loop *loop);
+struct timeval tt_timeval_of(int64_t us);
+
+/* One connection's reads, from {0} when it opens. */
+typedef struct {
+    int64_t floor_us; /* nothing to come can be older: the last send or arrival */
+    int64_t segments, reads_since_count;
+} tt_read_history;
+
+/* Call before a request's first byte is written. */
+void tt_loop_begin_reads(tt_read_history *history, int fd);
+/* The arrival of one read from `fd`, whose stamp is `wall_ns` or TT_UNKNOWN. */
+tt_arrival tt_loop_arrival(const tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns);

@@ -1,0 +1,39 @@
+/* What the two transports share. Each embeds these structs as the first member of its own. */
+#pragma once
+
+#include "net/client.h"
+
+/* A close this soon after a send on a reused connection crossed our request on the way. A later one
+ * means that the server took the request and died, which a second try would hide. */
+enum { TT_STALE_CONNECTION_US = 1000000 };
+
+typedef struct {
+    const char *name;
+    tt_client *(*new_client)(tt_loop *loop, const tt_route *route, tt_error *err);
+    void (*free_client)(tt_client *client);
+    tt_link *(*new_link)(void);
+    void (*send)(tt_link *link);
+    void (*abort)(tt_link *link);
+    void (*free_link)(tt_link *link);
+} tt_transport;
+
+struct tt_client {
+    const tt_transport *transport;
+    tt_loop *loop;
+    const tt_route *route;
+};
+
+struct tt_link {
+    tt_client *client;
+    const tt_link_events *events;
+    void *context;
+    tt_call call;
+    tt_read_history reads;
+};
+
+extern const tt_transport tt_transport_direct, tt_transport_curl;
+
+/* Ends the call at this moment. */
+void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
+/* Whether an errno means that this machine ran out of files, ports or buffers. */
+bool tt_is_out_of_sockets(int error);

@@ -1,0 +1,24 @@
+/* URLs as people type them: with or without a scheme, a port, a path or a query. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+typedef struct {
+    bool is_tls;
+    char host[256]; /* an IPv6 address stands without its brackets */
+    int port;
+    char authority[272]; /* as the Host header wants it */
+    char user[512];      /* "name:password", decoded; or empty */
+    char path[1024];     /* with no slash at its end, so the root is empty */
+    char query[2048];    /* with its '?'; or empty */
+} tt_url;
+
+/* Also adds the URL's password and keys to the secrets. */
+bool tt_url_parse(const char *text, tt_url *url, tt_error *err);
+bool tt_url_is_localhost(const tt_url *url);
+bool tt_url_is_loopback(const tt_url *url);
+/* Appends "scheme://authority". */
+void tt_url_add_origin(const tt_url *url, tt_buf *out);
+/* Appends the query with its keys masked. */
+void tt_url_add_safe_query(const tt_url *url, tt_buf *out);

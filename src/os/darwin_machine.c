@@ -1,0 +1,43 @@
+#include "os/machine.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/sysctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static void read_text(const char *name, char *out, size_t size) {
+    char value[256] = "";
+    size_t len = sizeof value - 1;
+    if (sysctlbyname(name, value, &len, NULL, 0) == 0) tt_text_clean(out, size, tt_span_of(value));
+}
+
+/* IOKit is loaded only here, so that no framework is needed to build. */
+static void describe_power(tt_machine *machine) {
+    const double unlimited = -2.0; /* kIOPSTimeRemainingUnlimited */
+    void *iokit = dlopen("/System/Library/Frameworks/IOKit.framework/IOKit", RTLD_LAZY);
+    double (*seconds_left)(void) =
+        iokit ? (double (*)(void))dlsym(iokit, "IOPSGetTimeRemainingEstimate") : NULL;
+    if (seconds_left)
+        snprintf(machine->power, sizeof machine->power, "%s",
+                 seconds_left() == unlimited ? "mains" : "battery");
+}
+
+void tt_machine_describe(tt_machine *machine) {
+    char version[32] = "";
+    struct utsname system;
+    read_text("machdep.cpu.brand_string", machine->cpu, sizeof machine->cpu);
+    read_text("kern.osproductversion", version, sizeof version);
+    snprintf(machine->os, sizeof machine->os, "macOS %s", version);
+    if (uname(&system) == 0) tt_text_clean(machine->arch, sizeof machine->arch, tt_span_of(system.machine));
+    machine->cores = sysconf(_SC_NPROCESSORS_ONLN);
+    int64_t ram_bytes = 0;
+    size_t len = sizeof ram_bytes;
+    if (sysctlbyname("hw.memsize", &ram_bytes, &len, NULL, 0) == 0) machine->ram_bytes = ram_bytes;
+    /* On Apple silicon the GPU is part of the same chip. */
+    if (tt_span_starts(tt_span_of(machine->cpu), "Apple"))
+        snprintf(machine->gpu, sizeof machine->gpu, "%s", machine->cpu);
+    describe_power(machine);
+}

@@ -1,0 +1,32 @@
+/* macOS stamps datagrams but not TCP, so times here come from the user clock. */
+#include "os/socket.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include "base/units.h"
+
+void tt_socket_ask_stamps(int fd) {
+    (void)fd;
+}
+
+ssize_t tt_socket_receive(int fd, char *bytes, size_t size, int64_t *wall_ns) {
+    *wall_ns = TT_UNKNOWN;
+    return recv(fd, bytes, size, 0);
+}
+
+int64_t tt_socket_peek_stamp(int fd) {
+    (void)fd;
+    return TT_UNKNOWN;
+}
+
+tt_socket_stats tt_socket_read_stats(int fd) {
+    tt_socket_stats stats = {TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN};
+    struct tcp_connection_info info = {0};
+    socklen_t size = sizeof info;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_CONNECTION_INFO, &info, &size) != 0) return stats;
+    stats.rtt_us = info.tcpi_srtt * TT_US_PER_MS;
+    stats.retransmits = (int64_t)info.tcpi_txretransmitpackets;
+    return stats;
+}

@@ -1,0 +1,7 @@
+/* Notes on this machine. Cheap: they are read before the first request. */
+#pragma once
+
+#include "record/run.h"
+
+/* Fills what the system tells, and leaves the rest as it was. */
+void tt_machine_describe(tt_machine *machine);

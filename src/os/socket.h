@@ -1,0 +1,22 @@
+/* What the kernel knows about a TCP connection's bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Asks the kernel to stamp what arrives. Where it cannot, reads come with no stamp. */
+void tt_socket_ask_stamps(int fd);
+/* As recv(). `wall_ns` is when the newest of the bytes reached the socket, or TT_UNKNOWN. */
+ssize_t tt_socket_receive(int fd, char *bytes, size_t size, int64_t *wall_ns);
+/* The stamp of the newest byte that waits, or TT_UNKNOWN. Nothing is taken. */
+int64_t tt_socket_peek_stamp(int fd);
+
+/* Since the connection opened. Each may be TT_UNKNOWN. */
+typedef struct {
+    int64_t data_segments;
+    int64_t rtt_us, retransmits, out_of_order;
+} tt_socket_stats;
+
+tt_socket_stats tt_socket_read_stats(int fd);

@@ -1,0 +1,78 @@
+#include "record/fields.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/json_write.h"
+#include "base/units.h"
+
+void tt_fields_reset(const tt_field *fields, void *record) {
+    for (const tt_field *field = fields; field->name; field++) {
+        void *member = (char *)record + field->offset;
+        if (field->type == TT_FIELD_COUNT) *(int64_t *)member = TT_UNKNOWN;
+        if (field->type == TT_FIELD_NUMBER) *(double *)member = NAN;
+    }
+}
+
+static const char *text_of(const tt_field *field, const void *member) {
+    if (field->type == TT_FIELD_ENUM) return field->names[*(const unsigned *)member];
+    return field->type == TT_FIELD_TEXT ? member : *(char *const *)member;
+}
+
+static void write_field(const tt_field *field, const void *member, tt_buf *out) {
+    if (field->type == TT_FIELD_COUNT) {
+        if (*(const int64_t *)member >= 0) tt_json_put_count(out, field->name, *(const int64_t *)member);
+    } else if (field->type == TT_FIELD_NUMBER) {
+        if (isfinite(*(const double *)member)) tt_json_put_number(out, field->name, *(const double *)member);
+    } else if (field->type == TT_FIELD_FLAG) {
+        if (*(const bool *)member) tt_json_put_bool(out, field->name, true);
+    } else {
+        tt_span text = tt_span_of(text_of(field, member));
+        if (text.len)
+            (field->type == TT_FIELD_JSON ? tt_json_put_raw : tt_json_put_span)(out, field->name, text);
+    }
+}
+
+void tt_fields_write(const tt_field *fields, const void *record, tt_buf *out) {
+    for (const tt_field *field = fields; field->name; field++)
+        write_field(field, (const char *)record + field->offset, out);
+}
+
+static unsigned enum_value(const char *const *names, tt_json name) {
+    for (unsigned i = 0; names[i]; i++)
+        if (tt_json_equals(name, names[i])) return i;
+    return *names[0] ? 0 : 1;
+}
+
+static void read_field(const tt_field *field, void *member, tt_json value) {
+    tt_buf text = {0};
+    switch (field->type) {
+    case TT_FIELD_COUNT: *(int64_t *)member = tt_json_count(value); return;
+    case TT_FIELD_NUMBER: *(double *)member = tt_json_number(value); return;
+    case TT_FIELD_FLAG: *(bool *)member = tt_json_is_true(value); return;
+    case TT_FIELD_TEXT: tt_json_clean_text(value, member, field->size); return;
+    case TT_FIELD_ENUM: *(unsigned *)member = enum_value(field->names, value); return;
+    case TT_FIELD_STRING: tt_json_text(value, &text); break;
+    case TT_FIELD_JSON: tt_buf_add(&text, value.raw); break;
+    }
+    free(*(char **)member);
+    *(char **)member = tt_buf_take(&text);
+}
+
+void tt_fields_read(const tt_field *fields, void *record, tt_json object) {
+    for (tt_json_walk walk = tt_json_enter(object); walk.in_object && tt_json_next(&walk);) {
+        const tt_field *field = fields;
+        while (field->name && !tt_json_equals(walk.key, field->name)) field++;
+        if (field->name && tt_json_is_set(walk.value))
+            read_field(field, (char *)record + field->offset, walk.value);
+    }
+}
+
+void tt_fields_free(const tt_field *fields, void *record) {
+    for (const tt_field *field = fields; field->name; field++) {
+        if (field->type != TT_FIELD_STRING && field->type != TT_FIELD_JSON) continue;
+        char **member = (char **)((char *)record + field->offset);
+        free(*member);
+        *member = NULL;
+    }
+}

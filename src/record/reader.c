@@ -1,0 +1,167 @@
+#include "record/run_file.h"
+
+#include <errno.h>
+
+enum { MAX_HEADER_BYTES = 1 << 20 };
+
+/* Each read_ function returns what is wrong with its line, or NULL. */
+
+static int64_t next_count(tt_json_walk *column) {
+    return tt_json_next(column) ? tt_json_count(column->value) : TT_UNKNOWN;
+}
+
+static const char *read_chunks(tt_request *request, tt_json chunks) {
+    enum { KINDS, TIMES, SIZES, TOKENS, MERGED, KEYS };
+    static const char *const keys[KEYS] = {"kinds", "after_due_us", "size_bytes", "tokens", "merged"};
+    tt_json columns[KEYS];
+    tt_json_pick(chunks, keys, KEYS, columns);
+    tt_json_walk times = tt_json_enter(columns[TIMES]), sizes = tt_json_enter(columns[SIZES]);
+    tt_json_walk tokens = tt_json_enter(columns[TOKENS]), merged = tt_json_enter(columns[MERGED]);
+    size_t count = tt_json_is_string(columns[KINDS]) ? columns[KINDS].raw.len - 2 : 0;
+    if (count && request->due_us < 0) return "a request has chunks but no due time";
+    if (count > columns[TIMES].raw.len) return "a request has more chunks than times";
+    if (count) tt_request_reserve(request, count);
+    int64_t previous_us = 0, next_merged = next_count(&merged);
+    for (size_t i = 0; i < count; i++) {
+        int64_t after_us = next_count(&times), size_bytes = next_count(&sizes),
+                token_count = next_count(&tokens);
+        char kind = columns[KINDS].raw.ptr[i + 1];
+        if (after_us < previous_us) return "a chunk's time is missing or runs backwards";
+        if (size_bytes < 0 || size_bytes > UINT32_MAX) return "a chunk's size is missing or out of range";
+        if (kind < 'a' || kind > 'z') return "a chunk's kind is not a letter";
+        tt_request_add_chunk(
+            request,
+            (tt_chunk){.at_us = request->due_us + after_us,
+                       .size_bytes = (uint32_t)size_bytes,
+                       .tokens = token_count > 0 && token_count <= UINT16_MAX ? (uint16_t)token_count : 0,
+                       .kind = kind,
+                       .merged = next_merged == (int64_t)i});
+        if (next_merged == (int64_t)i) next_merged = next_count(&merged);
+        previous_us = after_us;
+    }
+    return tt_json_next(&times) ? "a request has more times than chunks" : NULL;
+}
+
+static const char *read_request(tt_run *run, tt_json line) {
+    tt_request blank = tt_request_blank();
+    tt_request *request = tt_run_add_request(run, &blank);
+    tt_fields_read(tt_request_fields, request, line);
+    if (!tt_run_protocol(run, request->protocol)) return "a request names a protocol that is not above it";
+    if (request->outcome == TT_OUTCOME_FAILED && !request->error) request->error = TT_FAIL_OTHER;
+    const char *fault = read_chunks(request, tt_json_get(line, "chunks"));
+    if (!fault && request->outcome == TT_OUTCOME_OK && !request->chunk_count)
+        return "a good request has no chunks";
+    return fault;
+}
+
+static const char *read_protocol(tt_run *run, tt_json line) {
+    int64_t id = tt_json_count(tt_json_get(line, "id"));
+    if (id < 0 || tt_run_protocol(run, id)) return "a protocol's id is missing or taken";
+    if (run->protocol_count == TT_MAX_PROTOCOLS) return "there are over 10,000 protocols";
+    tt_protocol blank = tt_protocol_blank();
+    tt_fields_read(tt_protocol_fields, tt_run_add_protocol(run, &blank), line);
+    return NULL;
+}
+
+static const char *read_server(tt_run *run, tt_json line) {
+    tt_protocol *protocol = tt_run_protocol(run, tt_json_count(tt_json_get(line, "protocol")));
+    if (!protocol) return "a server names a protocol that is not above it";
+    protocol->server = tt_server_blank();
+    tt_fields_read(tt_server_fields, &protocol->server, line);
+    return NULL;
+}
+
+static const char *read_record(tt_run *run, tt_json line) {
+    tt_json kind = tt_json_get(line, "kind");
+    if (tt_json_equals(kind, "request")) return read_request(run, line);
+    if (tt_json_equals(kind, "protocol")) return read_protocol(run, line);
+    if (tt_json_equals(kind, "server")) return read_server(run, line);
+    if (tt_json_equals(kind, "tokentail-run")) return "a second run starts in the same file";
+    if (tt_json_equals(kind, "end")) tt_fields_read(tt_end_fields, &run->end, line);
+    return NULL;
+}
+
+static bool read_header(tt_run *run, tt_span text, const char *name, tt_error *err) {
+    if (tt_span_starts(text, "\xFF\xFE") || tt_span_starts(text, "\xFE\xFF"))
+        return tt_fail(err, "save it as UTF-8", "%s is UTF-16 text", name);
+    if (tt_span_starts(text, "\x1F\x8B"))
+        return tt_fail(err, "unpack it with gunzip", "%s is compressed", name);
+    tt_json line;
+    tt_json_parse(tt_span_skip(text, tt_span_starts(text, "\xEF\xBB\xBF") ? 3 : 0), &line);
+    int64_t version = tt_json_count(tt_json_get(line, "version"));
+    if (!tt_json_equals(tt_json_get(line, "kind"), "tokentail-run") || version < 1)
+        return tt_fail(err, "name the .jsonl file that tokentail run wrote, as it wrote it",
+                       "%s is not a run file: its first line is no run header", name);
+    if (version > TT_RUN_FORMAT)
+        return tt_fail(err, "upgrade tokentail",
+                       "%s has format version %lld, and this release reads up to %d", name,
+                       (long long)version, TT_RUN_FORMAT);
+    tt_fields_read(tt_header_fields, &run->header, line);
+    tt_fields_read(tt_machine_fields, &run->header.machine, tt_json_get(line, "machine"));
+    return true;
+}
+
+typedef struct {
+    FILE *file;
+    tt_span unread;
+    tt_buf line;
+    char block[1 << 16];
+} line_source;
+
+/* Not getline(), which has no limit. Returns false where the line has no end: at `max_bytes`, or the file's.
+ */
+static bool next_line(line_source *source, size_t max_bytes) {
+    tt_buf_truncate(&source->line, 0);
+    while (source->line.len <= max_bytes) {
+        if (!source->unread.len) {
+            if (feof(source->file) || ferror(source->file)) return false;
+            source->unread =
+                (tt_span){source->block, fread(source->block, 1, sizeof source->block, source->file)};
+        }
+        size_t available = source->unread.len;
+        tt_span piece = tt_span_cut(&source->unread, '\n');
+        tt_buf_add(&source->line, piece);
+        if (piece.len < available) return true;
+    }
+    return false;
+}
+
+bool tt_run_read(FILE *file, const char *name, tt_run *run, tt_error *err) {
+    line_source source = {.file = file};
+    bool ok = true, has_header = false, whole = true;
+    for (long number = 1; ok && whole; number++) {
+        whole = next_line(&source, has_header ? TT_MAX_RUN_LINE_BYTES : MAX_HEADER_BYTES);
+        tt_span text = tt_span_trim(tt_buf_span(&source.line));
+        const char *fault = NULL;
+        tt_json line;
+        if (ferror(file)) {
+            ok = tt_fail(err, "name a readable run file", "cannot read %s: %s", name, strerror(errno));
+        } else if (!text.len) {
+            continue;
+        } else if (!has_header) {
+            ok = has_header = read_header(run, text, name, err);
+        } else if (source.line.len > TT_MAX_RUN_LINE_BYTES) {
+            fault = "the line is over the limit of 512 MiB";
+        } else if (tt_json_parse(text, &line) == TT_JSON_OK) {
+            fault = read_record(run, line);
+        } else if (whole) {
+            fault = "the line is not JSON";
+        }
+        if (fault)
+            ok = tt_fail(err, "restore the file, or remove that line from a copy of it",
+                         "%s is damaged at line %ld: %s", name, number, fault);
+    }
+    tt_buf_free(&source.line);
+    if (ok && !run->protocol_count)
+        return tt_fail(err, "run the measurement again", "%s %s", name,
+                       has_header ? "ends before its first request" : "is empty");
+    return ok;
+}
+
+bool tt_run_load(const char *path, tt_run *run, tt_error *err) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
+    bool ok = tt_run_read(file, path, run, err);
+    fclose(file);
+    return ok;
+}

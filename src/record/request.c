@@ -1,0 +1,88 @@
+#include "record/request.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+static const char *const outcome_names[] = {"failed", "ok", "cancelled", "unsent", NULL};
+
+#define FIELD(...) TT_FIELD(tt_request, __VA_ARGS__, )
+const tt_field tt_request_fields[] = {
+    FIELD(id, COUNT),
+    FIELD(protocol, COUNT),
+    FIELD(round, COUNT),
+    FIELD(session, COUNT),
+    FIELD(step, COUNT),
+    FIELD(rank, COUNT),
+    FIELD(stream, COUNT),
+    FIELD(warmup, FLAG),
+    FIELD(outcome, ENUM, outcome_names),
+    FIELD(error, ENUM, tt_failure_names),
+    FIELD(message, TEXT),
+    FIELD(status, COUNT),
+    FIELD(finish, TEXT),
+    FIELD(http, TEXT),
+    FIELD(due_us, COUNT),
+    FIELD(sent_us, COUNT),
+    FIELD(head_us, COUNT),
+    FIELD(end_us, COUNT),
+    FIELD(dns_us, COUNT),
+    FIELD(tcp_us, COUNT),
+    FIELD(tls_us, COUNT),
+    FIELD(resent, FLAG),
+    FIELD(prompt_bytes, COUNT),
+    FIELD(prompt_tokens, COUNT),
+    FIELD(cached_tokens, COUNT),
+    FIELD(output_tokens, COUNT),
+    FIELD(reasoning_tokens, COUNT),
+    FIELD(truncated, FLAG),
+    FIELD(served_model, TEXT),
+    FIELD(server_load_us, COUNT),
+    FIELD(server_prefill_us, COUNT),
+    FIELD(server_decode_us, COUNT),
+    FIELD(server_total_us, COUNT),
+    FIELD(draft_tokens, COUNT),
+    FIELD(accepted_draft_tokens, COUNT),
+    FIELD(user_stamped, COUNT),
+    FIELD(merge_window_us, COUNT),
+    FIELD(clock_stepped, FLAG),
+    FIELD(prompt, STRING),
+    FIELD(answer, STRING),
+    {0},
+};
+
+tt_request tt_request_blank(void) {
+    tt_request request = {0};
+    tt_fields_reset(tt_request_fields, &request);
+    request.protocol = request.round = request.step = request.rank = 0;
+    return request;
+}
+
+void tt_request_free(tt_request *request) {
+    tt_fields_free(tt_request_fields, request);
+    free(request->chunks);
+    request->chunks = NULL;
+    request->chunk_count = request->chunk_capacity = 0;
+}
+
+void tt_request_reserve(tt_request *request, size_t chunk_count) {
+    request->chunks = tt_grow(request->chunks, &request->chunk_capacity, chunk_count, sizeof(tt_chunk));
+}
+
+void tt_request_add_chunk(tt_request *request, tt_chunk chunk) {
+    tt_request_reserve(request, request->chunk_count + 1);
+    request->chunks[request->chunk_count++] = chunk;
+}
+
+void tt_request_fail(tt_request *request, tt_failure kind, const char *format, ...) {
+    if (request->error) return;
+    request->outcome = TT_OUTCOME_FAILED;
+    request->error = kind;
+    tt_buf message = {0};
+    va_list args;
+    va_start(args, format);
+    tt_buf_vprintf(&message, format, args);
+    va_end(args);
+    tt_text_clean(request->message, sizeof request->message, tt_buf_span(&message));
+    tt_buf_free(&message);
+}

@@ -1,0 +1,69 @@
+/* One request as it was measured. Times are microseconds on the run's clock; absence is TT_UNKNOWN. */
+#pragma once
+
+#include "base/units.h"
+#include "record/failure.h"
+#include "record/fields.h"
+
+/* The values are the letters that a run file stores. */
+typedef enum {
+    TT_CHUNK_TEXT = 't',
+    TT_CHUNK_BLANK = 'b', /* white space before the first visible text */
+    TT_CHUNK_REASONING = 'r',
+    TT_CHUNK_TOOL = 'c',
+} tt_chunk_kind;
+
+typedef struct {
+    int64_t at_us;
+    uint32_t size_bytes;
+    uint16_t tokens; /* 0 where the server does not count each chunk */
+    char kind;       /* a tt_chunk_kind */
+    bool merged;     /* we read it late, so it carries the stamp of later bytes */
+} tt_chunk;
+
+typedef enum { TT_OUTCOME_FAILED, TT_OUTCOME_OK, TT_OUTCOME_CANCELLED, TT_OUTCOME_UNSENT } tt_outcome;
+
+typedef struct {
+    int64_t id, protocol, round, session, step, rank, stream;
+    bool warmup;
+
+    tt_outcome outcome;
+    tt_failure error;
+    char message[240];
+    int64_t status;
+    char finish[32];
+    char http[4];
+
+    int64_t due_us, sent_us, head_us, end_us;
+    int64_t dns_us, tcp_us, tls_us; /* how long each took; unknown on a reused connection */
+    bool resent;                    /* the server had closed the idle connection under the first try */
+
+    int64_t prompt_bytes, prompt_tokens, cached_tokens, output_tokens, reasoning_tokens;
+    bool truncated;
+    char served_model[96];
+    int64_t server_load_us, server_prefill_us, server_decode_us, server_total_us;
+    int64_t draft_tokens, accepted_draft_tokens;
+
+    int64_t user_stamped;    /* chunks that came with no kernel stamp */
+    int64_t merge_window_us; /* the most by which a merged chunk's time can be late */
+    bool clock_stepped;
+
+    char *prompt, *answer; /* only on request */
+    tt_chunk *chunks;
+    size_t chunk_count, chunk_capacity;
+} tt_request;
+
+extern const tt_field tt_request_fields[];
+
+/* Everything is absent, but for the protocol, round, step and rank, which are 0. */
+tt_request tt_request_blank(void);
+void tt_request_free(tt_request *request);
+void tt_request_reserve(tt_request *request, size_t chunk_count);
+void tt_request_add_chunk(tt_request *request, tt_chunk chunk);
+/* The first failure stands. */
+void tt_request_fail(tt_request *request, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
+
+/* Whether its latencies count. */
+static inline bool tt_request_is_measured(const tt_request *request) {
+    return request->outcome == TT_OUTCOME_OK && !request->warmup;
+}

@@ -1,0 +1,113 @@
+#include "record/run.h"
+
+#include <stdlib.h>
+
+#define MACHINE(...) TT_FIELD(tt_machine, __VA_ARGS__, )
+const tt_field tt_machine_fields[] = {
+    MACHINE(cpu, TEXT),      MACHINE(cores, COUNT), MACHINE(ram_bytes, COUNT),
+    MACHINE(os, TEXT),       MACHINE(arch, TEXT),   MACHINE(power, TEXT),
+    MACHINE(governor, TEXT), MACHINE(gpu, TEXT),    {0},
+};
+
+#define HEADER(...) TT_FIELD(tt_header, __VA_ARGS__, )
+const tt_field tt_header_fields[] = {
+    HEADER(tokentail, TEXT),
+    HEADER(started_unix_us, COUNT),
+    HEADER(started_monotonic_us, COUNT),
+    {0},
+};
+
+#define SERVER(...) TT_FIELD(tt_server, __VA_ARGS__, )
+const tt_field tt_server_fields[] = {
+    SERVER(name, TEXT),
+    SERVER(version, TEXT),
+    SERVER(model, TEXT),
+    SERVER(quantisation, TEXT),
+    SERVER(model_bytes, COUNT),
+    SERVER(parameters, COUNT),
+    SERVER(context_tokens, COUNT),
+    SERVER(slots, COUNT),
+    SERVER(local, FLAG),
+    {0},
+};
+
+#define PROTOCOL(...) TT_FIELD(tt_protocol, __VA_ARGS__, )
+const tt_field tt_protocol_fields[] = {
+    PROTOCOL(id, COUNT),
+    PROTOCOL(url, TEXT),
+    PROTOCOL(api, TEXT),
+    PROTOCOL(model, TEXT),
+    PROTOCOL(transport, TEXT),
+    PROTOCOL(prompts, TEXT),
+    PROTOCOL(prompts_hash, TEXT),
+    PROTOCOL(salt, TEXT),
+    PROTOCOL(prompt_count, COUNT),
+    PROTOCOL(prompt_tokens, COUNT),
+    PROTOCOL(seed, COUNT),
+    PROTOCOL(max_tokens, COUNT),
+    PROTOCOL(fixed_length, FLAG),
+    PROTOCOL(temperature, NUMBER),
+    PROTOCOL(requests, COUNT),
+    PROTOCOL(duration_us, COUNT),
+    PROTOCOL(streams, COUNT),
+    PROTOCOL(warmup, COUNT),
+    PROTOCOL(timeout_us, COUNT),
+    PROTOCOL(header_names, JSON),
+    PROTOCOL(extra, JSON),
+    PROTOCOL(labels, JSON),
+    {0},
+};
+
+static const char *const end_names[] = {"", "done", "interrupted", "gave-up", NULL};
+
+#define END(...) TT_FIELD(tt_end, __VA_ARGS__, )
+const tt_field tt_end_fields[] = {
+    END(reason, ENUM, end_names), END(at_us, COUNT), END(cpu_us, COUNT), END(measuring_us, COUNT), {0},
+};
+
+tt_run tt_run_blank(void) {
+    tt_run run = {0};
+    tt_fields_reset(tt_header_fields, &run.header);
+    tt_fields_reset(tt_machine_fields, &run.header.machine);
+    tt_fields_reset(tt_end_fields, &run.end);
+    return run;
+}
+
+tt_server tt_server_blank(void) {
+    tt_server server = {0};
+    tt_fields_reset(tt_server_fields, &server);
+    return server;
+}
+
+tt_protocol tt_protocol_blank(void) {
+    tt_protocol protocol = {.server = tt_server_blank()};
+    tt_fields_reset(tt_protocol_fields, &protocol);
+    return protocol;
+}
+
+void tt_run_free(tt_run *run) {
+    for (size_t i = 0; i < run->protocol_count; i++) tt_fields_free(tt_protocol_fields, &run->protocols[i]);
+    for (size_t i = 0; i < run->request_count; i++) tt_request_free(&run->requests[i]);
+    free(run->protocols);
+    free(run->requests);
+    *run = tt_run_blank();
+}
+
+tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol) {
+    run->protocols =
+        tt_grow(run->protocols, &run->protocol_capacity, run->protocol_count + 1, sizeof *protocol);
+    run->protocols[run->protocol_count] = *protocol;
+    return &run->protocols[run->protocol_count++];
+}
+
+tt_request *tt_run_add_request(tt_run *run, const tt_request *request) {
+    run->requests = tt_grow(run->requests, &run->request_capacity, run->request_count + 1, sizeof *request);
+    run->requests[run->request_count] = *request;
+    return &run->requests[run->request_count++];
+}
+
+tt_protocol *tt_run_protocol(const tt_run *run, int64_t id) {
+    for (size_t i = run->protocol_count; i-- > 0;)
+        if (run->protocols[i].id == id) return &run->protocols[i];
+    return NULL;
+}

@@ -1,0 +1,71 @@
+/* A whole run, as its file holds it. Every figure is a pure function of this. */
+#pragma once
+
+#include "record/request.h"
+
+/* The machine that tokentail ran on. */
+typedef struct {
+    char cpu[96], os[128], arch[24], power[16], governor[32], gpu[160];
+    int64_t cores, ram_bytes;
+} tt_machine;
+
+typedef struct {
+    char tokentail[24];
+    int64_t started_unix_us;      /* the wall clock at time 0 of the run's clock */
+    int64_t started_monotonic_us; /* CLOCK_MONOTONIC then, to line the run up with other logs */
+    tt_machine machine;
+} tt_header;
+
+/* What the server said of itself. */
+typedef struct {
+    char name[32]; /* "llama-server", "ollama", "vllm", "sglang", "mlx", "lmstudio", "sim"; or empty */
+    char version[64], model[160], quantisation[24];
+    int64_t model_bytes, parameters, context_tokens, slots;
+    bool local; /* reached over loopback, so the machine notes most likely describe it too */
+} tt_server;
+
+/* What was asked of one target, and how. */
+typedef struct {
+    int64_t id;
+    char url[512], api[24], model[160], transport[16];
+    char prompts[16]; /* "builtin", "generated", "file" or "text" */
+    char prompts_hash[20], salt[20];
+    int64_t prompt_count, prompt_tokens, seed;
+    int64_t max_tokens;
+    bool fixed_length;
+    double temperature;
+    int64_t requests, duration_us, streams, warmup, timeout_us;
+    char *header_names, *extra, *labels; /* JSON */
+    tt_server server;
+} tt_protocol;
+
+typedef enum { TT_END_NONE, TT_END_DONE, TT_END_INTERRUPTED, TT_END_GAVE_UP } tt_end_reason;
+
+/* The last line; a run that was killed has none. */
+typedef struct {
+    tt_end_reason reason;
+    int64_t at_us;
+    int64_t cpu_us, measuring_us; /* the measuring thread's CPU time, and the time over which it used that */
+} tt_end;
+
+typedef struct {
+    tt_header header;
+    tt_protocol *protocols;
+    size_t protocol_count, protocol_capacity;
+    tt_request *requests; /* in the order in which they ended */
+    size_t request_count, request_capacity;
+    tt_end end;
+} tt_run;
+
+extern const tt_field tt_machine_fields[], tt_header_fields[], tt_server_fields[], tt_protocol_fields[],
+    tt_end_fields[];
+
+tt_run tt_run_blank(void);
+tt_server tt_server_blank(void);
+tt_protocol tt_protocol_blank(void);
+void tt_run_free(tt_run *run);
+
+/* The run takes over what the argument owns. The result is valid until the next of its kind is added. */
+tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol);
+tt_request *tt_run_add_request(tt_run *run, const tt_request *request);
+tt_protocol *tt_run_protocol(const tt_run *run, int64_t id);

@@ -1,0 +1,80 @@
+#include "record/run_file.h"
+
+#include "base/json_write.h"
+
+static void begin_line(tt_buf *out, const char *kind) {
+    tt_json_open(out, NULL, '{');
+    tt_json_put_text(out, "kind", kind);
+}
+
+static void end_line(tt_buf *out) {
+    tt_buf_puts(out, "}\n");
+}
+
+void tt_encode_header(const tt_header *header, tt_buf *out) {
+    begin_line(out, "tokentail-run");
+    tt_json_put_count(out, "version", TT_RUN_FORMAT);
+    tt_fields_write(tt_header_fields, header, out);
+    tt_json_open(out, "machine", '{');
+    tt_fields_write(tt_machine_fields, &header->machine, out);
+    tt_json_close(out, '}');
+    end_line(out);
+}
+
+void tt_encode_protocol(const tt_protocol *protocol, tt_buf *out) {
+    begin_line(out, "protocol");
+    tt_fields_write(tt_protocol_fields, protocol, out);
+    end_line(out);
+}
+
+void tt_encode_server(const tt_protocol *protocol, tt_buf *out) {
+    begin_line(out, "server");
+    tt_json_put_count(out, "protocol", protocol->id);
+    tt_fields_write(tt_server_fields, &protocol->server, out);
+    end_line(out);
+}
+
+static void encode_chunks(const tt_request *request, tt_buf *out) {
+    const tt_chunk *chunks = request->chunks;
+    size_t count = request->chunk_count;
+    bool any_counted = false, any_merged = false;
+    tt_json_open(out, "chunks", '{');
+    tt_json_put_raw(out, "kinds", TT_SPAN("\""));
+    for (size_t i = 0; i < count; i++) {
+        tt_buf_putc(out, chunks[i].kind);
+        any_counted |= chunks[i].tokens > 0;
+        any_merged |= chunks[i].merged;
+    }
+    tt_buf_putc(out, '"');
+    tt_json_open(out, "after_due_us", '[');
+    for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].at_us - request->due_us);
+    tt_json_close(out, ']');
+    tt_json_open(out, "size_bytes", '[');
+    for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].size_bytes);
+    tt_json_close(out, ']');
+    if (any_counted) {
+        tt_json_open(out, "tokens", '[');
+        for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].tokens);
+        tt_json_close(out, ']');
+    }
+    if (any_merged) {
+        tt_json_open(out, "merged", '[');
+        for (size_t i = 0; i < count; i++)
+            if (chunks[i].merged) tt_json_put_count(out, NULL, (int64_t)i);
+        tt_json_close(out, ']');
+    }
+    tt_json_close(out, '}');
+}
+
+void tt_encode_request(const tt_request *request, tt_buf *out) {
+    begin_line(out, "request");
+    tt_fields_write(tt_request_fields, request, out);
+    if (request->chunk_count) encode_chunks(request, out);
+    end_line(out);
+}
+
+void tt_encode_end(const tt_end *end, tt_buf *out) {
+    begin_line(out, "end");
+    tt_fields_write(tt_end_fields, end, out);
+    end_line(out);
+}

@@ -1,0 +1,93 @@
+#include "wire/framer.h"
+
+void tt_framer_reset(tt_framer *framer, tt_framing framing) {
+    *framer = (tt_framer){.framing = framing,
+                          .line = framer->line,
+                          .data = framer->data,
+                          .line_is_spent = true,
+                          .data_is_spent = true};
+}
+
+void tt_framer_free(tt_framer *framer) {
+    tt_buf_free(&framer->line);
+    tt_buf_free(&framer->data);
+}
+
+static void drop_spent(tt_framer *framer) {
+    if (framer->line_is_spent) tt_buf_truncate(&framer->line, 0);
+    if (framer->data_is_spent) tt_buf_truncate(&framer->data, 0);
+    framer->line_is_spent = framer->data_is_spent = false;
+}
+
+static tt_frame take_sse_line(tt_framer *framer, tt_span line, tt_span *out) {
+    if (!line.len) {
+        tt_frame frame = framer->is_error ? TT_FRAME_ERROR : TT_FRAME_EVENT;
+        framer->is_error = false;
+        framer->data_is_spent = true;
+        *out = tt_span_trim(tt_buf_span(&framer->data));
+        return out->len ? frame : TT_FRAME_MORE;
+    }
+    tt_span value = line, field = tt_span_cut(&value, ':');
+    if (tt_span_starts(value, " ")) value = tt_span_skip(value, 1);
+    /* Old llama-server builds name the field "error". */
+    bool is_error_field = tt_span_is(field, "error");
+    if (tt_span_is(field, "data") || is_error_field) {
+        if (framer->data.len) tt_buf_putc(&framer->data, '\n');
+        tt_buf_add(&framer->data, value);
+        framer->is_error |= is_error_field;
+    } else if (tt_span_is(field, "event")) {
+        framer->is_error |= tt_span_is(value, "error");
+    } else if (field.len && !tt_span_is(field, "id") && !tt_span_is(field, "retry")) {
+        *out = line;
+        return TT_FRAME_STRAY;
+    }
+    return TT_FRAME_MORE;
+}
+
+static tt_frame take_line(tt_framer *framer, tt_span line, tt_span *out) {
+    framer->line_is_spent = true;
+    if (!framer->past_first_line && tt_span_starts(line, "\xEF\xBB\xBF")) line = tt_span_skip(line, 3);
+    framer->past_first_line = true;
+    if (framer->framing == TT_FRAMING_SSE) return take_sse_line(framer, line, out);
+    *out = tt_span_trim(line);
+    if (!out->len) return TT_FRAME_MORE;
+    return out->ptr[0] == '{' && out->len > 1 ? TT_FRAME_EVENT : TT_FRAME_STRAY;
+}
+
+/* Looks a bounded way ahead, so that a stream with only one kind of line end stays linear. */
+static size_t line_length(tt_span input) {
+    enum { STRIDE_BYTES = 512 };
+    size_t len = 0;
+    while (len < input.len) {
+        tt_span stride = tt_span_head(tt_span_skip(input, len), STRIDE_BYTES);
+        const char *lf = memchr(stride.ptr, '\n', stride.len);
+        const char *cr = memchr(stride.ptr, '\r', lf ? (size_t)(lf - stride.ptr) : stride.len);
+        if (cr || lf) return (size_t)((cr ? cr : lf) - input.ptr);
+        len += stride.len;
+    }
+    return len;
+}
+
+tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
+    while (input->len) {
+        drop_spent(framer);
+        if (framer->after_cr && input->ptr[0] == '\n') *input = tt_span_skip(*input, 1);
+        tt_span line = tt_span_head(*input, line_length(*input));
+        bool ends = line.len < input->len;
+        framer->after_cr = ends && input->ptr[line.len] == '\r';
+        *input = tt_span_skip(*input, line.len + 1);
+        if (framer->line.len + line.len + framer->data.len > TT_MAX_EVENT_BYTES) return TT_FRAME_TOO_LARGE;
+        if (!ends || framer->line.len) {
+            tt_buf_add(&framer->line, line);
+            line = tt_buf_span(&framer->line);
+        }
+        tt_frame frame = ends ? take_line(framer, line, out) : TT_FRAME_MORE;
+        if (frame != TT_FRAME_MORE) return frame;
+    }
+    return TT_FRAME_MORE;
+}
+
+tt_frame tt_framer_flush(tt_framer *framer, tt_span *out) {
+    drop_spent(framer);
+    return framer->line.len ? take_line(framer, tt_buf_span(&framer->line), out) : TT_FRAME_MORE;
+}

@@ -1,0 +1,32 @@
+/* Cuts a body into events, Server-Sent or one a line, wherever its bytes were split. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/units.h"
+
+#define TT_MAX_EVENT_BYTES (32 * TT_MIB)
+
+typedef enum { TT_FRAMING_SSE, TT_FRAMING_NDJSON } tt_framing;
+
+typedef enum {
+    TT_FRAME_MORE,      /* the input is used up */
+    TT_FRAME_EVENT,     /* an event's data */
+    TT_FRAME_ERROR,     /* the data of an event that its framing calls an error */
+    TT_FRAME_STRAY,     /* a line that is no part of an event, such as bare JSON or HTML */
+    TT_FRAME_TOO_LARGE, /* over TT_MAX_EVENT_BYTES */
+} tt_frame;
+
+/* Start from {0}, then reset. Its buffers are reused, so a steady stream allocates nothing. */
+typedef struct {
+    tt_framing framing;
+    tt_buf line, data;
+    bool past_first_line, after_cr, is_error;
+    bool line_is_spent, data_is_spent;
+} tt_framer;
+
+void tt_framer_reset(tt_framer *framer, tt_framing framing);
+void tt_framer_free(tt_framer *framer);
+/* Consumes from `input` up to the next frame. `out` is valid until the next call. */
+tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out);
+/* At the body's end: what a last line without its line end holds. A cut-off SSE event is none. */
+tt_frame tt_framer_flush(tt_framer *framer, tt_span *out);

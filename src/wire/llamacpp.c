@@ -1,0 +1,51 @@
+/* llama-server's own completion route, which applies no chat template. */
+#include "wire/api.h"
+
+#include "base/json_write.h"
+
+static void write_settings(const tt_ask *ask, tt_buf *out) {
+    if (*ask->model) tt_json_put_text(out, "model", ask->model);
+    tt_json_put_bool(out, "stream", true);
+    tt_json_put_count(out, "n_predict", ask->max_tokens);
+    tt_json_put_number(out, "temperature", ask->temperature);
+    if (ask->fixed_length) tt_json_put_bool(out, "ignore_eos", true);
+}
+
+void tt_decode_llamacpp_timings(tt_json timings, tt_request *request) {
+    tt_keep_count(&request->cached_tokens, tt_json_get(timings, "cache_n"));
+    tt_keep_count(&request->output_tokens, tt_json_get(timings, "predicted_n"));
+    tt_keep_count(&request->draft_tokens, tt_json_get(timings, "draft_n"));
+    tt_keep_count(&request->accepted_draft_tokens, tt_json_get(timings, "draft_n_accepted"));
+    tt_keep_duration(&request->server_prefill_us, tt_json_get(timings, "prompt_ms"), TT_US_PER_MS);
+    tt_keep_duration(&request->server_decode_us, tt_json_get(timings, "predicted_ms"), TT_US_PER_MS);
+}
+
+static void decode(tt_json json, tt_event *event, tt_request *request) {
+    enum { CONTENT, STOP, PREDICTED, ERROR, KEYS };
+    static const char *const keys[KEYS] = {"content", "stop", "tokens_predicted", "error"};
+    tt_json values[KEYS];
+    tt_json_pick(json, keys, KEYS, values);
+    event->error = values[ERROR];
+    event->tokens_so_far = tt_json_count(values[PREDICTED]);
+    tt_json_text(values[CONTENT], event->text);
+    if (!tt_json_is_true(values[STOP])) return;
+
+    event->finished = event->last = true;
+    event->finish = tt_json_get(json, "stop_type");
+    event->model = tt_json_get(json, "model");
+    request->truncated = tt_json_is_true(tt_json_get(json, "truncated"));
+    tt_keep_count(&request->prompt_tokens, tt_json_get(json, "tokens_evaluated"));
+    tt_decode_llamacpp_timings(tt_json_get(json, "timings"), request);
+}
+
+const tt_api tt_api_llamacpp = {
+    .name = "llamacpp",
+    .path = "/completion",
+    .framing = TT_FRAMING_SSE,
+    .key_variable = "LLAMA_API_KEY",
+    .prompt_key = "prompt",
+    .cap_paths = {"n_predict"},
+    .temperature_path = "temperature",
+    .write_settings = write_settings,
+    .decode = decode,
+};

@@ -1,0 +1,230 @@
+#include "wire/reply.h"
+
+#include <stdio.h>
+
+#include "base/secrets.h"
+#include "base/text.h"
+#include "wire/http.h"
+#include "wire/refusal.h"
+
+enum { MAX_STRAY_BYTES = 256 * 1024 };
+
+void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer) {
+    tt_framer_reset(&reply->framer, api->framing);
+    tt_buf_truncate(&reply->stray, 0);
+    tt_buf_truncate(&reply->answer, 0);
+    memset(&reply->now, 0, sizeof reply->now);
+    reply->now.api = api;
+    reply->now.request = request;
+    reply->now.keep_answer = keep_answer;
+}
+
+void tt_reply_free(tt_reply *reply) {
+    tt_framer_free(&reply->framer);
+    tt_buf *buffers[] = {&reply->text, &reply->reasoning, &reply->tool, &reply->stray, &reply->answer};
+    for (size_t i = 0; i < TT_COUNT(buffers); i++) tt_buf_free(buffers[i]);
+}
+
+static void note_advice(tt_reply *reply, tt_span headers) {
+    tt_span location = tt_http_header(headers, "location"), retry = tt_http_header(headers, "retry-after");
+    /* A redirect's query may hold a key. */
+    tt_span value = location.len ? tt_span_cut(&location, '?') : retry;
+    char clean[120];
+    int64_t seconds = 0;
+    tt_text_clean(clean, sizeof clean, value);
+    if (value.len)
+        snprintf(reply->now.advice, sizeof reply->now.advice, " (%s %s%s)",
+                 value.ptr == retry.ptr ? "retry after" : "to", clean,
+                 tt_parse_digits(value, &seconds) ? " s" : "");
+}
+
+void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us) {
+    tt_request *request = reply->now.request;
+    request->status = status;
+    request->head_us = at_us;
+    reply->now.refused = status < 200 || status > 299;
+    reply->now.is_plain_json =
+        tt_span_has_nocase(tt_http_header(headers, "content-type"), "application/json");
+    if (reply->now.refused) note_advice(reply, headers);
+    tt_span encoding = tt_http_header(headers, "content-encoding");
+    if (!reply->now.refused && encoding.len && !tt_span_is_nocase(encoding, "identity"))
+        tt_request_fail(request, TT_FAIL_MALFORMED,
+                        "the reply is compressed (%.*s) though we asked for none; turn that off in the proxy",
+                        TT_SPAN_ARGS(encoding));
+}
+
+/* Returns false once it is full. */
+static bool keep_stray(tt_reply *reply, tt_span bytes) {
+    tt_buf_add(&reply->stray, tt_span_head(bytes, MAX_STRAY_BYTES - reply->stray.len));
+    return reply->stray.len < MAX_STRAY_BYTES;
+}
+
+/* A chunk that shares a late read with a later event took that event's stamp. A finish event follows
+ * its last token at once, so it counts against that token only when we were away for long. */
+static void mark_merged(tt_request *request, const tt_arrival *arrival, bool is_output) {
+    if (!arrival->window_us || !request->chunk_count || !(is_output || arrival->was_away)) return;
+    tt_chunk *previous = &request->chunks[request->chunk_count - 1];
+    if (previous->at_us != arrival->at_us) return;
+    previous->merged = true;
+    request->merge_window_us = TT_MAX(request->merge_window_us, arrival->window_us);
+}
+
+/* Tokens that made no output of their own, such as half a character, fall to the next chunk. */
+static uint16_t take_new_tokens(tt_reply *reply, int64_t tokens_so_far) {
+    const tt_request *request = reply->now.request;
+    bool all_counted = !request->chunk_count || request->chunks[request->chunk_count - 1].tokens;
+    int64_t added = tokens_so_far - reply->now.counted_tokens;
+    if (!all_counted || added < 1 || added > UINT16_MAX) return 0;
+    reply->now.counted_tokens = tokens_so_far;
+    return (uint16_t)added;
+}
+
+static void add_chunk(tt_reply *reply, const tt_event *event, size_t size_bytes, const tt_arrival *arrival) {
+    tt_request *request = reply->now.request;
+    if (request->chunk_count == TT_MAX_CHUNKS || reply->answer.len > TT_MAX_EVENT_BYTES) {
+        tt_request_fail(request, TT_FAIL_TOO_LARGE,
+                        "the answer is over the limit of 10 million chunks, or 32 MiB when stored");
+        return;
+    }
+    tt_span text = tt_buf_span(event->text);
+    reply->now.think.saw_reasoning |= event->reasoning->len > 0;
+    tt_chunk_kind kind = text.len ? tt_think_classify(&reply->now.think, text, request) : TT_CHUNK_BLANK;
+    if (kind == TT_CHUNK_BLANK && event->tool->len) kind = TT_CHUNK_TOOL;
+    if (kind == TT_CHUNK_BLANK && event->reasoning->len) kind = TT_CHUNK_REASONING;
+    if (!arrival->by_kernel) request->user_stamped = TT_MAX(request->user_stamped, 0) + 1;
+    tt_request_add_chunk(request, (tt_chunk){.at_us = arrival->at_us,
+                                             .size_bytes = (uint32_t)size_bytes,
+                                             .tokens = take_new_tokens(reply, event->tokens_so_far),
+                                             .kind = (char)kind});
+    if (!reply->now.keep_answer) return;
+    tt_buf_add(&reply->answer, tt_buf_span(event->reasoning));
+    tt_buf_add(&reply->answer, text);
+    tt_buf_add(&reply->answer, tt_buf_span(event->tool));
+}
+
+static void take_finish(tt_reply *reply, const tt_event *event) {
+    static const char *const failures[] = {"abort", "aborted", "error", "insufficient_system_resource"};
+    tt_request *request = reply->now.request;
+    reply->now.finished = true;
+    reply->now.last_seen |= event->last;
+    tt_json_clean_text(event->finish, request->finish, sizeof request->finish);
+    for (size_t i = 0; i < TT_COUNT(failures); i++)
+        if (tt_json_equals(event->finish, failures[i]))
+            tt_request_fail(request, TT_FAIL_IN_STREAM, "the server ended the answer with the reason \"%s\"",
+                            failures[i]);
+}
+
+static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival) {
+    tt_request *request = reply->now.request;
+    reply->now.event_count++;
+    if (tt_span_is(data, "[DONE]")) {
+        reply->now.last_seen = true;
+        return;
+    }
+    tt_json json;
+    tt_json_status status = tt_json_parse(data, &json);
+    if (status == TT_JSON_TOO_DEEP) {
+        tt_request_fail(request, TT_FAIL_TOO_LARGE, "an event nests deeper than the limit of %d levels",
+                        TT_JSON_MAX_DEPTH);
+    } else if (status != TT_JSON_OK) {
+        /* Broken JSON may hold the answer, which is stored only on request. Plain text is the server's
+         * complaint. */
+        tt_span shown = tt_span_starts(data, "{") ? TT_SPAN("it is cut short or garbled") : data;
+        tt_request_fail(request, TT_FAIL_MALFORMED, "an event is not JSON: %.*s", TT_SPAN_ARGS(shown));
+    }
+    tt_event event = {&reply->text, &reply->reasoning, &reply->tool, .tokens_so_far = TT_UNKNOWN};
+    tt_buf_truncate(event.text, 0);
+    tt_buf_truncate(event.reasoning, 0);
+    tt_buf_truncate(event.tool, 0);
+    reply->now.api->decode(json, &event, request);
+    if (tt_is_error(event.error)) tt_fail_in_stream(request, event.error.raw);
+    if (request->error) return;
+
+    size_t size_bytes = event.text->len + event.reasoning->len + event.tool->len;
+    mark_merged(request, arrival, size_bytes > 0);
+    if (size_bytes) add_chunk(reply, &event, size_bytes, arrival);
+    if (event.tokens_so_far >= 0) request->output_tokens = event.tokens_so_far;
+    if (!*request->served_model && tt_json_has_text(event.model))
+        tt_json_clean_text(event.model, request->served_model, sizeof request->served_model);
+    if (event.finished) take_finish(reply, &event);
+}
+
+static void take_frame(tt_reply *reply, tt_frame frame, tt_span data, const tt_arrival *arrival) {
+    tt_request *request = reply->now.request;
+    switch (frame) {
+    case TT_FRAME_MORE: break;
+    case TT_FRAME_EVENT: take_event(reply, data, arrival); break;
+    case TT_FRAME_ERROR: tt_fail_in_stream(request, data); break;
+    case TT_FRAME_TOO_LARGE:
+        tt_request_fail(request, TT_FAIL_TOO_LARGE, "an event is over the limit of %zu MiB",
+                        TT_MAX_EVENT_BYTES / TT_MIB);
+        break;
+    case TT_FRAME_STRAY:
+        if (!(keep_stray(reply, data) && keep_stray(reply, TT_SPAN("\n"))) && !reply->now.event_count)
+            tt_fail_as_no_stream(request, tt_buf_span(&reply->stray));
+        break;
+    }
+}
+
+bool tt_reply_feed(tt_reply *reply, tt_span bytes, const tt_arrival *arrival) {
+    if (reply->now.refused) return keep_stray(reply, bytes);
+    while (bytes.len && !reply->now.request->error) {
+        tt_span data = {0};
+        tt_frame frame = tt_framer_next(&reply->framer, &bytes, &data);
+        take_frame(reply, frame, data, arrival);
+    }
+    return !reply->now.request->error;
+}
+
+static void judge(tt_reply *reply, tt_failure broke, const char *message) {
+    tt_request *request = reply->now.request;
+    tt_span stray = tt_buf_span(&reply->stray);
+    long long chunks = (long long)request->chunk_count;
+    tt_json bare;
+    tt_json_parse(stray, &bare);
+    if (reply->now.refused) {
+        tt_fail_by_status(request, stray, reply->now.advice);
+    } else if (stray.len && !reply->now.event_count) {
+        tt_fail_as_no_stream(request, stray);
+    } else if (tt_is_error(tt_json_get(bare, "error"))) {
+        tt_fail_in_stream(request, stray);
+    } else if (!reply->now.finished && broke) {
+        tt_request_fail(request, broke, request->status < 0 ? "%s" : "%s, after %lld chunk%s", message,
+                        chunks, tt_plural(chunks));
+    } else if (!reply->now.finished) {
+        tt_request_fail(request, TT_FAIL_UNFINISHED,
+                        "the stream ended after %lld chunk%s, before the server said that it had finished",
+                        chunks, tt_plural(chunks));
+    } else if (!chunks && request->output_tokens > 1) {
+        tt_request_fail(request, TT_FAIL_NO_OUTPUT,
+                        "the server counted %lld tokens but streamed none (finish: %s); hidden reasoning may "
+                        "have used the cap",
+                        (long long)request->output_tokens, request->finish);
+    } else if (!chunks) {
+        tt_request_fail(request, TT_FAIL_NO_OUTPUT, "the answer held no output (finish: %s)",
+                        request->finish);
+    } else if (reply->now.is_plain_json && reply->now.event_count == 1) {
+        tt_request_fail(request, TT_FAIL_NOT_STREAMED, "the reply is one JSON object, not a stream");
+    }
+}
+
+void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, const char *message) {
+    tt_request *request = reply->now.request;
+    request->end_us = arrival->at_us;
+    tt_span data = {0};
+    tt_frame frame = request->error ? TT_FRAME_MORE : tt_framer_flush(&reply->framer, &data);
+    tt_json whole;
+    /* Half a line is what a cut looks like, not a fault of its own. */
+    if (frame != TT_FRAME_EVENT || tt_json_parse(data, &whole) == TT_JSON_OK)
+        take_frame(reply, frame, data, arrival);
+    judge(reply, broke, message);
+    if (!request->error) request->outcome = TT_OUTCOME_OK;
+    /* Some gateways fill the usage with zeros when they have no count. */
+    if (request->chunk_count && request->output_tokens == 0) request->output_tokens = TT_UNKNOWN;
+    if (request->prompt_tokens == 0) request->prompt_tokens = TT_UNKNOWN;
+    if (reply->answer.len) {
+        tt_buf masked = {0};
+        tt_secrets_mask(&masked, tt_buf_span(&reply->answer));
+        request->answer = tt_buf_take(&masked);
+    }
+}

@@ -1,0 +1,43 @@
+/* Decodes one reply into its request's record. Bytes and a time go in; there is no I/O. */
+#pragma once
+
+#include "wire/api.h"
+#include "wire/think.h"
+
+enum { TT_MAX_CHUNKS = 10 * 1000 * 1000 };
+
+/* When the bytes of one read came, and how sure that is. */
+typedef struct {
+    int64_t at_us;
+    bool by_kernel;
+    /* Above 0 where we came late to a read that may hold several segments. Only the newest has a
+     * stamp, so the earlier ones may have come this much sooner. */
+    int64_t window_us;
+    bool was_away; /* so late that a stall of our own could pass for the server's */
+} tt_arrival;
+
+/* Start from {0}. One decoder serves request after request, and reuses its buffers. */
+typedef struct {
+    tt_framer framer;
+    tt_buf text, reasoning, tool; /* of the event at hand */
+    tt_buf stray;                 /* what was not an event: the body of a refusal, a page, bare JSON */
+    tt_buf answer;
+    struct {
+        const tt_api *api;
+        tt_request *request;
+        bool keep_answer;
+        tt_think think;
+        char advice[160];
+        bool is_plain_json, refused;
+        int64_t event_count, counted_tokens;
+        bool finished, last_seen;
+    } now;
+} tt_reply;
+
+void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer);
+void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us);
+/* Returns false once the request has failed and the rest is not worth reading. */
+bool tt_reply_feed(tt_reply *reply, tt_span bytes, const tt_arrival *arrival);
+/* Settles the outcome. `broke` is why the body stopped short, with its `message`, or TT_FAIL_NONE. */
+void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, const char *message);
+void tt_reply_free(tt_reply *reply);
