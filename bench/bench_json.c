@@ -47,7 +47,7 @@ static double time_round_ns(decoder *decode) {
         tt_buf_truncate(&text, 0);
         right = decode(&text) && tt_span_is(tt_buf_span(&text), " word");
     }
-    double each_ns = (double)(tt_thread_cpu_us() - start_us) * 1e3 / CHUNKS_PER_ROUND;
+    double each_ns = (double)(tt_thread_cpu_us() - start_us) * 1e3 / (double)CHUNKS_PER_ROUND;
     tt_buf_free(&text);
     return right ? each_ns : NAN;
 }
