@@ -9,6 +9,7 @@ typedef enum {
     TT_EXIT_OK = 0,
     TT_EXIT_INPUT = 2,  /* bad usage or input */
     TT_EXIT_TARGET = 3, /* requests failed, or the target was unreachable */
+    TT_EXIT_UNDECIDED = 4,
 } tt_exit;
 
 typedef struct {

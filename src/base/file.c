@@ -42,16 +42,20 @@ bool tt_write_all(int fd, tt_span bytes) {
     return true;
 }
 
+bool tt_may_create_file(const char *path, bool overwrite, tt_error *err) {
+    struct stat status;
+    if (overwrite || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    return tt_fail(err, "choose another name, or add --force to overwrite it", "%s already exists", path);
+}
+
 int tt_create_file(const char *path, bool overwrite, tt_error *err) {
+    if (!tt_may_create_file(path, overwrite, err)) return -1;
     struct stat status;
     bool is_device_or_pipe = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
     int fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | (overwrite || is_device_or_pipe ? O_TRUNC : O_EXCL),
                   0666);
-    if (fd < 0 && errno == EEXIST) {
-        tt_fail(err, "choose another name, or add --force to overwrite it", "%s already exists", path);
-    } else if (fd < 0) {
+    if (fd < 0)
         tt_fail(err, "name a file in a folder that you can write to", "cannot create %s: %s", path,
                 strerror(errno));
-    }
     return fd;
 }

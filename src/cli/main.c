@@ -5,6 +5,8 @@
 #include "cli/commands.h"
 
 static const tt_command *const commands[] = {
+    &tt_command_run,
+    &tt_command_show,
     &tt_command_sim,
     NULL,
 };

@@ -130,15 +130,15 @@ void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
     pthread_cond_signal(&recorder->queue_changed);
 }
 
-int64_t tt_recorder_add_protocol(tt_recorder *recorder, const tt_protocol *protocol) {
+void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
     pthread_mutex_lock(&recorder->file_lock);
+    protocol->id = (int64_t)recorder->run.protocol_count;
     tt_protocol *kept = tt_run_add_protocol(&recorder->run, protocol);
-    int64_t id = kept->id = (int64_t)recorder->run.protocol_count - 1;
+    tt_fields_unshare(tt_protocol_fields, kept);
     tt_encode_protocol(kept, &recorder->lines);
     tt_encode_server(kept, &recorder->lines);
     write_lines(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
-    return id;
 }
 
 void tt_recorder_update_server(tt_recorder *recorder, int64_t protocol, const tt_server *server) {

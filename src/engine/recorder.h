@@ -12,10 +12,10 @@ tt_recorder *tt_recorder_open(const char *path, bool overwrite, tt_error *err);
 const char *tt_recorder_path(const tt_recorder *recorder);
 int64_t tt_recorder_origin_us(const tt_recorder *recorder);
 
-/* These take over what their argument owns. Only the request's is fit for the measuring thread. */
+/* Takes over what the request owns. Of these three, it alone is fit for the measuring thread. */
 void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request);
-/* Gives the protocol the next id, and returns that. */
-int64_t tt_recorder_add_protocol(tt_recorder *recorder, const tt_protocol *protocol);
+/* Gives the protocol the next id, and keeps a copy. */
+void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol);
 void tt_recorder_update_server(tt_recorder *recorder, int64_t protocol, const tt_server *server);
 
 /* Hands over the whole run, even where the file could not take it all; the result is then false. */

@@ -40,7 +40,20 @@ tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *cont
 
 void tt_link_send(tt_link *link, const tt_call *call) {
     link->call = *call;
+    link->stats_at_send = (tt_socket_stats){0};
+    link->stats = (tt_socket_stats){TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN};
     link->client->transport->send(link);
+}
+
+static int64_t rise(int64_t before, int64_t after) {
+    return before < 0 || after < before ? TT_UNKNOWN : after - before;
+}
+
+tt_socket_stats tt_link_stats(const tt_link *link) {
+    const tt_socket_stats *before = &link->stats_at_send, *after = &link->stats;
+    return (tt_socket_stats){rise(before->data_segments, after->data_segments), after->rtt_us,
+                             rise(before->retransmits, after->retransmits),
+                             rise(before->out_of_order, after->out_of_order)};
 }
 
 void tt_link_abort(tt_link *link) {

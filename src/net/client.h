@@ -50,6 +50,8 @@ const char *tt_route_transport(const tt_route *route);
 
 tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context);
 void tt_link_send(tt_link *link, const tt_call *call);
+/* What the connection went through during the call that has just ended. */
+tt_socket_stats tt_link_stats(const tt_link *link);
 /* Hangs up, with no further event. */
 void tt_link_abort(tt_link *link);
 void tt_link_free(tt_link *link);

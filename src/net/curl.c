@@ -22,7 +22,7 @@ typedef struct curl_link {
     tt_link base;
     CURL *easy;
     struct curl_slist *headers;
-    bool is_supported, active, got_head, hung_up, died_late;
+    bool is_supported, active, has_read, got_head, hung_up, died_late;
     int sends;
     int64_t sent_us, peeked_us;
     tt_arrival arrival;
@@ -76,6 +76,7 @@ static int on_connected(void *context, char *peer_ip, char *local_ip, int peer_p
             sending.tls_us = time_of(link, CURLINFO_APPCONNECT_TIME_T) - connected_us;
     }
     link->sent_us = sending.at_us;
+    link->has_read = false;
     link->arrival = (tt_arrival){0};
     link->base.reads = (tt_read_history){.floor_us = sending.at_us};
     link->base.events->sending(link->base.context, &sending);
@@ -167,6 +168,9 @@ static void on_socket_ready(evutil_socket_t fd, short what, void *context) {
     const socket_watch *watch = context;
     curl_link *link = watch->link;
     if (link && link->sends && (what & EV_READ)) {
+        if (!link->has_read && number_of(link, CURLINFO_NUM_CONNECTS) == 0)
+            link->base.stats_at_send = tt_socket_read_stats(fd);
+        link->has_read = true;
         link->arrival =
             tt_loop_arrival(watch->client->base.loop, &link->base.reads, fd, tt_socket_peek_stamp(fd));
         link->peeked_us = now_us(link);
@@ -180,6 +184,9 @@ static int on_socket_change(CURL *easy, curl_socket_t fd, int wanted, void *clie
     curl_client *client = client_context;
     socket_watch *watch = socket_context;
     if (watch) event_free(watch->event);
+    /* The last moment at which the socket is sure to be open. */
+    if (watch && watch->link && wanted == CURL_POLL_REMOVE)
+        watch->link->base.stats = tt_socket_read_stats(fd);
     if (wanted == CURL_POLL_REMOVE) {
         free(watch);
         return 0;

@@ -47,6 +47,7 @@ static int64_t now_us(const direct_link *link) {
 }
 
 static void hang_up(direct_link *link) {
+    if (link->state == CALLING) link->base.stats = tt_socket_read_stats(link->fd);
     if (link->readable) event_free(link->readable);
     if (link->writable) event_free(link->writable);
     if (link->fd >= 0) close(link->fd);
@@ -70,12 +71,14 @@ static void start_call(direct_link *link) {
     link->got_bytes = false;
     tt_http_reset(&link->parser);
     tt_loop_begin_reads(&link->base.reads, link->fd);
+    if (link->reused) link->base.stats_at_send = link->base.reads.counted;
     link->base.reads.floor_us = link->sending.at_us = now_us(link);
     link->base.events->sending(link->base.context, &link->sending);
     write_some(link);
 }
 
 static void end_call(direct_link *link, bool keep_connection, const tt_arrival *arrival) {
+    if (link->state == CALLING) link->base.stats = tt_socket_read_stats(link->fd);
     link->state = IDLE;
     if (!keep_connection) hang_up(link);
     link->base.events->end(link->base.context, TT_FAIL_NONE, "", arrival);
@@ -83,6 +86,7 @@ static void end_call(direct_link *link, bool keep_connection, const tt_arrival *
 
 static void start_connecting(direct_link *link) {
     link->reused = false;
+    link->base.stats_at_send = (tt_socket_stats){0};
     link->address = client_of(link)->preferred;
     link->addresses_tried = 0;
     link->connect_error = 0;

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "os/socket.h"
 
 enum {
     NS_PER_US = 1000,
@@ -69,17 +68,28 @@ void tt_loop_free(tt_loop *loop) {
     *loop = (tt_loop){0};
 }
 
-/* Whether each read since the last count took one segment, so that none can have lost a stamp. */
-static bool took_one_segment_each(tt_read_history *history, int fd) {
-    int64_t segments = tt_socket_read_stats(fd).data_segments;
-    bool one_each = segments >= 0 && segments - history->segments <= history->reads_since_count;
-    history->segments = segments;
+void tt_loop_begin_reads(tt_read_history *history, int fd) {
+    history->counted = tt_socket_read_stats(fd);
     history->reads_since_count = 0;
-    return one_each;
 }
 
-void tt_loop_begin_reads(tt_read_history *history, int fd) {
-    took_one_segment_each(history, fd);
+/* A read that looks late may not be: the kernel's counters tell. */
+static void judge_late_read(tt_arrival *arrival, tt_read_history *history, int fd, int64_t now_us,
+                            int64_t unwatched_since_us) {
+    tt_read_history before = *history;
+    tt_loop_begin_reads(history, fd);
+    const tt_socket_stats *counted = &history->counted;
+    if (arrival->by_kernel && !arrival->was_away && counted->out_of_order > before.counted.out_of_order) {
+        /* These bytes waited behind a lost segment. Their stamp is older than the moment that a reader could
+         * have them. */
+        arrival->at_us = now_us;
+        return;
+    }
+    bool one_segment_a_read =
+        counted->data_segments >= 0 &&
+        counted->data_segments - before.counted.data_segments <= before.reads_since_count;
+    if (!arrival->by_kernel || !one_segment_a_read)
+        arrival->window_us = TT_MAX(arrival->at_us - unwatched_since_us, 1);
 }
 
 tt_arrival tt_loop_arrival(const tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns) {
@@ -93,9 +103,8 @@ tt_arrival tt_loop_arrival(const tt_loop *loop, tt_read_history *history, int fd
     int64_t unwatched_since_us = TT_MAX(loop->earlier_tick_us, history->floor_us);
     arrival.was_away = now_us - unwatched_since_us > AWAY_US;
     history->reads_since_count++;
-    bool late = arrival.was_away || now_us - arrival.at_us > LATE_US;
-    if (late && !(arrival.by_kernel && took_one_segment_each(history, fd)))
-        arrival.window_us = TT_MAX(arrival.at_us - unwatched_since_us, 1);
+    if (arrival.was_away || now_us - arrival.at_us > LATE_US)
+        judge_late_read(&arrival, history, fd, now_us, unwatched_since_us);
     history->floor_us = arrival.at_us;
     return arrival;
 }

@@ -4,6 +4,7 @@
 #include <event2/event.h>
 
 #include "base/error.h"
+#include "os/socket.h"
 #include "wire/reply.h"
 
 typedef struct {
@@ -28,8 +29,9 @@ struct timeval tt_timeval_of(int64_t us);
 
 /* One connection's reads, from {0} when it opens. */
 typedef struct {
-    int64_t floor_us; /* nothing to come can be older: the last send or arrival */
-    int64_t segments, reads_since_count;
+    int64_t floor_us;        /* nothing to come can be older: the last send or arrival */
+    tt_socket_stats counted; /* at the last count */
+    int64_t reads_since_count;
 } tt_read_history;
 
 /* Call before a request's first byte is written. */

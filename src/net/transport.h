@@ -29,6 +29,7 @@ struct tt_link {
     void *context;
     tt_call call;
     tt_read_history reads;
+    tt_socket_stats stats_at_send, stats; /* a transport sets the second while the socket is still open */
 };
 
 extern const tt_transport tt_transport_direct, tt_transport_curl;

@@ -7,6 +7,8 @@
 
 #include "base/units.h"
 
+const char tt_socket_clock[] = "user";
+
 void tt_socket_ask_stamps(int fd) {
     (void)fd;
 }

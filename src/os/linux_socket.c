@@ -7,6 +7,8 @@
 
 #include "base/units.h"
 
+const char tt_socket_clock[] = "kernel";
+
 void tt_socket_ask_stamps(int fd) {
     int on = 1;
     setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);

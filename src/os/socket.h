@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* "kernel" where TCP reads come with stamps, else "user". */
+extern const char tt_socket_clock[];
+
 /* Asks the kernel to stamp what arrives. Where it cannot, reads come with no stamp. */
 void tt_socket_ask_stamps(int fd);
 /* As recv(). `wall_ns` is when the newest of the bytes reached the socket, or TT_UNKNOWN. */

@@ -68,11 +68,24 @@ void tt_fields_read(const tt_field *fields, void *record, tt_json object) {
     }
 }
 
+/* Where the field's string is kept, or NULL if it owns none. */
+static char **owned_string(const tt_field *field, void *record) {
+    bool owns = field->type == TT_FIELD_STRING || field->type == TT_FIELD_JSON;
+    return owns ? (char **)((char *)record + field->offset) : NULL;
+}
+
 void tt_fields_free(const tt_field *fields, void *record) {
     for (const tt_field *field = fields; field->name; field++) {
-        if (field->type != TT_FIELD_STRING && field->type != TT_FIELD_JSON) continue;
-        char **member = (char **)((char *)record + field->offset);
-        free(*member);
-        *member = NULL;
+        char **string = owned_string(field, record);
+        if (!string) continue;
+        free(*string);
+        *string = NULL;
+    }
+}
+
+void tt_fields_unshare(const tt_field *fields, void *record) {
+    for (const tt_field *field = fields; field->name; field++) {
+        char **string = owned_string(field, record);
+        if (string && *string) *string = tt_span_dup(tt_span_of(*string));
     }
 }

@@ -32,3 +32,5 @@ void tt_fields_write(const tt_field *fields, const void *record, tt_buf *out);
 /* Takes the keys that it knows, and passes over the rest. */
 void tt_fields_read(const tt_field *fields, void *record, tt_json object);
 void tt_fields_free(const tt_field *fields, void *record);
+/* Gives a struct that was copied by assignment its own strings. */
+void tt_fields_unshare(const tt_field *fields, void *record);

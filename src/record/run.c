@@ -38,6 +38,7 @@ const tt_field tt_protocol_fields[] = {
     PROTOCOL(api, TEXT),
     PROTOCOL(model, TEXT),
     PROTOCOL(transport, TEXT),
+    PROTOCOL(clock, TEXT),
     PROTOCOL(prompts, TEXT),
     PROTOCOL(prompts_hash, TEXT),
     PROTOCOL(salt, TEXT),

@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     int64_t id;
     char url[512], api[24], model[160], transport[16];
+    char clock[12];   /* the best that stamps its chunks: "kernel" or "user" */
     char prompts[16]; /* "builtin", "generated", "file" or "text" */
     char prompts_hash[20], salt[20];
     int64_t prompt_count, prompt_tokens, seed;

@@ -1,0 +1,161 @@
+#include "analysis/figures.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+void tt_requests_add(tt_requests *requests, const tt_request *request) {
+    requests->items =
+        tt_grow(requests->items, &requests->capacity, requests->count + 1, sizeof(tt_request *));
+    requests->items[requests->count++] = request;
+}
+
+void tt_requests_free(tt_requests *requests) {
+    free(requests->items);
+    *requests = (tt_requests){0};
+}
+
+tt_distribution tt_distribution_over(const tt_requests *requests, tt_figure *figure) {
+    tt_samples samples = {0};
+    for (size_t i = 0; i < requests->count; i++) tt_samples_add(&samples, figure(requests->items[i]));
+    return tt_distribution_take(&samples);
+}
+
+double tt_known_ms(int64_t us) {
+    return us < 0 ? NAN : tt_ms(us);
+}
+
+double tt_known(int64_t count) {
+    return count < 0 ? NAN : (double)count;
+}
+
+static double since_due_ms(const tt_request *request, size_t index) {
+    return index < request->chunk_count ? tt_ms(request->chunks[index].at_us - request->due_us) : NAN;
+}
+
+double tt_ttft_ms(const tt_request *request) {
+    return since_due_ms(request, 0);
+}
+
+double tt_first_visible_ms(const tt_request *request) {
+    size_t index = 0;
+    while (index < request->chunk_count && request->chunks[index].kind != TT_CHUNK_TEXT) index++;
+    return since_due_ms(request, index);
+}
+
+double tt_ttlt_ms(const tt_request *request) {
+    return request->chunk_count ? since_due_ms(request, request->chunk_count - 1) : NAN;
+}
+
+double tt_gap_ms(const tt_request *request, size_t index) {
+    const tt_chunk *later = &request->chunks[index], *earlier = later - 1;
+    double gap_ms = tt_ms(later->at_us - earlier->at_us);
+    /* A silence far longer than our lateness was the server's all the same. */
+    bool outlasts_doubt = gap_ms - tt_known_ms(request->merge_window_us) >= TT_MIN_STALL_MS;
+    return (later->merged || earlier->merged) && !outlasts_doubt ? NAN : gap_ms;
+}
+
+int64_t tt_output_tokens(const tt_request *request) {
+    return request->output_tokens >= 0 ? request->output_tokens : (int64_t)request->chunk_count;
+}
+
+typedef struct {
+    double tokens, bytes; /* that were streamed */
+    bool counted;         /* the server counted each chunk */
+    bool summarised;      /* the reasoning that was streamed is shorter than what was counted */
+} streamed;
+
+static bool ended_by_end_token(const tt_request *request) {
+    tt_span finish = tt_span_of(request->finish);
+    return tt_span_is(finish, "stop") || tt_span_starts(finish, "eos");
+}
+
+static streamed streamed_of(const tt_request *request) {
+    streamed result = {.counted = true};
+    double reasoning_bytes = 0, chunks = (double)request->chunk_count;
+    for (size_t i = 0; i < request->chunk_count; i++) {
+        const tt_chunk *chunk = &request->chunks[i];
+        result.bytes += chunk->size_bytes;
+        result.tokens += chunk->tokens;
+        result.counted &= chunk->tokens > 0;
+        if (chunk->kind == TT_CHUNK_REASONING) reasoning_bytes += chunk->size_bytes;
+    }
+    if (result.counted) return result;
+    result.tokens = (double)tt_output_tokens(request);
+    double answer_tokens = result.tokens - (double)request->reasoning_tokens;
+    if (request->reasoning_tokens > 0 && answer_tokens > 0 && result.bytes > reasoning_bytes) {
+        double shown_tokens = reasoning_bytes * answer_tokens / (result.bytes - reasoning_bytes);
+        bool was_hidden = shown_tokens < (double)request->reasoning_tokens / 2 && result.tokens > chunks + 1;
+        if (was_hidden) result.tokens = answer_tokens + round(shown_tokens);
+        result.summarised = was_hidden && reasoning_bytes > 0;
+    }
+    /* Servers count the end-of-text token, which comes after the last chunk and is never streamed. */
+    if (result.tokens == chunks + 1 && ended_by_end_token(request)) result.tokens = chunks;
+    return result;
+}
+
+static bool has_one_token_a_chunk(const tt_request *request, streamed all) {
+    return all.tokens == (double)request->chunk_count && !all.summarised;
+}
+
+static double first_chunk_tokens(const tt_request *request, streamed all) {
+    if (all.counted) return request->chunks[0].tokens;
+    if (has_one_token_a_chunk(request, all)) return 1;
+    double by_share = all.tokens * request->chunks[0].size_bytes / all.bytes;
+    double most = all.tokens - (double)(request->chunk_count - 1);
+    /* With fewer tokens than chunks something on the way has cut tokens up. */
+    return most < 1 ? by_share : fmin(fmax(round(by_share), 1), most);
+}
+
+double tt_tpot_ms(const tt_request *request) {
+    if (request->chunk_count < 2) return NAN;
+    streamed all = streamed_of(request);
+    double later_tokens = all.tokens - first_chunk_tokens(request, all);
+    int64_t span_us = request->chunks[request->chunk_count - 1].at_us - request->chunks[0].at_us;
+    return later_tokens > 0 ? tt_ms(span_us) / later_tokens : NAN;
+}
+
+bool tt_tpot_is_estimated(const tt_request *request) {
+    streamed all = streamed_of(request);
+    return request->chunk_count > 1 && !all.counted && !has_one_token_a_chunk(request, all);
+}
+
+double tt_decode_tokens_per_s(const tt_request *request) {
+    double tpot_ms = tt_tpot_ms(request);
+    return tpot_ms > 0 ? 1e3 / tpot_ms : NAN;
+}
+
+double tt_server_prefill_ms(const tt_request *request) {
+    return tt_known_ms(request->server_prefill_us);
+}
+
+double tt_server_load_ms(const tt_request *request) {
+    return tt_known_ms(request->server_load_us);
+}
+
+/* The first token comes out of the prefill, so the decode time spans one step fewer than the count. */
+double tt_server_decode_tokens_per_s(const tt_request *request) {
+    if (request->output_tokens < 2 || request->server_decode_us <= 0) return NAN;
+    return (double)(request->output_tokens - 1) * 1e3 / tt_ms(request->server_decode_us);
+}
+
+double tt_connect_ms(const tt_request *request) {
+    if (request->tcp_us < 0) return NAN;
+    return tt_ms(TT_MAX(request->dns_us, 0) + request->tcp_us + TT_MAX(request->tls_us, 0));
+}
+
+tt_token_walk tt_walk_tokens(const tt_request *request) {
+    streamed all = streamed_of(request);
+    bool known = all.counted || has_one_token_a_chunk(request, all) || all.bytes == 0;
+    return (tt_token_walk){
+        .request = request, .counted = all.counted, .tokens_per_byte = known ? 0 : all.tokens / all.bytes};
+}
+
+int64_t tt_token_position(tt_token_walk *walk, size_t index) {
+    for (; walk->index < index; walk->index++) {
+        const tt_chunk *chunk = &walk->request->chunks[walk->index];
+        walk->tokens_before += walk->counted               ? chunk->tokens
+                               : walk->tokens_per_byte > 0 ? walk->tokens_per_byte * chunk->size_bytes
+                                                           : 1;
+    }
+    return llround(walk->tokens_before) + 1;
+}

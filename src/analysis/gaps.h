@@ -1,0 +1,36 @@
+/* How even a set of streams was: its gaps, its stalls, and one word for it. */
+#pragma once
+
+#include "analysis/figures.h"
+
+enum { TT_GAP_BINS = 4 };
+
+typedef enum { TT_SMOOTHNESS_UNKNOWN, TT_SMOOTH, TT_UNEVEN, TT_STUTTERS, TT_BURSTY } tt_smoothness;
+
+typedef struct {
+    const tt_request *request;
+    size_t chunk;  /* that ended it */
+    int64_t token; /* the position, from 1, of the token that came late */
+    double ms;
+} tt_stall;
+
+typedef struct {
+    double below_ms; /* INFINITY for the last */
+    size_t count;
+} tt_gap_bin;
+
+typedef struct {
+    tt_distribution ms;
+    size_t blurred; /* gaps left out, because our own late read hides their length */
+    tt_smoothness smoothness;
+    double tail_ratio;
+    double usual_ms;  /* the median that stalls are judged against: between clumps, when bursty */
+    tt_stall *stalls; /* the longest first */
+    size_t stall_count, stall_capacity;
+    tt_gap_bin bins[TT_GAP_BINS];
+} tt_gaps;
+
+tt_gaps tt_gaps_of(const tt_requests *requests);
+void tt_gaps_free(tt_gaps *gaps);
+/* NULL for TT_SMOOTHNESS_UNKNOWN. */
+const char *tt_smoothness_name(tt_smoothness smoothness);

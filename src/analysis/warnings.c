@@ -1,0 +1,140 @@
+#include "analysis/warnings.h"
+
+#include <stdio.h>
+
+/* Prose and code take 3 to 5 bytes a token, and no common tokenizer averages over this. */
+static const double MAX_BYTES_PER_TOKEN = 9;
+static const double MIN_SHARE_OF_ASKED_PROMPT = 0.75;
+/* In a shorter prompt the chat template outweighs the text. */
+enum { MIN_TELLING_PROMPT_BYTES = 1000 };
+
+static void warn(tt_summary *summary, const char *id, const char *format, ...) TT_PRINTF(3, 4);
+static void warn(tt_summary *summary, const char *id, const char *format, ...) {
+    if (summary->warning_count == TT_MAX_WARNINGS) return;
+    tt_warning *warning = &summary->warnings[summary->warning_count++];
+    warning->id = id;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(warning->text, sizeof warning->text, format, args);
+    va_end(args);
+}
+
+static bool prompt_was_cut(const tt_protocol *protocol, const tt_request *request) {
+    double tokens = tt_known(request->prompt_tokens);
+    /* Ollama cuts to the size of its context, and reports the count after the cut. */
+    bool fills_context =
+        protocol->server.context_tokens > 0 && request->prompt_tokens >= protocol->server.context_tokens - 1;
+    bool too_few_for_text = request->prompt_bytes >= MIN_TELLING_PROMPT_BYTES &&
+                            (double)request->prompt_bytes > MAX_BYTES_PER_TOKEN * tokens;
+    return request->truncated || fills_context || too_few_for_text ||
+           tokens < MIN_SHARE_OF_ASKED_PROMPT * tt_known(protocol->prompt_tokens);
+}
+
+static bool cap_was_ignored(const tt_protocol *protocol, const tt_request *request) {
+    /* Chunks are only a rough count, and some servers count one token past the cap. */
+    int64_t slack = request->output_tokens >= 0 ? 1 : protocol->max_tokens / 2 + 1;
+    return protocol->max_tokens > 0 &&
+           tt_output_tokens(request) - TT_MAX(request->reasoning_tokens, 0) > protocol->max_tokens + slack;
+}
+
+static bool length_was_not_held(const tt_protocol *protocol, const tt_request *request) {
+    if (!protocol->fixed_length) return false;
+    if (request->output_tokens >= 0) return request->output_tokens < protocol->max_tokens;
+    return strcmp(request->finish, "length") != 0 && strcmp(request->finish, "limit") != 0;
+}
+
+static bool sends_own_prompts(const tt_protocol *protocol) {
+    return strcmp(protocol->prompts, "file") == 0 || strcmp(protocol->prompts, "text") == 0;
+}
+
+static bool hit_the_cache(const tt_protocol *protocol, const tt_request *request) {
+    double share = tt_known(request->cached_tokens) / tt_known(request->prompt_tokens);
+    /* A server computes the last token of a repeated prompt again. */
+    bool is_repeat = request->cached_tokens > 0 && request->prompt_tokens > 0 &&
+                     request->cached_tokens >= request->prompt_tokens - 1;
+    return sends_own_prompts(protocol) &&
+           (is_repeat || share > (request->prompt_bytes >= MIN_TELLING_PROMPT_BYTES ? 0.5 : 0.9));
+}
+
+static bool other_model_answered(const tt_protocol *protocol, const tt_request *request) {
+    return *protocol->model && *request->served_model && strcmp(protocol->model, "default_model") != 0 &&
+           !tt_span_has_nocase(tt_span_of(request->served_model), protocol->model) &&
+           !tt_span_has_nocase(tt_span_of(protocol->model), request->served_model);
+}
+
+static bool came_all_at_once(const tt_protocol *protocol, const tt_request *request) {
+    (void)protocol;
+    return request->chunk_count > 4 &&
+           tt_ttlt_ms(request) - tt_ttft_ms(request) < 0.005 * tt_ttft_ms(request) &&
+           tt_tpot_ms(request) < 0.1;
+}
+
+/* How many measured requests show the sign, and the first that does. */
+typedef struct {
+    const tt_request *first;
+    char share[96];
+} sighting;
+
+static bool look_for(const tt_summary *summary, bool (*sign)(const tt_protocol *, const tt_request *),
+                     sighting *seen) {
+    int64_t count = 0;
+    for (size_t i = 0; i < summary->measured.count; i++)
+        if (sign(summary->protocol, summary->measured.items[i]) && !count++)
+            seen->first = summary->measured.items[i];
+    snprintf(seen->share, sizeof seen->share, "%s of %s", tt_format_count(count).text,
+             tt_format_count(summary->ok).text);
+    return count > 0;
+}
+
+static void warn_of_other_work(tt_summary *summary) {
+    const tt_protocol *protocol = summary->protocol;
+    sighting seen = {0};
+    if (look_for(summary, prompt_was_cut, &seen))
+        warn(summary, "prompt-cut",
+             "the server %s %s prompts (%s counted as %s tokens); raise its context size, or send less",
+             seen.first->truncated ? "ran out of context on" : "seems to have cut", seen.share,
+             tt_format_size(tt_known(seen.first->prompt_bytes)).text,
+             tt_format_number(tt_known(seen.first->prompt_tokens)).text);
+    if (look_for(summary, cap_was_ignored, &seen))
+        warn(summary, "cap-ignored",
+             "the server ignored the cap of %lld tokens in %s answers (one had %lld); set its own field with "
+             "--extra",
+             (long long)protocol->max_tokens, seen.share, (long long)tt_output_tokens(seen.first));
+    if (look_for(summary, length_was_not_held, &seen))
+        warn(summary, "length-not-fixed",
+             "the server ignored the fixed length of %lld tokens in %s answers (one had %lld); compare TPOT, "
+             "not the last token",
+             (long long)protocol->max_tokens, seen.share, (long long)tt_output_tokens(seen.first));
+    if (look_for(summary, other_model_answered, &seen))
+        warn(summary, "other-model", "asked for %s, but the server answered as %s", protocol->model,
+             seen.first->served_model);
+    if (look_for(summary, came_all_at_once, &seen))
+        warn(summary, "all-at-once",
+             "%s answers came all at once, so their pace is not the model's; look for a buffering proxy",
+             seen.share);
+    if (look_for(summary, hit_the_cache, &seen)) {
+        warn(summary, "cache-hit",
+             "%s prompts hit the server's prefix cache, so the first token looks faster than for a new "
+             "prompt; use more prompts, or --prompt-tokens",
+             seen.share);
+    } else if (sends_own_prompts(protocol) && summary->cached_tokens < 0 &&
+               summary->ok > protocol->prompt_count) {
+        warn(summary, "prompts-repeat",
+             "prompts were repeated, and a prefix cache would make the first token look faster; use more "
+             "prompts, or --prompt-tokens");
+    }
+}
+
+void tt_find_warnings(tt_summary *summary) {
+    tt_end_reason end = summary->run->end.reason;
+    if (end == TT_END_NONE)
+        warn(summary, "no-end",
+             "the run was killed or is still going; these are the requests that its file holds");
+    if (end == TT_END_INTERRUPTED)
+        warn(summary, "interrupted", "the run was interrupted; these are the requests that had finished");
+    if (end == TT_END_GAVE_UP)
+        warn(summary, "gave-up", "the run stopped early, since request after request failed");
+    if (summary->cold && summary->cold->error && !summary->errors[summary->cold->error].count)
+        warn(summary, "warmup-failed", "the warm-up failed: %s", summary->cold->message);
+    warn_of_other_work(summary);
+}

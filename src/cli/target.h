@@ -1,0 +1,59 @@
+/* From what the user typed to a server that we know how to ask: its route, key, API and model. */
+#pragma once
+
+#include "cli/options.h"
+#include "engine/stream.h"
+#include "observe/server.h"
+
+typedef struct {
+    const char *api, *model, *key_env, *proxy, *ca_file, *http;
+    tt_words headers, extras;
+    bool insecure;
+    int64_t timeout_us, wait_us;
+} tt_target_settings;
+
+#define TT_TARGET_DEFAULTS                                                                                   \
+    { .timeout_us = 120 * TT_US_PER_S }
+
+/* The rows for a command whose settings hold a tt_target_settings named `target`. */
+// clang-format off
+#define TT_TARGET_OPTIONS(owner) \
+    {"api", 0, TT_OPT_TEXT, offsetof(owner, target.api), "NAME", "openai, ollama or llamacpp (default: ask the server)"}, \
+    {"model", 'm', TT_OPT_TEXT, offsetof(owner, target.model), "NAME", "the model (default: the one that it serves)"}, \
+    {"timeout", 0, TT_OPT_DURATION, offsetof(owner, target.timeout_us), "D", "the longest wait for the next output (120s)", 1}, \
+    {"wait", 0, TT_OPT_DURATION, offsetof(owner, target.wait_us), "D", "first wait up to this long for the server to be ready"}, \
+    {"header", 'H', TT_OPT_WORDS, offsetof(owner, target.headers), "'NAME: V'", "add a header; repeatable"}, \
+    {"extra", 0, TT_OPT_WORDS, offsetof(owner, target.extras), "JSON|K=V", "add fields to the body (null drops one); repeatable"}, \
+    {"key-env", 0, TT_OPT_TEXT, offsetof(owner, target.key_env), "VARIABLE", "the environment variable that holds the key"}, \
+    {"cacert", 0, TT_OPT_TEXT, offsetof(owner, target.ca_file), "FILE", "trust this private certificate authority"}, \
+    {"insecure", 'k', TT_OPT_FLAG, offsetof(owner, target.insecure), NULL, "accept any certificate"}, \
+    {"proxy", 0, TT_OPT_TEXT, offsetof(owner, target.proxy), "URL", "go through this proxy ('' for none)"}, \
+    {"http", 0, TT_OPT_TEXT, offsetof(owner, target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}
+// clang-format on
+
+/* It must not move once it is parsed. */
+typedef struct {
+    const tt_target_settings *settings;
+    tt_route route;
+    const tt_api *api;
+    const char *model;
+    tt_server server;
+    tt_endpoint endpoint;
+    tt_fetcher fetcher;
+    tt_inquiry inquiry;
+
+    const struct tt_named_target *named;
+    bool url_is_endpoint;
+    char root[sizeof((tt_url *)0)->path];
+    tt_buf headers, path;
+} tt_target;
+
+/* Checks the input, and contacts nothing. Free the target whatever the result. */
+bool tt_target_parse(tt_target *target, const char *operand, const tt_target_settings *settings,
+                     tt_error *err);
+/* Waits for the server if told to, and asks it what it is. One that does not answer is no error here:
+ * the run's own requests will fail, and say why. */
+bool tt_target_identify(tt_target *target, tt_error *err);
+/* Fills the part of a protocol that says where its requests go. */
+void tt_target_describe(const tt_target *target, tt_protocol *protocol);
+void tt_target_free(tt_target *target);

@@ -1,0 +1,10 @@
+/* A summary, for a person or for a script. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "render/screen.h"
+
+void tt_render_summary(const tt_summary *summary, tt_screen *screen);
+/* Appends its members to an open object. */
+void tt_render_summary_json(const tt_summary *summary, tt_buf *out);
+void tt_json_put_distribution(tt_buf *out, const char *key, const tt_distribution *distribution);
