@@ -22,7 +22,8 @@ static void drop_spent(tt_framer *framer) {
 static tt_frame take_sse_line(tt_framer *framer, tt_span line, tt_span *out) {
     if (!line.len) {
         tt_frame frame = framer->is_error ? TT_FRAME_ERROR : TT_FRAME_EVENT;
-        framer->is_error = false;
+        if (framer->is_ping) frame = TT_FRAME_MORE;
+        framer->is_error = framer->is_ping = false;
         framer->data_is_spent = true;
         *out = tt_span_trim(tt_buf_span(&framer->data));
         return out->len ? frame : TT_FRAME_MORE;
@@ -37,6 +38,8 @@ static tt_frame take_sse_line(tt_framer *framer, tt_span line, tt_span *out) {
         framer->is_error |= is_error_field;
     } else if (tt_span_is(field, "event")) {
         framer->is_error |= tt_span_is(value, "error");
+        /* A ping's data need not be JSON: some servers put the time of day there. */
+        framer->is_ping = tt_span_is(value, "ping");
     } else if (field.len && !tt_span_is(field, "id") && !tt_span_is(field, "retry")) {
         *out = line;
         return TT_FRAME_STRAY;
@@ -89,5 +92,9 @@ tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
 
 tt_frame tt_framer_flush(tt_framer *framer, tt_span *out) {
     drop_spent(framer);
-    return framer->line.len ? take_line(framer, tt_buf_span(&framer->line), out) : TT_FRAME_MORE;
+    /* The first bytes of an event are the sign of a cut, not of another format. */
+    tt_span opening = framer->framing == TT_FRAMING_SSE ? TT_SPAN("data") : TT_SPAN("{");
+    tt_span line = tt_buf_span(&framer->line);
+    if (line.len <= opening.len && memcmp(line.ptr, opening.ptr, line.len) == 0) return TT_FRAME_MORE;
+    return take_line(framer, line, out);
 }

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     tt_framing framing;
     tt_buf line, data;
-    bool past_first_line, after_cr, is_error;
+    bool past_first_line, after_cr, is_error, is_ping;
     bool line_is_spent, data_is_spent;
 } tt_framer;
 

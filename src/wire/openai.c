@@ -67,7 +67,8 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     event->error = tt_json_equals(values[OBJECT], "error") ? json : values[ERROR];
     event->model = values[MODEL];
     event->finish = choice[FINISH];
-    event->finished = tt_json_has_text(choice[FINISH]);
+    /* A null that a gateway turned into text would pass a cut stream as whole. */
+    event->finished = tt_json_has_text(choice[FINISH]) && !tt_json_equals(choice[FINISH], "null");
     decode_delta(choice[DELTA], event);
     if (tt_json_is_set(values[USAGE])) decode_usage(values[USAGE], event, request);
     if (tt_json_is_set(values[TIMINGS])) tt_decode_llamacpp_timings(values[TIMINGS], request);

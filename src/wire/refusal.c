@@ -18,6 +18,12 @@ static void add_page_words(tt_span page, tt_buf *out) {
     }
 }
 
+/* Not a flag such as "error":true, which stands beside the words. */
+static bool may_hold_words(tt_json value) {
+    tt_json_walk members = tt_json_enter(value);
+    return tt_json_has_text(value) || tt_json_next(&members);
+}
+
 static void add_words(tt_span body, tt_buf *out) {
     static const char *const keys[] = {"error", "message", "detail", "msg"};
     tt_json json;
@@ -32,9 +38,9 @@ static void add_words(tt_span body, tt_buf *out) {
     for (int depth = 0; depth < MAX_WRAPPINGS; depth++) {
         tt_json inner = tt_json_first(json), message = tt_json_get(json, "message");
         if (tt_json_has_text(message)) inner = message;
-        for (size_t i = 0; i < TT_COUNT(keys) && !tt_json_is_set(inner); i++)
+        for (size_t i = 0; i < TT_COUNT(keys) && !may_hold_words(inner); i++)
             inner = tt_json_get(json, keys[i]);
-        if (tt_json_is_set(inner)) json = inner;
+        if (may_hold_words(inner)) json = inner;
     }
     if (tt_json_is_string(json)) {
         tt_json_text(json, out);
@@ -51,7 +57,7 @@ static void fail_with_words(tt_request *request, tt_failure kind, const char *le
 }
 
 static bool names_a_missing_model(tt_span words) {
-    static const char *const signs[] = {"not found",   "not exist", "unknown",   "invalid model",
+    static const char *const signs[] = {"not found",   "not exist", "unknown model", "invalid model",
                                         "is required", "no model",  "not loaded"};
     for (size_t i = 0; i < TT_COUNT(signs); i++)
         if (tt_span_has_nocase(words, signs[i])) return tt_span_has_nocase(words, "model");
@@ -87,6 +93,7 @@ bool tt_is_error(tt_json error) {
 
 void tt_fail_as_no_stream(tt_request *request, tt_span body) {
     tt_json json;
+    body = tt_span_trim(body);
     tt_json_parse(body, &json);
     if (is_html(body)) {
         fail_with_words(request, TT_FAIL_HTML, "the reply is a web page: ", body);
@@ -97,6 +104,6 @@ void tt_fail_as_no_stream(tt_request *request, tt_span body) {
         tt_request_fail(request, TT_FAIL_NOT_STREAMED, "the reply is one JSON object, not a stream");
     } else {
         tt_request_fail(request, TT_FAIL_MALFORMED, "the reply is not this API's stream; it starts: %.*s",
-                        TT_SPAN_ARGS(tt_span_head(tt_span_trim(body), 8)));
+                        TT_SPAN_ARGS(tt_span_head(body, 8)));
     }
 }
