@@ -44,8 +44,11 @@ static bool parse_authority(tt_span authority, tt_url *url, tt_error *err) {
 
     bool bracketed = tt_span_starts(authority, "[");
     tt_span port = tt_span_skip(authority, bracketed), host = tt_span_cut(&port, bracketed ? ']' : ':');
-    if (bracketed && tt_span_starts(port, ":")) port = tt_span_skip(port, 1);
-    bool host_fits = host.len && host.len < sizeof url->host && authority.len < sizeof url->authority;
+    bool brackets_fit = !bracketed || (memchr(authority.ptr, ']', authority.len) &&
+                                       memchr(host.ptr, ':', host.len) && (!port.len || port.ptr[0] == ':'));
+    if (bracketed) port = tt_span_skip(port, 1);
+    bool host_fits =
+        brackets_fit && host.len && host.len < sizeof url->host && authority.len < sizeof url->authority;
     for (size_t i = 0; host_fits && i < host.len; i++) {
         host_fits = isalnum((unsigned char)host.ptr[i]) || strchr(bracketed ? ".:%" : ".-_", host.ptr[i]);
         url->host[i] = (char)tolower((unsigned char)host.ptr[i]);
@@ -60,6 +63,13 @@ static bool parse_authority(tt_span authority, tt_url *url, tt_error *err) {
     return true;
 }
 
+/* "http:/localhost" and "http//localhost" would otherwise name a host called "http". */
+static bool has_mistyped_scheme(tt_span text) {
+    tt_span word = tt_span_cut(&text, '/');
+    if (tt_span_ends(word, ":")) word.len--;
+    return tt_span_is_nocase(word, "http") || tt_span_is_nocase(word, "https");
+}
+
 /* A key may stand anywhere in a URL that does not parse, so no message here repeats it. */
 bool tt_url_parse(const char *text, tt_url *url, tt_error *err) {
     *url = (tt_url){0};
@@ -70,11 +80,15 @@ bool tt_url_parse(const char *text, tt_url *url, tt_error *err) {
                            "the URL holds a space, or a character that is not plain ASCII");
     rest = tt_span_cut(&rest, '#');
     tt_span after_scheme = rest, scheme = tt_span_cut(&after_scheme, ':');
-    if (tt_span_starts(after_scheme, "//")) {
+    /* A "://" in the path or the query ends no scheme. */
+    bool in_authority = !tt_span_has_nocase(scheme, "/") && !tt_span_has_nocase(scheme, "?");
+    if (in_authority && tt_span_starts(after_scheme, "//")) {
         url->is_tls = tt_span_is_nocase(scheme, "https");
         if (!url->is_tls && !tt_span_is_nocase(scheme, "http"))
             return tt_fail(err, EXAMPLE, "the URL's scheme is neither http nor https");
         rest = tt_span_skip(after_scheme, 2);
+    } else if (has_mistyped_scheme(rest)) {
+        return tt_fail(err, EXAMPLE, "the URL's scheme is not followed by ://");
     }
     tt_span query = rest, path = tt_span_cut(&query, '?'), authority = tt_span_cut(&path, '/');
     while (tt_span_ends(path, "/")) path.len--;
