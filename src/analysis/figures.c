@@ -49,8 +49,10 @@ double tt_ttlt_ms(const tt_request *request) {
 double tt_gap_ms(const tt_request *request, size_t index) {
     const tt_chunk *later = &request->chunks[index], *earlier = later - 1;
     double gap_ms = tt_ms(later->at_us - earlier->at_us);
-    /* A silence far longer than our lateness was the server's all the same. */
-    bool outlasts_doubt = gap_ms - tt_known_ms(request->merge_window_us) >= TT_MIN_STALL_MS;
+    /* A silence far longer than our lateness was the server's all the same. Most of it must be certain, or
+     * our own long absence would turn a slow model's usual gap into a stall. */
+    double doubt_ms = tt_known_ms(request->merge_window_us);
+    bool outlasts_doubt = gap_ms - doubt_ms >= fmax(TT_MIN_STALL_MS, doubt_ms);
     return (later->merged || earlier->merged) && !outlasts_doubt ? NAN : gap_ms;
 }
 

@@ -8,6 +8,17 @@ static const double STUTTER_RATIO = 5, STUTTER_P99_MS = 50, UNEVEN_RATIO = 3;
 static const double CLOCK_STEP_MS = 0.001;
 enum { STUTTER_ONE_IN = 500 };
 
+/* Whole microseconds are not exact as milliseconds, and a value on an edge must not fall by rounding. */
+static const double ROUNDING_SHARE = 1e-12;
+
+static bool is_over(double value, double edge) {
+    return value > edge * (1 + ROUNDING_SHARE);
+}
+
+static bool reaches(double value, double edge) {
+    return value >= edge * (1 - ROUNDING_SHARE);
+}
+
 const char *tt_smoothness_name(tt_smoothness smoothness) {
     static const char *const names[] = {NULL, "smooth", "uneven", "stutters", "bursty"};
     return names[smoothness];
@@ -24,7 +35,8 @@ static void find_stalls(tt_gaps *gaps, const tt_request *request) {
     tt_token_walk walk = {0};
     for (size_t i = 1; i < request->chunk_count; i++) {
         double ms = tt_gap_ms(request, i);
-        if (!(ms > STALL_FACTOR * gaps->usual_ms && ms >= gaps->usual_ms + TT_MIN_STALL_MS)) continue;
+        if (!is_over(ms, STALL_FACTOR * gaps->usual_ms) || !reaches(ms, gaps->usual_ms + TT_MIN_STALL_MS))
+            continue;
         if (!walk.request) walk = tt_walk_tokens(request);
         gaps->stalls = tt_grow(gaps->stalls, &gaps->stall_capacity, gaps->stall_count + 1, sizeof(tt_stall));
         gaps->stalls[gaps->stall_count++] = (tt_stall){request, i, tt_token_position(&walk, i), ms};
@@ -33,9 +45,9 @@ static void find_stalls(tt_gaps *gaps, const tt_request *request) {
 
 static tt_smoothness judge(const tt_gaps *gaps) {
     bool stalls_often = gaps->stall_count * STUTTER_ONE_IN >= gaps->ms.n;
-    if (stalls_often || (gaps->tail_ratio >= STUTTER_RATIO && gaps->ms.p99 >= STUTTER_P99_MS))
+    if (stalls_often || (reaches(gaps->tail_ratio, STUTTER_RATIO) && reaches(gaps->ms.p99, STUTTER_P99_MS)))
         return TT_STUTTERS;
-    return gaps->stall_count || gaps->tail_ratio > UNEVEN_RATIO ? TT_UNEVEN : TT_SMOOTH;
+    return gaps->stall_count || is_over(gaps->tail_ratio, UNEVEN_RATIO) ? TT_UNEVEN : TT_SMOOTH;
 }
 
 static double round_number_from(double least) {
@@ -43,7 +55,7 @@ static double round_number_from(double least) {
     least = fmax(least, 0.01);
     double decade = pow(10, floor(log10(least)));
     for (size_t i = 0; i < TT_COUNT(steps); i++)
-        if (steps[i] * decade >= least) return steps[i] * decade;
+        if (reaches(steps[i] * decade, least)) return round(steps[i] * decade * 1e3) / 1e3;
     return 10 * decade;
 }
 
@@ -76,8 +88,8 @@ tt_gaps tt_gaps_of(const tt_requests *requests) {
     if (!n) return gaps;
 
     /* Where every gap is 0 so is the mean, and they are one clump all the same. */
-    size_t clumped =
-        tt_count_below(samples.values, n, fmax(CLUMP_SHARE_OF_MEAN * gaps.ms.mean, CLOCK_STEP_MS));
+    double clump_ms = fmax(CLUMP_SHARE_OF_MEAN * gaps.ms.mean * (1 - ROUNDING_SHARE), CLOCK_STEP_MS);
+    size_t clumped = tt_count_below(samples.values, n, clump_ms);
     bool bursty = clumped * 2 > n;
     gaps.usual_ms = bursty ? tt_percentile(samples.values + clumped, n - clumped, 0.5) : gaps.ms.p50;
     if (!bursty) gaps.tail_ratio = gaps.ms.p99 / gaps.ms.p50;

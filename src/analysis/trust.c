@@ -25,7 +25,8 @@ tt_trust tt_trust_of(const tt_run *run, const tt_protocol *protocol, const tt_re
         trust.late_sends += request->sent_us - request->due_us > LATE_SEND_US;
         for (size_t i = 0; i < request->chunk_count; i++) trust.merged += request->chunks[i].merged;
     }
-    bool by_user = too_many(trust.user_stamped, trust.chunks) || !*protocol->clock;
+    bool by_user = too_many(trust.user_stamped, trust.chunks) || !*protocol->clock ||
+                   strcmp(protocol->clock, "user") == 0;
     trust.clock = by_user ? "user" : protocol->clock;
 
     trust.overloaded = measured->count && !stepped;
@@ -39,8 +40,8 @@ tt_trust tt_trust_of(const tt_run *run, const tt_protocol *protocol, const tt_re
                  "tokentail fell behind and read %.1f%% of chunks late; give it a free core, or lower -c",
                  100.0 * (double)trust.merged / (double)trust.chunks);
     } else if (too_many(trust.late_sends, (int64_t)measured->count)) {
-        snprintf(trust.doubt, sizeof trust.doubt, "tokentail sent %lld requests late; give it a free core",
-                 (long long)trust.late_sends);
+        snprintf(trust.doubt, sizeof trust.doubt, "tokentail sent %lld request%s late; give it a free core",
+                 (long long)trust.late_sends, tt_plural(trust.late_sends));
     } else if (by_user && trust.cpu_share > MAX_USER_CLOCK_CPU_SHARE) {
         snprintf(trust.doubt, sizeof trust.doubt,
                  "tokentail was too busy to time chunks without kernel stamps; lower -c");

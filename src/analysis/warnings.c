@@ -57,6 +57,8 @@ static bool hit_the_cache(const tt_protocol *protocol, const tt_request *request
 }
 
 static bool other_model_answered(const tt_protocol *protocol, const tt_request *request) {
+    /* Of a name that was too long to store, such as a path, too little is left to tell. */
+    if (tt_span_ends(tt_span_of(request->served_model), "...")) return false;
     return *protocol->model && *request->served_model && strcmp(protocol->model, "default_model") != 0 &&
            !tt_span_has_nocase(tt_span_of(request->served_model), protocol->model) &&
            !tt_span_has_nocase(tt_span_of(protocol->model), request->served_model);

@@ -19,9 +19,23 @@ void tt_screen_styled(tt_screen *screen, tt_style style, const char *format, ...
     va_end(args);
 }
 
-/* A command that is broken over lines could not be pasted. */
-static bool is_command(tt_span text, const char *label) {
-    return tt_span_starts(text, "tokentail ") && label && strcmp(label, "next") == 0;
+/* A command or a path that is broken over lines could not be pasted. */
+static bool is_for_pasting(tt_span text, const char *label) {
+    tt_span name = tt_span_of(label);
+    return tt_span_is(name, "file") || (tt_span_is(name, "next") && tt_span_starts(text, "tokentail "));
+}
+
+/* Breaks a word that is longer than a line. Returns the column after it. */
+static size_t add_word(tt_buf *out, tt_span word, size_t column, size_t indent) {
+    for (size_t i = 0; i < word.len; i++) {
+        bool starts_character = ((unsigned char)word.ptr[i] & 0xC0) != 0x80;
+        if (starts_character && column++ == TT_SCREEN_COLUMNS) {
+            tt_buf_printf(out, "\n%*s", (int)indent, "");
+            column = indent + 1;
+        }
+        tt_buf_putc(out, word.ptr[i]);
+    }
+    return column;
 }
 
 static void add_wrapped(tt_buf *out, tt_span text, size_t indent) {
@@ -37,8 +51,7 @@ static void add_wrapped(tt_buf *out, tt_span text, size_t indent) {
             tt_buf_putc(out, ' ');
             column++;
         }
-        tt_buf_add(out, word);
-        column += width;
+        column = add_word(out, word, column, indent);
     }
 }
 
@@ -50,7 +63,7 @@ void tt_screen_row(tt_screen *screen, tt_style style, const char *label, const c
     va_end(args);
     if (label) tt_screen_styled(screen, style, "%-*s", TT_LABEL_COLUMNS, label);
     set_style(screen, label ? TT_PLAIN : style, true);
-    if (is_command(tt_buf_span(&text), label)) {
+    if (is_for_pasting(tt_buf_span(&text), label)) {
         tt_buf_add(&screen->text, tt_buf_span(&text));
     } else {
         add_wrapped(&screen->text, tt_buf_span(&text), label ? TT_LABEL_COLUMNS : 0);

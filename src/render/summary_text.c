@@ -18,10 +18,12 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
         return;
     }
     tt_buf text = {0};
-    if (summary->gaps.ms.n && summary->decode_tokens_per_s.n) {
+    if (summary->decode_tokens_per_s.n) {
         tt_buf_printf(&text, "The first token comes in %s, then %s tokens a second%s.",
                       MS(summary->ttft_ms.p50), NUMBER(summary->decode_tokens_per_s.p50),
                       endings[summary->gaps.smoothness]);
+    } else if (summary->gaps.blurred) {
+        tt_buf_printf(&text, "The answer comes within %s.", MS(summary->ttlt_ms.p50));
     } else {
         tt_buf_printf(&text, "The answer comes in %s, all at once.", MS(summary->ttlt_ms.p50));
     }
@@ -183,7 +185,8 @@ static void add_trust(const tt_summary *summary, tt_screen *screen) {
             tt_buf_printf(&text, ", client at %.1f%% of a core", 100 * trust->cpu_share);
     }
     if (summary->gaps.blurred)
-        tt_buf_printf(&text, "; %s blurred gaps left out", COUNT(summary->gaps.blurred));
+        tt_buf_printf(&text, "; %s blurred gap%s left out", COUNT(summary->gaps.blurred),
+                      tt_plural((int64_t)summary->gaps.blurred));
     tt_screen_parts(screen, !trust->trusted ? TT_BAD : by_user ? TT_WARN : TT_GOOD, "trust", &text);
 }
 
