@@ -62,11 +62,15 @@ static tt_span key_in(const char *variable) {
     return tt_span_trim(tt_span_of(variable ? getenv(variable) : NULL));
 }
 
+bool tt_is_this_machine(const tt_target_settings *settings, const tt_url *url) {
+    return tt_url_is_loopback(url) && !tt_span_of(settings->proxy).len;
+}
+
 /* A service's usual key goes only to that service or to this machine. Any other host must be given its key by
  * name. */
-static const char *find_key_variable(const tt_url *url, const tt_api *api, const char *server_key_variable) {
+static const char *find_key_variable(const tt_url *url, bool local, const tt_api *api,
+                                     const char *server_key_variable) {
     if (key_in("TOKENTAIL_API_KEY").len) return "TOKENTAIL_API_KEY";
-    bool local = tt_url_is_loopback(url);
     if (local && key_in(server_key_variable).len) return server_key_variable;
     for (const tt_api *const *each = tt_apis; *each; each++) {
         bool is_its_host = (*each)->key_host && url->is_tls && strcmp(url->host, (*each)->key_host) == 0;
@@ -106,7 +110,8 @@ bool tt_make_headers(const tt_target_settings *settings, const tt_url *url, cons
     if (!*url->user)
         return add_key(settings,
                        settings->key_env ? settings->key_env
-                                         : find_key_variable(url, api, server_key_variable),
+                                         : find_key_variable(url, tt_is_this_machine(settings, url), api,
+                                                             server_key_variable),
                        out, err);
     add_basic_auth(tt_span_of(url->user), out);
     return true;

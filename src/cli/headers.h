@@ -9,3 +9,5 @@ bool tt_make_headers(const tt_target_settings *settings, const tt_url *url, cons
                      const char *server_key_variable, tt_buf *out, tt_error *err);
 /* The names of the user's headers as a JSON array, or NULL. The caller frees it. */
 char *tt_header_names(const tt_words *headers);
+/* Through a proxy, loopback is the proxy's machine. */
+bool tt_is_this_machine(const tt_target_settings *settings, const tt_url *url);

@@ -74,6 +74,7 @@ static bool parse_route(tt_route *route, const tt_target_settings *settings, tt_
     route->proxy = settings->proxy;
     route->ca_file = settings->ca_file;
     route->insecure = settings->insecure;
+    route->by_libcurl = settings->by_libcurl;
     return true;
 }
 
@@ -96,7 +97,7 @@ bool tt_target_parse(tt_target *target, const char *operand, const tt_target_set
         return tt_fail(err, "give openai, ollama or llamacpp", "there is no API '%s'", settings->api);
     if (!parse_operand(target, operand, err) || !parse_route(&target->route, settings, err)) return false;
     split_path(target);
-    target->server.local = tt_url_is_loopback(&target->route.url);
+    target->server.local = tt_is_this_machine(settings, &target->route.url);
     if (target->named) snprintf(target->server.name, sizeof target->server.name, "%s", target->named->server);
     return make_headers(target, err);
 }

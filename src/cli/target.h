@@ -8,7 +8,7 @@
 typedef struct {
     const char *api, *model, *key_env, *proxy, *ca_file, *http;
     tt_words headers, extras;
-    bool insecure;
+    bool insecure, by_libcurl;
     int64_t timeout_us, wait_us;
 } tt_target_settings;
 
@@ -28,7 +28,8 @@ typedef struct {
     {"cacert", 0, TT_OPT_TEXT, offsetof(owner, target.ca_file), "FILE", "trust this private certificate authority"}, \
     {"insecure", 'k', TT_OPT_FLAG, offsetof(owner, target.insecure), NULL, "accept any certificate"}, \
     {"proxy", 0, TT_OPT_TEXT, offsetof(owner, target.proxy), "URL", "go through this proxy ('' for none)"}, \
-    {"http", 0, TT_OPT_TEXT, offsetof(owner, target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}
+    {"http", 0, TT_OPT_TEXT, offsetof(owner, target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}, \
+    {"libcurl", 0, TT_OPT_FLAG, offsetof(owner, target.by_libcurl), NULL, "send plain HTTP/1.1 through libcurl too, as TLS is"}
 // clang-format on
 
 /* It must not move once it is parsed. */

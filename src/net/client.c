@@ -13,8 +13,8 @@ static bool environment_names_a_proxy(void) {
 static const tt_transport *transport_for(const tt_route *route) {
     bool proxied =
         route->proxy ? *route->proxy : !tt_url_is_loopback(&route->url) && environment_names_a_proxy();
-    return proxied || route->url.is_tls || route->version == TT_HTTP_2 ? &tt_transport_curl
-                                                                       : &tt_transport_direct;
+    bool is_plain = !proxied && !route->url.is_tls && route->version != TT_HTTP_2;
+    return is_plain && !route->by_libcurl ? &tt_transport_direct : &tt_transport_curl;
 }
 
 const char *tt_route_transport(const tt_route *route) {

@@ -12,6 +12,7 @@ typedef struct {
     const char *proxy;   /* NULL: the environment's, which never applies to loopback */
     const char *ca_file; /* NULL: the system's */
     bool insecure;
+    bool by_libcurl; /* even where the direct path would do */
     tt_http_version version;
 } tt_route;
 
