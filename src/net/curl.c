@@ -8,23 +8,32 @@
 #include "os/socket.h"
 #include "wire/http.h"
 
-/* libcurl may hand over what it read a moment later, from a timer. */
-enum { PEEK_HOLDS_FOR_US = 2000 };
+enum {
+    /* Bytes that came between a peek and a read this soon after it are near enough to its stamp. */
+    PEEK_HOLDS_FOR_US = 50,
+    POLL_HOLDS_FOR_US = 500,
+    MAX_TIMER_DELAYS = 3,
+};
 
 typedef struct {
     tt_client base;
     CURLM *multi;
     struct event *timer;
-    struct curl_link *peeked; /* the link whose socket libcurl is reading now */
+    int64_t timer_set_us, acting_since_us;
+    int timer_delays;
 } curl_client;
 
-typedef struct curl_link {
+typedef struct {
     tt_link base;
     CURL *easy;
     struct curl_slist *headers;
-    bool is_supported, active, has_read, got_head, hung_up, died_late;
+    bool is_supported, active, got_head, hung_up, died_late;
     int sends;
-    int64_t sent_us, peeked_us;
+    int64_t sent_us;
+    struct {
+        int fd; /* -1 before the call's first peek */
+        int64_t at_us, wall_ns, segments;
+    } peek;
     tt_arrival arrival;
     tt_buf head;
     char error[CURL_ERROR_SIZE];
@@ -40,11 +49,24 @@ static int64_t now_us(const curl_link *link) {
     return tt_loop_now_us(link->base.client->loop);
 }
 
+/* Whether what libcurl has read is still what we peeked at. We may have lost the core in between. */
+static bool peek_holds(const curl_link *link) {
+    if (link->peek.fd < 0 || link->peek.wall_ns < 0) return false;
+    if (now_us(link) - link->peek.at_us < PEEK_HOLDS_FOR_US) return true;
+    int64_t newer = tt_socket_read_stats(link->peek.fd).data_segments - link->peek.segments;
+    return newer == 0 || (newer == 1 && tt_socket_peek_stamp(link->peek.fd) > link->peek.wall_ns);
+}
+
 static const tt_arrival *arrival_of(curl_link *link) {
-    bool peek_holds = link->arrival.by_kernel && (((curl_client *)link->base.client)->peeked == link ||
-                                                  now_us(link) - link->peeked_us < PEEK_HOLDS_FOR_US);
-    if (!peek_holds)
-        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, -1, TT_UNKNOWN);
+    const curl_client *client = (curl_client *)link->base.client;
+    bool is_timed = !link->arrival.by_kernel && link->arrival.at_us >= client->acting_since_us &&
+                    now_us(link) - link->arrival.at_us < POLL_HOLDS_FOR_US;
+    if (is_timed || peek_holds(link)) return &link->arrival;
+    link->peek.wall_ns = TT_UNKNOWN;
+    link->arrival = tt_loop_arrival(client->base.loop, &link->base.reads, -1, TT_UNKNOWN);
+    int64_t unwatched_us = link->arrival.at_us - client->acting_since_us;
+    if (unwatched_us > POLL_HOLDS_FOR_US)
+        link->arrival.window_us = TT_MAX(link->arrival.window_us, unwatched_us);
     return &link->arrival;
 }
 
@@ -76,8 +98,8 @@ static int on_connected(void *context, char *peer_ip, char *local_ip, int peer_p
             sending.tls_us = time_of(link, CURLINFO_APPCONNECT_TIME_T) - connected_us;
     }
     link->sent_us = sending.at_us;
-    link->has_read = false;
-    link->arrival = (tt_arrival){0};
+    link->peek.fd = -1;
+    link->arrival = (tt_arrival){.at_us = TT_UNKNOWN};
     link->base.reads = (tt_read_history){.floor_us = sending.at_us};
     link->base.events->sending(link->base.context, &sending);
     return CURL_PREREQFUNC_OK;
@@ -125,7 +147,6 @@ static tt_failure kind_of(const curl_link *link, CURLcode code) {
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_SSL_CERTPROBLEM:
     case CURLE_SSL_CIPHER: return TT_FAIL_TLS;
-    case CURLE_WRITE_ERROR: return TT_FAIL_TOO_LARGE;
     case CURLE_WEIRD_SERVER_REPLY:
     case CURLE_UNSUPPORTED_PROTOCOL: return TT_FAIL_MALFORMED;
     default: return link->sends ? TT_FAIL_CUT : TT_FAIL_UNREACHABLE;
@@ -141,7 +162,13 @@ static void abort_call(tt_link *base) {
 static void end_call(curl_link *link, CURLcode code) {
     abort_call(&link->base);
     if (code == CURLE_OK || link->hung_up) {
-        link->base.events->end(link->base.context, TT_FAIL_NONE, "", arrival_of(link));
+        link->base.events->end(link->base.context, TT_FAIL_NONE, "", &link->arrival);
+    } else if (code == CURLE_WRITE_ERROR) {
+        tt_link_fail(&link->base, TT_FAIL_MALFORMED, "the server sent a head over the limit of %d KiB",
+                     TT_HTTP_MAX_HEAD_BYTES / 1024);
+    } else if (strstr(link->error, "Unsupported proxy")) {
+        /* libcurl's own words quote the proxy's URL, password and all. */
+        tt_link_fail(&link->base, TT_FAIL_UNREACHABLE, "the proxy's URL is not one that libcurl can use");
     } else if (link->died_late) {
         tt_link_fail(&link->base, TT_FAIL_CUT, "the server closed the connection without a reply");
     } else {
@@ -161,21 +188,29 @@ static void act(curl_client *client, curl_socket_t fd, int readiness) {
     tt_curl.multi_socket_action(client->multi, fd, readiness, &count);
     for (const CURLMsg *message = NULL; (message = tt_curl.multi_info_read(client->multi, &count));)
         if (message->msg == CURLMSG_DONE) end_call(link_of(message->easy_handle), message->data.result);
-    client->peeked = NULL;
+}
+
+static void peek(curl_link *link, int fd) {
+    tt_socket_stats stats = tt_socket_read_stats(fd);
+    bool is_first = link->peek.fd < 0;
+    if (is_first && number_of(link, CURLINFO_NUM_CONNECTS) == 0) {
+        link->base.stats_at_send = stats;
+        link->base.reads.counted.out_of_order = stats.out_of_order;
+    }
+    link->peek.at_us = now_us(link);
+    int64_t wall_ns = tt_socket_peek_stamp(fd);
+    /* libcurl may need several turns for what one peek saw; they are all one arrival. */
+    if (is_first || wall_ns < 0 || wall_ns != link->peek.wall_ns)
+        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, fd, wall_ns);
+    link->peek.fd = fd;
+    link->peek.wall_ns = wall_ns;
+    link->peek.segments = stats.data_segments;
 }
 
 static void on_socket_ready(evutil_socket_t fd, short what, void *context) {
     const socket_watch *watch = context;
-    curl_link *link = watch->link;
-    if (link && link->sends && (what & EV_READ)) {
-        if (!link->has_read && number_of(link, CURLINFO_NUM_CONNECTS) == 0)
-            link->base.stats_at_send = tt_socket_read_stats(fd);
-        link->has_read = true;
-        link->arrival =
-            tt_loop_arrival(watch->client->base.loop, &link->base.reads, fd, tt_socket_peek_stamp(fd));
-        link->peeked_us = now_us(link);
-        watch->client->peeked = link;
-    }
+    watch->client->acting_since_us = tt_loop_now_us(watch->client->base.loop);
+    if (watch->link && watch->link->sends && (what & EV_READ)) peek(watch->link, fd);
     act(watch->client, fd, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
@@ -201,16 +236,30 @@ static int on_socket_change(CURL *easy, curl_socket_t fd, int wanted, void *clie
     return 0; // NOLINT(clang-analyzer-unix.Malloc): libcurl hands the watch back
 }
 
+static int set_timer(curl_client *client, int64_t wait_us) {
+    struct timeval wait = tt_timeval_of(wait_us);
+    client->timer_set_us = tt_loop_now_us(client->base.loop);
+    return event_add(client->timer, &wait);
+}
+
+/* On its timer libcurl reads sockets too, with no peek. So a fresh poll first takes what waits in them. */
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
-    act(context, CURL_SOCKET_TIMEOUT, 0);
+    curl_client *client = context;
+    bool poll_is_old = tt_loop_now_us(client->base.loop) - client->timer_set_us > POLL_HOLDS_FOR_US;
+    if (poll_is_old && client->timer_delays++ < MAX_TIMER_DELAYS) {
+        set_timer(client, 0);
+        return;
+    }
+    client->timer_delays = 0;
+    client->acting_since_us = client->timer_set_us;
+    act(client, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static int on_timer_change(CURLM *multi, long wait_ms, void *context) {
     (void)multi;
-    const curl_client *client = context;
-    struct timeval wait = tt_timeval_of(wait_ms * TT_US_PER_MS);
-    return wait_ms < 0 ? event_del(client->timer) : event_add(client->timer, &wait);
+    curl_client *client = context;
+    return wait_ms < 0 ? event_del(client->timer) : set_timer(client, wait_ms * TT_US_PER_MS);
 }
 
 static long version_option(const tt_route *route) {
@@ -227,6 +276,10 @@ static bool open_handle(curl_link *link) {
     tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
     tt_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
+    /* libcurl 7.88 garbles the second request on a connection that began as HTTP/2 without TLS. */
+    if (version_option(route) == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
+        strstr(tt_curl.version(), "libcurl/7.88."))
+        tt_curl.easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
