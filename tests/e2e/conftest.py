@@ -1,13 +1,16 @@
-"""Fixtures for the end-to-end tests: the binary, and sims that are stopped after each test."""
+"""Fixtures for the end-to-end tests: the binary, and sims, mocks and clients that are stopped after each test."""
 
 import json
 import os
 import select
+import socket
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from client import Client
+from mocks import Mock
 
 PATIENCE_S = 20
 
@@ -65,3 +68,39 @@ def sim(binary, tmp_path_factory):
 
     yield start
     assert [server.stop() for server in started] == [0] * len(started)
+
+
+@pytest.fixture
+def tokentail(binary, tmp_path):
+    """Runs the program in an empty folder, with none of the caller's keys or proxies."""
+    client = Client(binary, tmp_path)
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def mock():
+    """`mock(post=HANDLER, gets={PATH: REPLY})` starts a scripted server."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Mock(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.close()
+
+
+@pytest.fixture
+def closed_port():
+    """A port on 127.0.0.1 that refuses connections. It stays bound, so that no stranger can take it."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@pytest.fixture(params=[[], ["--libcurl"]], ids=["direct", "libcurl"])
+def transport(request):
+    """The options that choose each way of carrying plain HTTP."""
+    return request.param
