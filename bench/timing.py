@@ -19,7 +19,6 @@ from dataclasses import dataclass
 
 from rig import DEFAULT_BINARY, Sim, percentile, print_head, print_row, read_lines, running_sim
 
-GAP_MS = 20
 TARGET_US = 100
 
 
@@ -100,7 +99,8 @@ def score(reading: Reading, sim: Sim) -> tuple[float, list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default=DEFAULT_BINARY)
-    parser.add_argument("--tokens", type=int, default=400, help="a stream; each row takes 20 ms a token")
+    parser.add_argument("--tokens", type=int, default=400, help="of each stream")
+    parser.add_argument("--gap-ms", type=int, default=20)
     options = parser.parse_args()
     if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
         parser.error("this needs Linux and two cores")
@@ -109,7 +109,7 @@ def main() -> int:
     launcher = ["taskset", "-c", str(sim_core), options.binary]
     readers = {"direct": [], "libcurl": ["--libcurl"], "user clock (Python)": None}
 
-    print(f"Error per gap, with gaps of {GAP_MS} ms. Times are in µs.\n")
+    print(f"Error per gap, with gaps of {options.gap_ms} ms. Times are in µs.\n")
     names = (
         "reader,streams,core,gaps,p50,p99,max,merged chunks,wrong and unmarked,sim's write p99,CPU a chunk"
     )
@@ -117,7 +117,7 @@ def main() -> int:
     worst_us = 0.0
     for streams, busy, (reader, flags) in itertools.product((1, 256), (False, True), readers.items()):
         with (
-            running_sim(launcher, "--gap", f"{GAP_MS}ms") as sim,
+            running_sim(launcher, "--gap", f"{options.gap_ms}ms") as sim,
             busy_loop() if busy else contextlib.nullcontext(),
         ):
             if flags is None:

@@ -1,4 +1,4 @@
-"""Fixtures for the end-to-end tests: the binary, and sims, mocks and clients that are stopped after each test."""
+"""Fixtures for the end-to-end tests: the binary, and processes that are stopped after each test."""
 
 import json
 import os
