@@ -7,6 +7,7 @@
 static const tt_command *const commands[] = {
     &tt_command_run,
     &tt_command_show,
+    &tt_command_floor,
     &tt_command_sim,
     NULL,
 };
