@@ -55,8 +55,7 @@ static void read_until_deadline(worker *self, const char *slice) {
     int64_t window = 0;
     for (size_t block = 0; !shared->failed; block = (block + 1) % blocks) {
         size_t streams = stream_counts[(size_t)window % TT_COUNT(stream_counts)];
-        size_t len = BLOCK_BYTES / streams;
-        self->checksum ^= shared->reader->read(slice + block * BLOCK_BYTES, len, streams, len);
+        self->checksum ^= shared->reader->read(slice + block * BLOCK_BYTES, BLOCK_BYTES, streams);
         int64_t start_us = shared->start_us;
         if (!start_us) continue;
         window = (tt_now_us() - start_us) / WINDOW_US;

@@ -178,7 +178,8 @@ static tt_device describe(const row *device, int64_t memory_gib) {
 
 bool tt_device_find(const char *name, tt_device *out, tt_error *err) {
     word_set given = {0};
-    add_words(&given, name);
+    /* The machine notes list several GPUs with commas. That is no one device, so it matches none. */
+    if (!strchr(name, ',')) add_words(&given, name);
     tt_buf variants = {0};
     size_t found = 0;
     for (size_t i = 0; i < TT_COUNT(rows); i++) {

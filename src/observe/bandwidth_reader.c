@@ -5,10 +5,11 @@
 /* Unsanitised, or a checked build would measure its checks. */
 #define DEFINE_READER(name, vector_bytes, ...)                                                               \
     __attribute__((no_sanitize("address", "undefined"), __VA_ARGS__)) static uint64_t name(                  \
-        const char *from, size_t len, size_t streams, size_t stride) {                                       \
+        const char *from, size_t len, size_t streams) {                                                      \
         typedef uint64_t vector __attribute__((vector_size(vector_bytes), may_alias));                       \
+        size_t stride = len / streams;                                                                       \
         vector even = {0}, odd = {0};                                                                        \
-        for (const char *end = from + len; from < end; from += TT_READ_STEP_BYTES) {                         \
+        for (const char *end = from + stride; from < end; from += TT_READ_STEP_BYTES) {                      \
             for (size_t stream = 0; stream < streams; stream++) {                                            \
                 const vector *step = (const vector *)(from + stream * stride);                               \
                 _Pragma("GCC unroll 8") for (size_t i = 0; i < TT_READ_STEP_BYTES / sizeof(vector);          \

@@ -74,11 +74,10 @@ static void describe_cache(const tt_floor_setup *setup, const tt_floor *floor, t
         tt_buf_puts(text, "none: the model's state does not grow with the context");
         return;
     }
-    tt_buf_printf(text, "%s%s at %s token%s in %s, making the floor %s (%s a second)",
+    tt_buf_printf(text, "%s%s at %s token%s in %s; when full, the floor is %s",
                   model->kv_is_upper_bound ? "at most " : "", tt_format_size(floor->kv_bytes).text,
                   tt_format_count(setup->context_tokens).text, tt_plural(setup->context_tokens),
-                  setup->kv_type->name, tt_format_ms(floor->actual.floor_at_context_ms).text,
-                  format_rate(floor->actual.floor_at_context_ms).text);
+                  setup->kv_type->name, tt_format_ms(floor->actual.floor_at_context_ms).text);
     if (model->window_tokens > 0)
         tt_buf_printf(text, ". Some layers keep only the last %s tokens",
                       tt_format_count(model->window_tokens).text);
@@ -95,6 +94,7 @@ static void describe_memory(const tt_floor_report *report, const tt_floor *floor
         return;
     }
     bool has_cache = !isnan(floor->kv_bytes);
+
     tt_buf_printf(text, "%s: %s %s of %s (%.0f%% of %s%s)", verdicts[floor->actual.fit],
                   has_cache ? "weights and cache need" : "weights alone need",
                   tt_format_size(has_cache ? floor->actual.needed_bytes : floor->actual.weight_bytes).text,
@@ -127,7 +127,7 @@ static void add_bandwidth_alone(const tt_floor_report *report, tt_buf *text, tt_
 }
 
 static void add_floor(const tt_floor_report *report, const tt_floor *floor, tt_buf *text, tt_buf *out) {
-    tt_buf_printf(text, "A token takes at least %s, so one stream gets at most %s a second.",
+    tt_buf_printf(text, "Each token takes at least %s: at most %s tokens a second for one stream.",
                   tt_format_ms(floor->actual.floor_ms).text, format_rate(floor->actual.floor_ms).text);
     add_row(out, "", text);
     describe_model(&report->setup.model, text);
