@@ -57,6 +57,10 @@ def measure_likwid(kernel: str, like: Measurement) -> float:
     return float(found[1]) * 1e6
 
 
+def median_ratio(pairs: list[tuple[float, float]]) -> float:
+    return statistics.median(ours / theirs for ours, theirs in pairs)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default="build/tokentail")
@@ -68,18 +72,21 @@ def main() -> int:
         if not shutil.which(program):
             parser.error(f"{program} is missing: {remedy}")
 
-    ours, theirs = [], []
-    print("round  tokentail GB/s  likwid GB/s  ratio  its best kernel")
-    for number in range(1, args.rounds + 1):
-        measured = measure_ours(args.binary)
-        rate, kernel = max((measure_likwid(k, measured), k) for k in choose_kernels(measured.instructions))
-        ours.append(measured.bytes_per_s)
-        theirs.append(rate)
-        print(f"{number:5}  {ours[-1] / 1e9:14.1f}  {rate / 1e9:11.1f}  {ours[-1] / rate:5.2f}  {kernel}")
-    median_ratio = statistics.median(a / b for a, b in zip(ours, theirs, strict=True))
-    best_ratio = max(ours) / max(theirs)
-    print(f"median ratio {median_ratio:.2f}, best to best {best_ratio:.2f}, target {TARGET_RATIO}")
-    return 0 if min(median_ratio, best_ratio) >= TARGET_RATIO else 1
+    # A shared host's rate swings within seconds, so each of their runs is paired with one of ours.
+    kernels = choose_kernels(measure_ours(args.binary).instructions)
+    pairs: dict[str, list[tuple[float, float]]] = {kernel: [] for kernel in kernels}
+    for _ in range(args.rounds):
+        for kernel in kernels:
+            ours = measure_ours(args.binary)
+            pairs[kernel].append((ours.bytes_per_s, measure_likwid(kernel, ours)))
+
+    print("kernel              our best GB/s  its best GB/s  median ratio")
+    for kernel, rates in pairs.items():
+        our_best, its_best = (max(side) / 1e9 for side in zip(*rates, strict=True))
+        print(f"{kernel:18} {our_best:14.1f} {its_best:14.1f} {median_ratio(rates):13.2f}")
+    least = min(map(median_ratio, pairs.values()))
+    print(f"ratio to the strongest kernel: {least:.2f} (target {TARGET_RATIO})")
+    return 0 if least >= TARGET_RATIO else 1
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { F16_BITS = 16 };
+static const double F16_BITS = 16;
 
 const tt_precision tt_kv_types[] = {{"f16", 16}, {"bf16", 16},  {"f32", 32}, {"fp8", 8},    {"q8_0", 8.5},
                                     {"q5_1", 6}, {"q5_0", 5.5}, {"q4_1", 5}, {"q4_0", 4.5}, {"iq4_nl", 4.5},

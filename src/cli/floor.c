@@ -1,11 +1,10 @@
-#include <stdio.h>
-
+#include "render/floor.h"
 #include "cli/commands.h"
+#include "cli/report.h"
 #include "observe/bandwidth.h"
 #include "observe/model.h"
 #include "os/capacity.h"
 #include "os/machine.h"
-#include "render/floor.h"
 
 enum { DEFAULT_CONTEXT_TOKENS = 4096, MAX_CONTEXT_TOKENS = 100000000 };
 
@@ -121,10 +120,13 @@ static tt_exit floor_main(int argc, char **argv, tt_error *err) {
               choose_hardware(&given, &device, &report, err);
     tt_options_free(&tt_command_floor, &given, &operands);
     if (!ok) return err->code;
-    tt_buf out = {0};
-    (given.json ? tt_render_floor_json : tt_render_floor)(&report, &out);
-    fputs(tt_buf_text(&out), stdout);
-    tt_buf_free(&out);
+    tt_screen screen = tt_stdout_screen();
+    if (given.json) {
+        tt_render_floor_json(&report, &screen.text);
+    } else {
+        tt_render_floor(&report, &screen);
+    }
+    tt_screen_print(&screen);
     return TT_EXIT_OK;
 }
 

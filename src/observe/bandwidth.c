@@ -11,15 +11,16 @@
 
 /* Threads count their bytes into shared windows of time, and the best window wins. So slow and fast cores
  * add up, and a neighbour spoils only the windows in which it ran. */
-enum { WINDOW_US = 20000, MIN_WINDOWS = 4, MAX_WINDOWS = 512 };
+enum { WINDOW_US = 20000, MIN_WINDOWS = 3, MAX_WINDOWS = 512 };
 enum { BLOCK_BYTES = 1 << 18, SLICE_UNIT_BYTES = 1 << 21, PAGE_BYTES = 4096 };
-/* The buffer, in last-level caches: what we want, and the least that still measures memory. */
-enum { WANTED_CACHES = 16, LEAST_CACHES = 3 };
+/* The buffer, in last-level caches: 3 is the least that still measures memory. Touching fresh pages is
+ * slow, so a short budget gets fewer. */
+enum { WANTED_CACHES = 16, QUICK_CACHES = 8, LEAST_CACHES = 3, QUICK_BUDGET_US = 500000 };
 static const int64_t ASSUMED_CACHE_BYTES = 32 << 20, LEAST_WANTED_BYTES = 256 << 20;
 static const int64_t MOST_WANTED_BYTES = INT64_C(2) << 30;
 
 /* Some prefetchers do best on one stream, and some need several. The windows take turns. */
-static const size_t stream_counts[] = {1, 2, 4, 8};
+static const size_t stream_counts[] = {1, 2, 4};
 
 typedef struct {
     const tt_memory_reader *reader;
@@ -51,11 +52,11 @@ static int64_t window_count(const trial *shared, int64_t start_us) {
 
 static void read_until_deadline(worker *self, const char *slice) {
     trial *shared = self->shared;
-    size_t blocks = shared->slice_bytes / BLOCK_BYTES;
     int64_t window = 0;
-    for (size_t block = 0; !shared->failed; block = (block + 1) % blocks) {
+    for (size_t at = 0; !shared->failed; at += BLOCK_BYTES) {
+        if (at == shared->slice_bytes) at = 0;
         size_t streams = stream_counts[(size_t)window % TT_COUNT(stream_counts)];
-        self->checksum ^= shared->reader->read(slice + block * BLOCK_BYTES, BLOCK_BYTES, streams);
+        self->checksum ^= shared->reader->read(slice + at, BLOCK_BYTES, streams);
         int64_t start_us = shared->start_us;
         if (!start_us) continue;
         window = (tt_now_us() - start_us) / WINDOW_US;
@@ -88,7 +89,7 @@ static double best_rate(const worker *workers, int64_t threads) {
         for (int64_t i = 0; i < threads; i++) bytes += workers[i].bytes[window];
         best_bytes = TT_MAX(best_bytes, bytes);
     }
-    return (double)best_bytes * (double)TT_US_PER_S / WINDOW_US;
+    return (double)best_bytes * (double)TT_US_PER_S / (double)WINDOW_US;
 }
 
 static double run_trial(trial *shared, int64_t threads) {
@@ -110,7 +111,8 @@ bool tt_bandwidth_measure(int64_t budget_us, tt_bandwidth *out, tt_error *err) {
     tt_capacity capacity = tt_capacity_now();
     int64_t cache_bytes = capacity.cache_bytes > 0 ? capacity.cache_bytes : ASSUMED_CACHE_BYTES;
     int64_t least_bytes = LEAST_CACHES * cache_bytes;
-    int64_t bytes = TT_MAX(LEAST_WANTED_BYTES, TT_MIN(WANTED_CACHES * cache_bytes, MOST_WANTED_BYTES));
+    int64_t caches = budget_us < QUICK_BUDGET_US ? QUICK_CACHES : WANTED_CACHES;
+    int64_t bytes = TT_MAX(LEAST_WANTED_BYTES, TT_MIN(caches * cache_bytes, MOST_WANTED_BYTES));
     bytes = TT_MAX(bytes, least_bytes);
     /* Half, so that measuring neither meets the limit nor evicts a server's weights. */
     if (capacity.free_bytes != TT_UNKNOWN) bytes = TT_MIN(bytes, capacity.free_bytes / 2);

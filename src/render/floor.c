@@ -4,25 +4,10 @@
 #include <stdio.h>
 
 #include "base/json_write.h"
-#include "base/text.h"
 
-enum { COLUMNS = 80, LABEL_COLUMNS = 11 };
-
-/* Wraps at spaces, under the label. A word too long for a line is broken. */
-static void add_row(tt_buf *out, const char *label, tt_buf *text) {
-    size_t indent = *label ? LABEL_COLUMNS : 0;
-    for (tt_span rest = tt_buf_span(text); rest.len; label = "") {
-        size_t len = 0, last_space = 0;
-        for (size_t column = indent; len < rest.len && column < COLUMNS; column++) {
-            uint32_t ignored;
-            size_t step = tt_utf8_decode(tt_span_skip(rest, len), &ignored);
-            len += TT_MAX(step, 1);
-            if (len == rest.len || rest.ptr[len] == ' ') last_space = len;
-        }
-        if (last_space) len = last_space;
-        tt_buf_printf(out, "%-*s%.*s\n", (int)indent, label, (int)len, rest.ptr);
-        rest = tt_span_trim(tt_span_skip(rest, len));
-    }
+/* Prints `text`, unless it is empty, and empties it. */
+static void add_row(tt_screen *out, const char *label, tt_buf *text) {
+    if (text->len) tt_screen_row(out, label ? TT_PLAIN : TT_STRONG, label, "%s", text->ptr);
     tt_buf_truncate(text, 0);
 }
 
@@ -74,7 +59,7 @@ static void describe_cache(const tt_floor_setup *setup, const tt_floor *floor, t
         tt_buf_puts(text, "none: the model's state does not grow with the context");
         return;
     }
-    tt_buf_printf(text, "%s%s at %s token%s in %s; when full, the floor is %s",
+    tt_buf_printf(text, "%s%s of KV at %s token%s in %s; when full, the floor is %s",
                   model->kv_is_upper_bound ? "at most " : "", tt_format_size(floor->kv_bytes).text,
                   tt_format_count(setup->context_tokens).text, tt_plural(setup->context_tokens),
                   setup->kv_type->name, tt_format_ms(floor->actual.floor_at_context_ms).text);
@@ -103,33 +88,35 @@ static void describe_memory(const tt_floor_report *report, const tt_floor *floor
                   report->memory_is_ours ? " here" : "");
 }
 
-static void add_estimates(const tt_floor *floor, tt_buf *out) {
+static void add_estimates(const tt_floor *floor, tt_screen *out) {
     static const char *const fits[] = {[TT_FIT_UNKNOWN] = "?", [TT_FITS] = "yes", [TT_DOES_NOT_FIT] = "no"};
 #define ESTIMATE_ROW "%-10s %10s %11s %10s %10s %6s\n"
-    tt_buf_printf(out, "\n" ESTIMATE_ROW, "estimates", "weights", "per token", "floor", "tokens/s", "fits");
+    tt_screen_styled(out, TT_FAINT, "\n" ESTIMATE_ROW, "estimates", "weights", "per token", "floor",
+                     "tokens/s", "fits");
     for (size_t i = 0; i < floor->estimate_count; i++) {
         const tt_floor_case *other = &floor->estimates[i];
-        tt_buf_printf(out, ESTIMATE_ROW, other->quantisation, tt_format_size(other->weight_bytes).text,
-                      tt_format_size(other->bytes_per_token).text, tt_format_ms(other->floor_ms).text,
-                      format_rate(other->floor_ms).text, fits[other->fit]);
+        tt_screen_styled(out, TT_PLAIN, ESTIMATE_ROW, other->quantisation,
+                         tt_format_size(other->weight_bytes).text,
+                         tt_format_size(other->bytes_per_token).text, tt_format_ms(other->floor_ms).text,
+                         format_rate(other->floor_ms).text, fits[other->fit]);
     }
 }
 
-static void add_bandwidth_alone(const tt_floor_report *report, tt_buf *text, tt_buf *out) {
+static void add_bandwidth_alone(const tt_floor_report *report, tt_buf *text, tt_screen *out) {
     double rate = report->setup.bandwidth_bytes_per_s;
     tt_buf_printf(text, "Memory reads at %s/s, so each GB of weights costs at least %s a token.",
                   tt_format_size(rate).text, tt_format_ms(tt_floor_ms(1e9, rate)).text);
-    add_row(out, "", text);
+    add_row(out, NULL, text);
     describe_bandwidth(report, text);
-    add_row(out, "bandwidth", text);
+    add_row(out, "rate", text);
     tt_buf_puts(text, "tokentail floor MODEL, or tokentail floor --model-bytes 4.9GB");
     add_row(out, "next", text);
 }
 
-static void add_floor(const tt_floor_report *report, const tt_floor *floor, tt_buf *text, tt_buf *out) {
+static void add_floor(const tt_floor_report *report, const tt_floor *floor, tt_buf *text, tt_screen *out) {
     tt_buf_printf(text, "Each token takes at least %s: at most %s tokens a second for one stream.",
                   tt_format_ms(floor->actual.floor_ms).text, format_rate(floor->actual.floor_ms).text);
-    add_row(out, "", text);
+    add_row(out, NULL, text);
     describe_model(&report->setup.model, text);
     add_row(out, "model", text);
     tt_buf_printf(text, "%s for each token, of %s of weights",
@@ -137,15 +124,15 @@ static void add_floor(const tt_floor_report *report, const tt_floor *floor, tt_b
                   tt_format_size(floor->actual.weight_bytes).text);
     add_row(out, "reads", text);
     describe_bandwidth(report, text);
-    add_row(out, "bandwidth", text);
+    add_row(out, "rate", text);
     describe_cache(&report->setup, floor, text);
-    add_row(out, "KV cache", text);
+    add_row(out, "cache", text);
     describe_memory(report, floor, text);
     add_row(out, "memory", text);
     if (floor->estimate_count) add_estimates(floor, out);
 }
 
-void tt_render_floor(const tt_floor_report *report, tt_buf *out) {
+void tt_render_floor(const tt_floor_report *report, tt_screen *out) {
     tt_floor floor = tt_floor_of(&report->setup);
     tt_buf text = {0};
     if (isnan(floor.actual.floor_ms)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/floor.h"
-#include "base/buf.h"
+#include "render/screen.h"
 
 typedef enum { TT_BANDWIDTH_MEASURED, TT_BANDWIDTH_GIVEN, TT_BANDWIDTH_OF_DEVICE } tt_bandwidth_source;
 
@@ -17,5 +17,5 @@ typedef struct {
     bool memory_is_ours; /* this machine's, and not a device's or a given size */
 } tt_floor_report;
 
-void tt_render_floor(const tt_floor_report *report, tt_buf *out);
+void tt_render_floor(const tt_floor_report *report, tt_screen *out);
 void tt_render_floor_json(const tt_floor_report *report, tt_buf *out);
