@@ -42,9 +42,13 @@ bool tt_write_all(int fd, tt_span bytes) {
     return true;
 }
 
-bool tt_may_create_file(const char *path, bool overwrite, tt_error *err) {
+bool tt_is_regular_file(const char *path) {
     struct stat status;
-    if (overwrite || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return true;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool tt_may_create_file(const char *path, bool overwrite, tt_error *err) {
+    if (overwrite || !tt_is_regular_file(path)) return true;
     return tt_fail(err, "choose another name, or add --force to overwrite it", "%s already exists", path);
 }
 

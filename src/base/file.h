@@ -8,6 +8,7 @@
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err);
 /* Writes every byte, or returns false with errno set. */
 bool tt_write_all(int fd, tt_span bytes);
+bool tt_is_regular_file(const char *path);
 /* Whether tt_create_file would take this name: to refuse it before any slow work. */
 bool tt_may_create_file(const char *path, bool overwrite, tt_error *err);
 /* Creates a file for writing, or returns -1. An existing regular file is kept unless `overwrite`. */

@@ -2,5 +2,5 @@
 
 #include "cli/options.h"
 
-extern const tt_command tt_command_run, tt_command_show, tt_command_sim;
+extern const tt_command tt_command_run, tt_command_show, tt_command_why, tt_command_sim;
 extern const tt_command tt_command_floor;

@@ -5,11 +5,7 @@
 #include "cli/commands.h"
 
 static const tt_command *const commands[] = {
-    &tt_command_run,
-    &tt_command_show,
-    &tt_command_floor,
-    &tt_command_sim,
-    NULL,
+    &tt_command_run, &tt_command_show, &tt_command_why, &tt_command_floor, &tt_command_sim, NULL,
 };
 
 static void print_overview(FILE *to) {

@@ -1,14 +1,14 @@
-/* Printing a run: the same for `run` and `show`. */
+/* Prints a run's summary or its causes. Colour only on a terminal, and not against NO_COLOR. */
 #pragma once
 
-#include "base/error.h"
-#include "record/run.h"
+#include "analysis/diagnosis.h"
 #include "render/screen.h"
 
-/* Colour only on a terminal, and not against NO_COLOR. */
 tt_screen tt_stdout_screen(void);
 /* Writes it to standard output, and frees it. */
 void tt_screen_print(tt_screen *screen);
 
 /* Returns the exit code that the run's requests call for, when `max_errors` may fail. */
 tt_exit tt_print_summary(const tt_run *run, const char *path, bool as_json, int64_t max_errors);
+/* `new_path` is the run file that the command has just written, or NULL. */
+void tt_print_why(const tt_diagnosis *diagnosis, const char *new_path, bool as_json);

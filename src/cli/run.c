@@ -5,24 +5,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/file.h"
 #include "base/json_write.h"
 #include "base/random.h"
 #include "base/secrets.h"
-#include "cli/progress.h"
 #include "cli/report.h"
-#include "cli/target.h"
-#include "os/clock.h"
+#include "cli/session.h"
 #include "os/limits.h"
 
 enum { DEFAULT_REQUESTS = 20, DEFAULT_MAX_TOKENS = 60, MAX_STREAMS = 100000, SPARE_FILES = 24 };
 
 typedef struct {
     tt_target_settings target;
-    const char *prompt, *prompts_path, *salt, *temperature, *output;
+    tt_session_settings session;
+    const char *prompt, *prompts_path, *salt, *temperature;
     int64_t prompt_tokens, max_tokens, requests, duration_us, streams, warmup, seed, max_errors;
     tt_words labels;
-    bool fixed_length, keep_text, force, json;
+    bool fixed_length, json;
 } settings;
 
 typedef struct {
@@ -32,11 +30,11 @@ typedef struct {
     tt_prompts *prompts;
     tt_body body;
     tt_protocol protocol;
-    tt_run run;
+    tt_session session;
 } run_state;
 
 static bool choose_salt(const char *text, uint64_t *salt, tt_error *err) {
-    *salt = tt_random_next(&(tt_random){(uint64_t)tt_wall_us() ^ (uint64_t)tt_now_ns() << 20});
+    *salt = tt_fresh_salt();
     if (!text) return true;
     /* A recorded salt is 16 hex digits; any other word stands for its hash. */
     bool is_recorded = strlen(text) == 16 && strspn(text, "0123456789abcdefABCDEF") == 16;
@@ -130,7 +128,7 @@ static bool prepare(run_state *state, tt_error *err) {
     if (!tt_target_parse(target, state->operands.items[0], &chosen->target, err) ||
         !choose_prompts(state, err) || !choose_load(chosen, protocol, err) ||
         !choose_body(state, target->api ? target->api : &tt_api_openai, "", err) ||
-        (chosen->output && !tt_may_create_file(chosen->output, chosen->force, err)) ||
+        !tt_session_check(&state->session, &chosen->session, target, err) ||
         !tt_target_identify(target, err) || !choose_body(state, target->api, target->model, err))
         return false;
     if (chosen->fixed_length && strcmp(target->server.name, "ollama") == 0)
@@ -143,32 +141,27 @@ static bool prepare(run_state *state, tt_error *err) {
     protocol->fixed_length = chosen->fixed_length;
     if (state->body.extra_to_keep) protocol->extra = tt_span_dup(tt_span_of(state->body.extra_to_keep));
     target->endpoint.id_prefix = protocol->salt;
-    target->endpoint.keep_text = chosen->keep_text;
+
     return true;
 }
 
+static const tt_body *choose_request(void *context, int64_t index, bool warmup, tt_prompt *prompt) {
+    const run_state *state = context;
+    (warmup ? tt_prompts_get_warmup : tt_prompts_get)(state->prompts, index, prompt);
+    return &state->body;
+}
+
 static tt_exit measure(run_state *state, tt_error *err) {
-    tt_target *target = &state->target;
-    tt_recorder *recorder = tt_recorder_open(state->chosen.output, state->chosen.force, err);
-    if (!recorder) return TT_EXIT_INPUT;
-    char *path = tt_span_dup(tt_span_of(tt_recorder_path(recorder)));
-    tt_recorder_add_protocol(recorder, &state->protocol);
-
-    tt_progress_line progress = {.requests = state->protocol.requests,
-                                 .duration_us = state->protocol.duration_us};
-    tt_job job = {&target->endpoint, &state->body, state->prompts, &state->protocol};
-    tt_end end = state->run.end;
-    tt_progress_start(&progress);
-    bool ran = tt_engine_run(&job, recorder, &progress.counts, &end, err);
-    tt_progress_stop(&progress);
-    if (progress.counts.ok && tt_describe_loaded_model(&target->inquiry, &target->server))
-        tt_recorder_update_server(recorder, state->protocol.id, &target->server);
-
-    tt_recorder_close(recorder, end, &state->run, err);
-    tt_exit code = ran ? tt_print_summary(&state->run, path, state->chosen.json, state->chosen.max_errors)
-                       : TT_EXIT_INPUT;
-    free(path);
-    return code;
+    tt_session *session = &state->session;
+    session->progress.requests = state->protocol.requests;
+    session->progress.duration_us = state->protocol.duration_us;
+    if (!tt_session_open(session, err)) return TT_EXIT_INPUT;
+    tt_recorder_add_protocol(session->recorder, &state->protocol);
+    tt_job job = {&state->target.endpoint, &state->protocol, choose_request, state};
+    bool ran = tt_engine_run(&job, session->recorder, &session->progress.counts, &session->end, err);
+    tt_session_close(session, err);
+    return ran ? tt_print_summary(&session->run, session->path, state->chosen.json, state->chosen.max_errors)
+               : TT_EXIT_INPUT;
 }
 
 static tt_exit run(int argc, char **argv, tt_error *err) {
@@ -180,12 +173,11 @@ static tt_exit run(int argc, char **argv, tt_error *err) {
                                   .duration_us = TT_UNKNOWN,
                                   .streams = 1,
                                   .warmup = 1},
-                       .protocol = tt_protocol_blank(),
-                       .run = tt_run_blank()};
+                       .protocol = tt_protocol_blank()};
     bool ready = tt_options_parse(&tt_command_run, argc, argv, &state.chosen, &state.operands, err) &&
                  prepare(&state, err);
     tt_exit code = ready ? measure(&state, err) : TT_EXIT_INPUT;
-    tt_run_free(&state.run);
+    tt_session_free(&state.session);
     tt_fields_free(tt_protocol_fields, &state.protocol);
     tt_body_free(&state.body);
     if (state.prompts) tt_prompts_free(state.prompts);
@@ -214,9 +206,8 @@ static const tt_option options[] = {
     {"salt", 0, TT_OPT_TEXT, AT(salt), "SALT", "repeat an earlier run's prompts exactly"},
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},
     {"label", 0, TT_OPT_WORDS, AT(labels), "NAME=VALUE", "keep a note with the run; repeatable"},
-    {"keep-text", 0, TT_OPT_FLAG, AT(keep_text), NULL, "store prompts and answers in the run file"},
-    {"output", 'o', TT_OPT_TEXT, AT(output), "RUN", "the run file (tokentail-DATE-TIME.jsonl)"},
-    {"force", 0, TT_OPT_FLAG, AT(force), NULL, "overwrite the run file"},
+    {"keep-text", 0, TT_OPT_FLAG, AT(session.keep_text), NULL, "store prompts and answers in the run file"},
+    TT_SESSION_OPTIONS(settings),
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the summary as one JSON object"},
     {0},
 };

@@ -1,5 +1,6 @@
 #include "cli/target.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,19 +29,31 @@ static const named_target named_targets[] = {
     {"lmstudio", "lmstudio", "http://localhost:1234"},
 };
 
+static const named_target *find_named(const char *operand) {
+    for (const named_target *named = named_targets; named < named_targets + TT_COUNT(named_targets); named++)
+        if (tt_span_is_nocase(tt_span_of(operand), named->name) ||
+            tt_span_is_nocase(tt_span_of(operand), named->server))
+            return named;
+    return NULL;
+}
+
+/* A bare word is a mistyped target or a file, and must not be looked up as a host. */
+static bool is_address(const char *operand) {
+    struct in_addr address;
+    return strchr(operand, ':') || tt_span_is_nocase(tt_span_of(operand), "localhost") ||
+           inet_pton(AF_INET, operand, &address) == 1;
+}
+
+bool tt_names_a_target(const char *operand) {
+    return find_named(operand) || (is_address(operand) && !tt_span_ends(tt_span_of(operand), ".jsonl"));
+}
+
 static bool parse_operand(tt_target *target, const char *operand, tt_error *err) {
+    target->named = find_named(operand);
+    if (target->named || is_address(operand))
+        return tt_url_parse(target->named ? target->named->url : operand, &target->route.url, err);
     tt_guess guess = {.typed = tt_span_of(operand)};
-    for (size_t i = 0; i < TT_COUNT(named_targets); i++) {
-        const named_target *named = &named_targets[i];
-        if (tt_span_is_nocase(guess.typed, named->name) || tt_span_is_nocase(guess.typed, named->server))
-            target->named = named;
-        tt_guess_offer(&guess, named->name);
-    }
-    if (target->named) return tt_url_parse(target->named->url, &target->route.url, err);
-    /* A bare word is a mistyped target or a file, and must not be looked up as a host. */
-    bool is_address =
-        strchr(operand, ':') || tt_span_is_nocase(guess.typed, "localhost") || tt_is_digit(*operand);
-    if (is_address) return tt_url_parse(operand, &target->route.url, err);
+    for (size_t i = 0; i < TT_COUNT(named_targets); i++) tt_guess_offer(&guess, named_targets[i].name);
     char next_step[160] =
         "give a URL such as http://localhost:8080, or ollama, llamacpp, vllm, sglang, mlx or lmstudio";
     if (guess.best) snprintf(next_step, sizeof next_step, "did you mean %s?", guess.best);
@@ -177,7 +190,10 @@ bool tt_target_identify(tt_target *target, tt_error *err) {
     split_path(target);
     choose_path(target);
     /* Now that the server is known, its usual key may apply. */
-    if (!make_headers(target, err) || !open_inquiry(target, err)) return false;
+    tt_fetcher_close(&target->fetcher);
+    if (!make_headers(target, err) ||
+        !tt_fetcher_open(&target->fetcher, &target->route, tt_buf_span(&target->headers), err))
+        return false;
     target->endpoint = (tt_endpoint){.route = &target->route,
                                      .target = target->path.ptr,
                                      .headers = tt_buf_span(&target->headers),

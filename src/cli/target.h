@@ -49,6 +49,8 @@ typedef struct {
     tt_buf headers, path;
 } tt_target;
 
+/* Whether it is a URL or a target's name, and so no file. */
+bool tt_names_a_target(const char *operand);
 /* Checks the input, and contacts nothing. Free the target whatever the result. */
 bool tt_target_parse(tt_target *target, const char *operand, const tt_target_settings *settings,
                      tt_error *err);

@@ -18,7 +18,7 @@ typedef struct {
     size_t free_count;
     struct event *refill;
     tt_prompt prompt;
-    int64_t next_id, chunks_handed_over;
+    int64_t chunks_before, chunks_handed_over;
     tt_end_reason reason;
 } engine;
 
@@ -30,17 +30,20 @@ static void stop(engine *self, tt_end_reason reason) {
 static void send_next(engine *self, bool warmup) {
     tt_stream *stream = self->free_streams[--self->free_count];
     tt_request request = tt_request_blank();
-    request.id = self->next_id++;
+    request.id = self->progress->sent++;
     request.protocol = self->job->protocol->id;
     request.stream = stream - self->streams;
     request.warmup = warmup;
-    if (warmup) {
-        tt_prompts_get_warmup(self->job->prompts, self->pacer.warmups_sent - 1, &self->prompt);
-    } else {
-        tt_prompts_get(self->job->prompts, self->pacer.sent - 1, &self->prompt);
+    if (!warmup && !self->progress->measuring_since_us)
         self->progress->measuring_since_us = self->loop.origin_us + self->pacer.measuring_since_us;
-    }
-    tt_stream_send(stream, &request, self->job->body, &self->prompt);
+    int64_t index = (warmup ? self->pacer.warmups_sent : self->pacer.sent) - 1;
+    tt_stream_send(stream, &request, self->job->choose(self->job->context, index, warmup, &self->prompt),
+                   &self->prompt);
+}
+
+static bool first_request_leads(const engine *self) {
+    return self->pacer.sent == 1 && self->streams[0].busy &&
+           (int64_t)self->streams[0].request.chunk_count < self->job->lead_chunks;
 }
 
 /* Waits for the next poll, so that a link is never sent on from inside its own event. */
@@ -59,6 +62,7 @@ static void refill(evutil_socket_t fd, short what, void *context) {
             refill_soon(self);
             return;
         }
+        if (first_request_leads(self)) return;
         tt_pace pace = tt_pacer_next(&self->pacer, now_us);
         if (pace == TT_PACE_DONE || pace == TT_PACE_GIVE_UP)
             stop(self, pace == TT_PACE_DONE ? TT_END_DONE : TT_END_GAVE_UP);
@@ -85,7 +89,9 @@ static void on_tick(void *context) {
         tt_stream_check_timeout(&self->streams[i], now_us);
         if (self->streams[i].busy) chunks_in_flight += (int64_t)self->streams[i].request.chunk_count;
     }
-    self->progress->chunks = self->chunks_handed_over + chunks_in_flight;
+    self->progress->chunks = self->chunks_before + self->chunks_handed_over + chunks_in_flight;
+    self->progress->is_streaming = self->chunks_handed_over + chunks_in_flight > 0;
+    if (self->job->lead_chunks) refill_soon(self);
 }
 
 static void on_signal(evutil_socket_t signal_number, short what, void *context) {
@@ -104,6 +110,7 @@ static void measure(engine *self, tt_end *end) {
     refill_soon(self);
     event_base_dispatch(self->loop.base);
     for (size_t i = 0; i < self->stream_count; i++) tt_stream_cancel(&self->streams[i]);
+    self->progress->is_streaming = false;
     end->reason = self->reason;
     end->cpu_us = TT_MAX(end->cpu_us, 0) + tt_thread_cpu_us() - cpu_before_us;
     end->measuring_us = TT_MAX(end->measuring_us, 0) + tt_now_us() - began_us;
@@ -117,6 +124,7 @@ bool tt_engine_run(const tt_job *job, tt_recorder *recorder, tt_progress *progre
     engine self = {.job = job,
                    .recorder = recorder,
                    .progress = progress,
+                   .chunks_before = progress->chunks,
                    .pacer = {protocol->warmup, protocol->requests, protocol->duration_us},
                    .stream_count = (size_t)protocol->streams};
     tt_client *client = tt_loop_init(&self.loop, tt_recorder_origin_us(recorder), err)

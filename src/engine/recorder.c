@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "os/clock.h"
 #include "os/machine.h"
 #include "os/thread.h"
 #include "record/run_file.h"
+#include "workload/overlap.h"
 
 typedef struct queued {
     struct queued *next;
@@ -20,6 +22,8 @@ struct tt_recorder {
     char *path;
     int64_t origin_us;
     pthread_t thread;
+    bool keep_prompts;
+    tt_overlap overlap;
 
     pthread_mutex_t queue_lock; /* never held across I/O */
     pthread_cond_t queue_changed;
@@ -50,12 +54,27 @@ static queued *take_queue(tt_recorder *recorder) {
     return items;
 }
 
+/* Notes how much of the prompt is old, and then drops it, unless it was asked for. */
+static void digest_prompt(tt_recorder *recorder, tt_request *request) {
+    tt_span prompt = tt_span_of(request->prompt);
+    tt_buf masked = {0};
+    if (request->outcome == TT_OUTCOME_OK) {
+        tt_overlap_sizes sizes = tt_overlap_add(&recorder->overlap, prompt);
+        request->prefix_bytes = sizes.prefix_bytes;
+        request->repeated_bytes = sizes.repeated_bytes;
+    }
+    if (recorder->keep_prompts) tt_secrets_mask(&masked, prompt);
+    free(request->prompt);
+    request->prompt = masked.ptr;
+}
+
 static void *write_requests(void *context) {
     tt_recorder *recorder = context;
     for (queued *item = NULL; (item = take_queue(recorder));) {
         pthread_mutex_lock(&recorder->file_lock);
         while (item) {
             queued *next = item->next;
+            digest_prompt(recorder, &item->request);
             tt_encode_request(tt_run_add_request(&recorder->run, &item->request), &recorder->lines);
             free(item);
             item = next;
@@ -81,14 +100,16 @@ static char *unused_name(void) {
 }
 
 static void free_recorder(tt_recorder *recorder) {
+    tt_overlap_free(&recorder->overlap);
     tt_buf_free(&recorder->lines);
     free(recorder->path);
     free(recorder);
 }
 
-tt_recorder *tt_recorder_open(const char *path, bool overwrite, tt_error *err) {
+tt_recorder *tt_recorder_open(const char *path, bool overwrite, bool keep_prompts, tt_error *err) {
     tt_recorder *recorder = tt_alloc(1, sizeof *recorder);
     *recorder = (tt_recorder){.path = path ? tt_span_dup(tt_span_of(path)) : unused_name(),
+                              .keep_prompts = keep_prompts,
                               .queue_lock = PTHREAD_MUTEX_INITIALIZER,
                               .queue_changed = PTHREAD_COND_INITIALIZER,
                               .last = &recorder->first,
@@ -141,11 +162,31 @@ void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
     pthread_mutex_unlock(&recorder->file_lock);
 }
 
-void tt_recorder_update_server(tt_recorder *recorder, int64_t protocol, const tt_server *server) {
+void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server) {
     pthread_mutex_lock(&recorder->file_lock);
-    tt_protocol *kept = tt_run_protocol(&recorder->run, protocol);
-    kept->server = *server;
-    tt_encode_server(kept, &recorder->lines);
+    for (size_t i = 0; i < recorder->run.protocol_count; i++) {
+        tt_protocol *kept = &recorder->run.protocols[i];
+        bool was_asleep = kept->server.was_asleep;
+        kept->server = *server;
+        kept->server.was_asleep = was_asleep;
+        tt_encode_server(kept, &recorder->lines);
+    }
+    write_lines(recorder);
+    pthread_mutex_unlock(&recorder->file_lock);
+}
+
+void tt_recorder_add_sample(tt_recorder *recorder, const tt_sample *sample) {
+    pthread_mutex_lock(&recorder->file_lock);
+    tt_series_add_sample(recorder->run.series, sample);
+    tt_encode_sample(sample, &recorder->lines);
+    write_lines(recorder);
+    pthread_mutex_unlock(&recorder->file_lock);
+}
+
+void tt_recorder_add_watched(tt_recorder *recorder, const tt_watched *watched) {
+    pthread_mutex_lock(&recorder->file_lock);
+    recorder->run.watched = *watched;
+    tt_encode_watched(watched, &recorder->lines);
     write_lines(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
 }

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "base/secrets.h"
 #include "wire/http.h"
 
 enum {
@@ -33,6 +32,10 @@ static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
 }
 
 static void hand_over(tt_stream *stream) {
+    tt_socket_stats stats = tt_link_stats(stream->link);
+    stream->request.rtt_us = stats.rtt_us;
+    stream->request.retransmits = stats.retransmits;
+    stream->request.out_of_order = stats.out_of_order;
     stream->request.clock_stepped = stream->loop->clock_steps != stream->clock_steps_before;
     /* Counted from the last hand-over, since the tick may see a step only after the request that it hit. */
     stream->clock_steps_before = stream->loop->clock_steps;
@@ -69,11 +72,7 @@ void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_body 
     tt_request_reserve(
         &stream->request,
         (size_t)(body->max_tokens > 0 ? TT_MIN(body->max_tokens, MAX_RESERVED_CHUNKS) : MAX_RESERVED_CHUNKS));
-    if (endpoint->keep_text) {
-        tt_buf masked = {0};
-        tt_secrets_mask(&masked, tt_buf_span(&prompt->text));
-        stream->request.prompt = tt_buf_take(&masked);
-    }
+    stream->request.prompt = tt_span_dup(tt_buf_span(&prompt->text));
     tt_reply_begin(&stream->reply, body->api, &stream->request, endpoint->keep_text);
 
     tt_buf_truncate(&stream->body, 0);

@@ -58,7 +58,8 @@ bool tt_fetch(tt_fetcher *fetcher, const char *target, int64_t timeout_us) {
     int64_t deadline_us = tt_now_us() + timeout_us;
     tt_link_send(fetcher->link, &(tt_call){.target = target, .headers = fetcher->request_headers});
     /* The loop's own tick wakes us to look at the deadline. */
-    while (!fetcher->done && tt_now_us() < deadline_us) event_base_loop(fetcher->loop.base, EVLOOP_ONCE);
+    while (!fetcher->done && tt_now_us() < deadline_us && !(fetcher->give_up && *fetcher->give_up))
+        event_base_loop(fetcher->loop.base, EVLOOP_ONCE);
     if (!fetcher->done) {
         tt_link_abort(fetcher->link);
         fetcher->broke = TT_FAIL_TIMEOUT;

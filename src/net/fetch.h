@@ -1,6 +1,8 @@
 /* Small blocking GETs, for asking a server about itself. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/json_scan.h"
 #include "net/client.h"
 
@@ -10,6 +12,8 @@ typedef struct {
     int status; /* 0 where no reply came */
     tt_failure broke;
     tt_buf headers, body;
+
+    const atomic_bool *give_up; /* another thread sets it to end a GET early; may be NULL */
 
     tt_loop loop;
     tt_client *client;

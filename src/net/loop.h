@@ -16,7 +16,7 @@ typedef struct {
     void *tick_context;
 
     struct event *tick;
-    int64_t wall_offset_ns, last_tick_us, earlier_tick_us;
+    int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us;
     bool skipped_tick;
     int stamping_fd;
 } tt_loop;
@@ -37,4 +37,4 @@ typedef struct {
 /* Call before a request's first byte is written. */
 void tt_loop_begin_reads(tt_read_history *history, int fd);
 /* The arrival of one read from `fd`, whose stamp is `wall_ns` or TT_UNKNOWN. */
-tt_arrival tt_loop_arrival(const tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns);
+tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns);

@@ -88,6 +88,8 @@ static void describe_llama_server(tt_inquiry *inquiry, tt_server *server) {
     server->slots = tt_json_count(tt_json_get(props, "total_slots"));
     server->context_tokens = tt_json_count(tt_json_get(props, "default_generation_settings.n_ctx"));
     guess_quantisation(tt_json_get(props, "model_path").raw, server);
+    SET_TEXT(inquiry->weights, tt_json_get(props, "model_path"));
+    server->was_asleep = tt_json_is_true(tt_json_get(props, "is_sleeping"));
 }
 
 bool tt_describe_loaded_model(tt_inquiry *inquiry, tt_server *server) {
@@ -95,6 +97,8 @@ bool tt_describe_loaded_model(tt_inquiry *inquiry, tt_server *server) {
     tt_json loaded = find_model(tt_json_get(ask(inquiry, "/api/ps"), "models"), "name", server->model);
     SET_TEXT(server->model, tt_json_get(loaded, "name"));
     tt_keep_count(&server->context_tokens, tt_json_get(loaded, "context_length"));
+    tt_keep_count(&server->loaded_bytes, tt_json_get(loaded, "size"));
+    tt_keep_count(&server->gpu_bytes, tt_json_get(loaded, "size_vram"));
     return tt_json_is_set(loaded);
 }
 
@@ -106,10 +110,11 @@ static void describe_ollama(tt_inquiry *inquiry, const char *model, tt_server *s
     memcpy(server->version, version, sizeof version);
     /* The loaded model comes first: choosing another would evict it. */
     snprintf(server->model, sizeof server->model, "%s", model);
-    tt_describe_loaded_model(inquiry, server);
+    server->was_asleep = !tt_describe_loaded_model(inquiry, server) && inquiry->fetcher->status == 200;
     tt_json list = tt_json_get(ask(inquiry, "/api/tags"), "models"),
             entry = find_model(list, "name", server->model);
     SET_TEXT(server->model, tt_json_get(entry, "name"));
+    SET_TEXT(inquiry->weights, tt_json_get(entry, "name"));
     SET_TEXT(server->quantisation, tt_json_get(entry, "details.quantization_level"));
     server->model_bytes = tt_json_count(tt_json_get(entry, "size"));
     list_others(list, "name", server->model, others);
@@ -146,6 +151,8 @@ void tt_identify_server(tt_inquiry *inquiry, const char *model, tt_server *serve
     }
     SET_TEXT(server->model, tt_json_get(entry, "id"));
     server->model_bytes = tt_json_count(tt_json_get(entry, "meta.size"));
+    if (tt_span_starts(tt_json_get(entry, "root").raw, "\"/"))
+        SET_TEXT(inquiry->weights, tt_json_get(entry, "root"));
     server->parameters = tt_json_count(tt_json_get(entry, "meta.n_params"));
     server->context_tokens = tt_json_count(tt_json_get(entry, "max_model_len"));
     list_others(list, "id", server->model, others);

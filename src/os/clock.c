@@ -40,6 +40,10 @@ int64_t tt_thread_cpu_us(void) {
     return read_ns(CLOCK_THREAD_CPUTIME_ID) / NS_PER_US;
 }
 
+int64_t tt_process_cpu_us(void) {
+    return read_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_US;
+}
+
 void tt_sleep_us(int64_t us) {
     struct timespec pause = {(time_t)(us / TT_US_PER_S), (long)(us % TT_US_PER_S * NS_PER_US)};
     nanosleep(&pause, NULL);

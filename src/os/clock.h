@@ -9,4 +9,5 @@ int64_t tt_wall_us(void);
 /* Wall time less monotonic time, read so that a preemption cannot bend it. It moves only by a step. */
 int64_t tt_wall_offset_ns(void);
 int64_t tt_thread_cpu_us(void);
+int64_t tt_process_cpu_us(void);
 void tt_sleep_us(int64_t us);

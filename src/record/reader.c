@@ -39,6 +39,7 @@ static const char *read_chunks(tt_request *request, tt_json chunks) {
         if (next_merged == (int64_t)i) next_merged = next_count(&merged);
         previous_us = after_us;
     }
+    if (next_merged >= 0) return "a merged mark names no chunk";
     return tt_json_next(&times) ? "a request has more times than chunks" : NULL;
 }
 
@@ -71,12 +72,21 @@ static const char *read_server(tt_run *run, tt_json line) {
     return NULL;
 }
 
+static const char *read_sample(tt_run *run, tt_json line) {
+    tt_sample sample = {.at_us = tt_json_count(tt_json_get(line, "at_us"))};
+    tt_sample_read(&sample, line);
+    if (sample.at_us >= 0) tt_series_add_sample(run->series, &sample);
+    return NULL;
+}
+
 static const char *read_record(tt_run *run, tt_json line) {
     tt_json kind = tt_json_get(line, "kind");
     if (tt_json_equals(kind, "request")) return read_request(run, line);
+    if (tt_json_equals(kind, "sample")) return read_sample(run, line);
     if (tt_json_equals(kind, "protocol")) return read_protocol(run, line);
     if (tt_json_equals(kind, "server")) return read_server(run, line);
     if (tt_json_equals(kind, "tokentail-run")) return "a second run starts in the same file";
+    if (tt_json_equals(kind, "watched")) tt_fields_read(tt_watched_fields, &run->watched, line);
     if (tt_json_equals(kind, "end")) tt_fields_read(tt_end_fields, &run->end, line);
     return NULL;
 }

@@ -39,10 +39,16 @@ typedef struct {
     bool resent;                    /* the server had closed the idle connection under the first try */
 
     int64_t prompt_bytes, prompt_tokens, cached_tokens, output_tokens, reasoning_tokens;
+    int64_t prefix_bytes,
+        repeated_bytes; /* of the prompt, that earlier prompts start with, and hold anywhere */
     bool truncated;
     char served_model[96];
     int64_t server_load_us, server_prefill_us, server_decode_us, server_total_us;
     int64_t draft_tokens, accepted_draft_tokens;
+
+    char front[32];                                     /* the proxy that the reply's head names */
+    int64_t retry_after_us, requests_left, tokens_left; /* from rate-limit headers */
+    int64_t rtt_us, retransmits, out_of_order;          /* from the socket */
 
     int64_t user_stamped;    /* chunks that came with no kernel stamp */
     int64_t merge_window_us; /* the most by which a merged chunk's time can be late */

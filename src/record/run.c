@@ -27,6 +27,12 @@ const tt_field tt_server_fields[] = {
     SERVER(parameters, COUNT),
     SERVER(context_tokens, COUNT),
     SERVER(slots, COUNT),
+    SERVER(was_asleep, FLAG),
+    SERVER(loaded_bytes, COUNT),
+    SERVER(gpu_bytes, COUNT),
+    SERVER(bytes_per_token, COUNT),
+    SERVER(kv_bytes_per_token, COUNT),
+    SERVER(bandwidth_bytes_per_s, COUNT),
     SERVER(local, FLAG),
     {0},
 };
@@ -38,6 +44,7 @@ const tt_field tt_protocol_fields[] = {
     PROTOCOL(api, TEXT),
     PROTOCOL(model, TEXT),
     PROTOCOL(transport, TEXT),
+    PROTOCOL(probe, TEXT),
     PROTOCOL(clock, TEXT),
     PROTOCOL(prompts, TEXT),
     PROTOCOL(prompts_hash, TEXT),
@@ -59,6 +66,12 @@ const tt_field tt_protocol_fields[] = {
     {0},
 };
 
+#define WATCHED(...) TT_FIELD(tt_watched, __VA_ARGS__, )
+const tt_field tt_watched_fields[] = {
+    WATCHED(process, TEXT), WATCHED(pid, COUNT),    WATCHED(neighbours, TEXT),
+    WATCHED(gpu, TEXT),     WATCHED(cpu_us, COUNT), {0},
+};
+
 static const char *const end_names[] = {"", "done", "interrupted", "gave-up", NULL};
 
 #define END(...) TT_FIELD(tt_end, __VA_ARGS__, )
@@ -70,6 +83,7 @@ tt_run tt_run_blank(void) {
     tt_run run = {0};
     tt_fields_reset(tt_header_fields, &run.header);
     tt_fields_reset(tt_machine_fields, &run.header.machine);
+    tt_fields_reset(tt_watched_fields, &run.watched);
     tt_fields_reset(tt_end_fields, &run.end);
     return run;
 }
@@ -89,6 +103,7 @@ tt_protocol tt_protocol_blank(void) {
 void tt_run_free(tt_run *run) {
     for (size_t i = 0; i < run->protocol_count; i++) tt_fields_free(tt_protocol_fields, &run->protocols[i]);
     for (size_t i = 0; i < run->request_count; i++) tt_request_free(&run->requests[i]);
+    for (size_t i = 0; i < TT_COUNTER_COUNT; i++) free(run->series[i].points);
     free(run->protocols);
     free(run->requests);
     *run = tt_run_blank();

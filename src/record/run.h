@@ -1,6 +1,7 @@
 /* A whole run, as its file holds it. Every figure is a pure function of this. */
 #pragma once
 
+#include "record/evidence.h"
 #include "record/request.h"
 
 /* The machine that tokentail ran on. */
@@ -21,6 +22,9 @@ typedef struct {
     char name[32]; /* "llama-server", "ollama", "vllm", "sglang", "mlx", "lmstudio", "sim"; or empty */
     char version[64], model[160], quantisation[24];
     int64_t model_bytes, parameters, context_tokens, slots;
+    bool was_asleep;                 /* the model was not loaded when the run began */
+    int64_t loaded_bytes, gpu_bytes; /* of the loaded model, in all and on a GPU */
+    int64_t bytes_per_token, kv_bytes_per_token, bandwidth_bytes_per_s; /* for the floor */
     bool local; /* reached over loopback, so the machine notes most likely describe it too */
 } tt_server;
 
@@ -28,6 +32,7 @@ typedef struct {
 typedef struct {
     int64_t id;
     char url[512], api[24], model[160], transport[16];
+    char probe[24];   /* the experiment that it is a part of, or empty */
     char clock[12];   /* the best that stamps its chunks: "kernel" or "user" */
     char prompts[16]; /* "builtin", "generated", "file" or "text" */
     char prompts_hash[20], salt[20];
@@ -55,11 +60,13 @@ typedef struct {
     size_t protocol_count, protocol_capacity;
     tt_request *requests; /* in the order in which they ended */
     size_t request_count, request_capacity;
+    tt_series series[TT_COUNTER_COUNT];
+    tt_watched watched;
     tt_end end;
 } tt_run;
 
 extern const tt_field tt_machine_fields[], tt_header_fields[], tt_server_fields[], tt_protocol_fields[],
-    tt_end_fields[];
+    tt_watched_fields[], tt_end_fields[];
 
 tt_run tt_run_blank(void);
 tt_server tt_server_blank(void);

@@ -14,6 +14,8 @@ void tt_encode_header(const tt_header *header, tt_buf *out);
 void tt_encode_protocol(const tt_protocol *protocol, tt_buf *out);
 void tt_encode_server(const tt_protocol *protocol, tt_buf *out);
 void tt_encode_request(const tt_request *request, tt_buf *out);
+void tt_encode_sample(const tt_sample *sample, tt_buf *out);
+void tt_encode_watched(const tt_watched *watched, tt_buf *out);
 void tt_encode_end(const tt_end *end, tt_buf *out);
 
 /* Fills a blank run, which the caller frees whatever the result. A last line that was cut short is

@@ -73,6 +73,19 @@ void tt_encode_request(const tt_request *request, tt_buf *out) {
     end_line(out);
 }
 
+void tt_encode_sample(const tt_sample *sample, tt_buf *out) {
+    begin_line(out, "sample");
+    tt_json_put_count(out, "at_us", sample->at_us);
+    tt_sample_write(sample, out);
+    end_line(out);
+}
+
+void tt_encode_watched(const tt_watched *watched, tt_buf *out) {
+    begin_line(out, "watched");
+    tt_fields_write(tt_watched_fields, watched, out);
+    end_line(out);
+}
+
 void tt_encode_end(const tt_end *end, tt_buf *out) {
     begin_line(out, "end");
     tt_fields_write(tt_end_fields, end, out);

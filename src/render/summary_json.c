@@ -1,5 +1,6 @@
 #include "render/summary.h"
 
+#include "analysis/run_floor.h"
 #include "base/json_write.h"
 
 enum { STALLS_LISTED = 100 };
@@ -150,6 +151,7 @@ void tt_render_summary_json(const tt_summary *summary, tt_buf *out) {
     put_latencies(summary, out);
     put_gaps(&summary->gaps, out);
     put_what_stands_apart(summary, out);
+    tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(summary));
     put_trust(summary, out);
     put_notes(summary, out);
 }

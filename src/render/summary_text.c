@@ -3,9 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#define COUNT(value) tt_format_count((int64_t)(value)).text
-#define NUMBER(value) tt_format_number(value).text
-#define MS(value) tt_format_ms(value).text
+#include "analysis/run_floor.h"
+#include "base/say.h"
 
 enum { BAR_COLUMNS = 36, STALLS_SHOWN = 3 };
 
@@ -35,12 +34,17 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
     tt_buf_free(&text);
 }
 
+void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
+    const char *model = *protocol->server.model ? protocol->server.model : protocol->model;
+    tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
+                *protocol->server.name ? protocol->server.name : protocol->url);
+}
+
 static void add_context(const tt_summary *summary, tt_screen *screen) {
     const tt_protocol *protocol = summary->protocol;
-    const char *model = *protocol->server.model ? protocol->server.model : protocol->model;
     tt_buf parts = {0};
-    tt_add_part(&parts, "%s%s%s", model, *model ? " on " : "",
-                *protocol->server.name ? protocol->server.name : protocol->url);
+    if (*protocol->probe) tt_add_part(&parts, "experiment %s", protocol->probe);
+    tt_add_target_name(protocol, &parts);
     tt_add_part(&parts, "%s ok, %s failed", COUNT(summary->ok), COUNT(summary->failed));
     if (summary->cancelled) tt_buf_printf(&parts, ", %s cancelled", COUNT(summary->cancelled));
     if (summary->unsent) tt_buf_printf(&parts, ", %s unsent", COUNT(summary->unsent));
@@ -155,6 +159,15 @@ static void add_server_timings(const tt_summary *summary, tt_screen *screen) {
     tt_screen_parts(screen, TT_PLAIN, "server", &parts);
 }
 
+void tt_render_run_floor(const tt_summary *summary, tt_screen *screen) {
+    const tt_server *server = &summary->protocol->server;
+    double floor_ms = tt_floor_of_run_ms(summary), ratio = summary->tpot_ms.p50 / floor_ms;
+    if (!isfinite(ratio)) return;
+    tt_screen_row(screen, TT_PLAIN, "floor", "%s a token (%s at %s/s); this run takes %.1f times that",
+                  MS(floor_ms), SIZE(tt_known(server->bytes_per_token)),
+                  SIZE(tt_known(server->bandwidth_bytes_per_s)), ratio);
+}
+
 static void add_machine(const tt_summary *summary, tt_screen *screen) {
     const tt_machine *machine = &summary->run->header.machine;
     bool local = summary->protocol->server.local;
@@ -200,6 +213,7 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         add_tokens(summary, screen);
         add_start(summary, screen);
         add_server_timings(summary, screen);
+        tt_render_run_floor(summary, screen);
         add_machine(summary, screen);
         add_trust(summary, screen);
     }

@@ -38,6 +38,29 @@ static void note_advice(tt_reply *reply, tt_span headers) {
                  tt_parse_digits(value, &seconds) ? " s" : "");
 }
 
+static void note_limits_and_front(tt_request *request, tt_span headers) {
+    static const char *const proxies[] = {"nginx",   "openresty",  "cloudflare", "envoy",
+                                          "apache",  "caddy",      "varnish",    "haproxy",
+                                          "traefik", "cloudfront", "kong"};
+    for (tt_span name, value; tt_http_next_header(&headers, &name, &value);) {
+        int64_t number = 0;
+        bool is_number = tt_parse_digits(value, &number) && number < INT32_MAX;
+        if (is_number && tt_span_is_nocase(name, "retry-after-ms"))
+            request->retry_after_us = number * TT_US_PER_MS;
+        if (is_number && tt_span_is_nocase(name, "retry-after") && request->retry_after_us < 0)
+            request->retry_after_us = number * TT_US_PER_S;
+        if (is_number && tt_span_has_nocase(name, "ratelimit") && tt_span_has_nocase(name, "remaining")) {
+            int64_t *left =
+                tt_span_has_nocase(name, "token") ? &request->tokens_left : &request->requests_left;
+            *left = *left < 0 ? number : TT_MIN(*left, number);
+        }
+        if (!tt_span_is_nocase(name, "server") && !tt_span_is_nocase(name, "via")) continue;
+        for (size_t i = 0; i < TT_COUNT(proxies); i++)
+            if (tt_span_has_nocase(value, proxies[i]))
+                tt_span_copy(request->front, sizeof request->front, tt_span_of(proxies[i]));
+    }
+}
+
 void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us) {
     tt_request *request = reply->now.request;
     request->status = status;
@@ -46,6 +69,7 @@ void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us) 
     reply->now.is_plain_json =
         tt_span_has_nocase(tt_http_header(headers, "content-type"), "application/json");
     if (reply->now.refused) note_advice(reply, headers);
+    note_limits_and_front(request, headers);
     tt_span encoding = tt_http_header(headers, "content-encoding");
     if (!reply->now.refused && encoding.len && !tt_span_is_nocase(encoding, "identity"))
         tt_request_fail(request, TT_FAIL_MALFORMED,
@@ -91,11 +115,15 @@ static void add_chunk(tt_reply *reply, const tt_event *event, size_t size_bytes,
     tt_chunk_kind kind = text.len ? tt_think_classify(&reply->now.think, text, request) : TT_CHUNK_BLANK;
     if (kind == TT_CHUNK_BLANK && event->tool->len) kind = TT_CHUNK_TOOL;
     if (kind == TT_CHUNK_BLANK && event->reasoning->len) kind = TT_CHUNK_REASONING;
+    /* With no stamp, even a lone chunk of a late read has our time and not its own. */
+    bool is_blurred = !arrival->by_kernel && arrival->window_us;
+    if (is_blurred) request->merge_window_us = TT_MAX(request->merge_window_us, arrival->window_us);
     if (!arrival->by_kernel) request->user_stamped = TT_MAX(request->user_stamped, 0) + 1;
     tt_request_add_chunk(request, (tt_chunk){.at_us = arrival->at_us,
                                              .size_bytes = (uint32_t)size_bytes,
                                              .tokens = take_new_tokens(reply, event->tokens_so_far),
-                                             .kind = (char)kind});
+                                             .kind = (char)kind,
+                                             .merged = is_blurred});
     if (!reply->now.keep_answer) return;
     tt_buf_add(&reply->answer, tt_buf_span(event->reasoning));
     tt_buf_add(&reply->answer, text);
@@ -169,6 +197,8 @@ static void take_frame(tt_reply *reply, tt_frame frame, tt_span data, const tt_a
 bool tt_reply_feed(tt_reply *reply, tt_span bytes, const tt_arrival *arrival) {
     if (reply->now.refused) return keep_stray(reply, bytes);
     while (bytes.len && !reply->now.request->error) {
+        /* Anything more than the end of a line may have come in a later segment. */
+        if (bytes.len > 1) mark_merged(reply->now.request, arrival, false);
         tt_span data = {0};
         tt_frame frame = tt_framer_next(&reply->framer, &bytes, &data);
         take_frame(reply, frame, data, arrival);

@@ -437,15 +437,26 @@ TEST(a_route_names_its_api) {
     assert_null(tt_api_named("llama"));
 }
 
-RUN_TESTS(T(only_events_with_output_are_chunks), T(an_event_takes_the_time_of_its_last_bytes),
-          T(openai_usage_follows_the_finish), T(usage_of_zeros_is_no_count),
-          T(reasoning_tools_and_refusals_are_output), T(ollama_reports_its_times_in_nanoseconds),
-          T(llamacpp_counts_the_tokens_of_each_chunk), T(think_tags_hide_text_wherever_they_are_split),
-          T(a_status_fails_by_kind_in_the_servers_words), T(status_200_proves_nothing),
-          T(an_empty_error_member_is_no_error), T(the_head_tells_of_a_reply_that_cannot_be_timed),
-          T(a_cut_at_any_byte_before_the_finish_is_a_cut), T(a_timeout_says_how_far_the_answer_came),
-          T(only_a_late_read_marks_chunks_as_merged), T(after_a_long_absence_the_finish_blurs_the_last_chunk),
-          T(an_event_may_be_32_mib_and_no_more), T(an_event_may_nest_128_levels_and_no_more),
-          T(an_answer_may_have_ten_million_chunks_and_no_more),
+TEST(after_a_long_absence_any_later_bytes_blur_a_chunk) {
+    static const char *const reads[] = {SAYS("a") ": ping\n\n", SAYS("a") "data: {\"cho",
+                                        SAYS("a") SSE("[DONE]"),
+                                        "data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\r\n\r\n"};
+    for (size_t i = 0; i < TT_COUNT(reads); i++) {
+        begin(&tt_api_openai);
+        tt_reply_feed(&reply, tt_span_of(reads[i]), &(tt_arrival){90000, true, 80000, .was_away = true});
+        assert_int_equal(request.chunks[0].merged, i < 3);
+    }
+}
+
+RUN_TESTS(T(after_a_long_absence_any_later_bytes_blur_a_chunk), T(only_events_with_output_are_chunks),
+          T(an_event_takes_the_time_of_its_last_bytes), T(openai_usage_follows_the_finish),
+          T(usage_of_zeros_is_no_count), T(reasoning_tools_and_refusals_are_output),
+          T(ollama_reports_its_times_in_nanoseconds), T(llamacpp_counts_the_tokens_of_each_chunk),
+          T(think_tags_hide_text_wherever_they_are_split), T(a_status_fails_by_kind_in_the_servers_words),
+          T(status_200_proves_nothing), T(an_empty_error_member_is_no_error),
+          T(the_head_tells_of_a_reply_that_cannot_be_timed), T(a_cut_at_any_byte_before_the_finish_is_a_cut),
+          T(a_timeout_says_how_far_the_answer_came), T(only_a_late_read_marks_chunks_as_merged),
+          T(after_a_long_absence_the_finish_blurs_the_last_chunk), T(an_event_may_be_32_mib_and_no_more),
+          T(an_event_may_nest_128_levels_and_no_more), T(an_answer_may_have_ten_million_chunks_and_no_more),
           T(any_spelling_split_at_any_byte_decodes_alike), T(warm_buffers_do_not_move_or_grow),
           T(a_route_names_its_api))

@@ -1,0 +1,122 @@
+/* The request waited before the server began on it: for the model, for a slot, or for its turn. */
+#include "analysis/causes/cause.h"
+
+#include "base/say.h"
+
+/* A first request is always somewhat slower; a cold one is slower by a multiple, and noticeably. */
+static const double COLD_FACTOR = 3, MIN_COLD_MS = 250;
+
+static const tt_request *first_good(const tt_requests *all) {
+    const tt_request *first = NULL;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i]->outcome == TT_OUTCOME_OK && (!first || all->items[i]->due_us < first->due_us))
+            first = all->items[i];
+    return first;
+}
+
+/* Ollama's load time is never 0, so a load is one that stands out, or that is most of every wait. */
+static tt_confidence find_loads(const tt_case *run_case, const tt_request *first, tt_finding *finding) {
+    const tt_requests *all = &run_case->summary->all;
+    double least_ms = tt_distribution_over(all, tt_server_load_ms).min;
+    bool never_warm = least_ms >= (run_case->server->was_asleep
+                                       ? tt_server_load_ms(first) / 2
+                                       : fmax(2 * MIN_COLD_MS, run_case->summary->ttft_ms.p50 / 2));
+    size_t loads = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        double load_ms = tt_server_load_ms(all->items[i]);
+        bool is_load = (all->items[i] == first && run_case->server->was_asleep) ||
+                       (load_ms >= MIN_COLD_MS && (never_warm || load_ms >= COLD_FACTOR * least_ms));
+        if (!is_load) continue;
+        loads++;
+        finding->cost_ms += load_ms - (never_warm ? 0 : least_ms);
+    }
+    if (!loads) return TT_NOT_FOUND;
+    return tt_say(TT_HIGH, &finding->evidence, "%sthe server spent %s loading it for %s of %s requests%s",
+                  run_case->server->was_asleep ? "the model was not loaded; " : "the model was cold: ",
+                  MS(finding->cost_ms), COUNT(loads), COUNT(all->count),
+                  first->warmup && loads == 1 ? " (the warm-up)" : "");
+}
+
+/* What the later requests would have taken with the first one's prompt, cache and all. */
+static double warm_ttft_ms(const tt_case *run_case, const tt_request *first) {
+    tt_samples warm = {0};
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        if (request != first)
+            tt_samples_add(&warm, tt_ttft_ms(request) *
+                                      fmax(tt_new_prompt_tokens(first) / tt_new_prompt_tokens(request), 1));
+    }
+    return tt_distribution_take(&warm).p50;
+}
+
+static tt_confidence find_cold_start(const tt_case *run_case, tt_finding *finding) {
+    const tt_request *first = first_good(&run_case->summary->all);
+    if (!first || tt_probe_provokes(run_case->summary->protocol->probe)) return TT_NOT_FOUND;
+    if (first->server_load_us >= 0) return find_loads(run_case, first, finding);
+    double cold_ms = tt_ttft_ms(first), warm_ms = warm_ttft_ms(run_case, first),
+           unworked_ms = cold_ms - tt_server_prefill_ms(first);
+    finding->cost_ms = fmax(cold_ms - warm_ms, 0);
+    if (run_case->server->was_asleep) {
+        finding->cost_ms = fmax(finding->cost_ms, unworked_ms);
+        return tt_say(TT_HIGH, &finding->evidence,
+                      "the model was asleep when the run began, and its first token took %s", MS(cold_ms));
+    }
+    /* Small prompts cost mostly overhead, so the scaled figure can overstate; the plain one bounds it. */
+    double plain_ms = run_case->summary->ttft_ms.p50;
+    if (first->prompt_bytes < 1000 && run_case->measured->count > 1) warm_ms = fmin(warm_ms, 2 * plain_ms);
+    finding->cost_ms = cold_ms - warm_ms;
+    if (!(cold_ms >= COLD_FACTOR * warm_ms && finding->cost_ms >= MIN_COLD_MS)) return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, &finding->evidence,
+                  "the first request waited %s for its first token, and later ones %s; a queue at that "
+                  "moment would look the same",
+                  MS(cold_ms), MS(plain_ms));
+}
+
+static tt_confidence find_queueing(const tt_case *run_case, tt_finding *finding) {
+    finding->cost_ms = run_case->all_waits.queue_ms;
+    const tt_timeline *timeline = &run_case->timeline;
+    double waiting = tt_max_around(run_case->run, TT_WAITING, run_case->span);
+    bool out_of_slots = timeline->most_streaming < timeline->most_in_flight || waiting > 0;
+    if (!tt_delays_the_first_token(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    tt_buf *words = &finding->evidence;
+    tt_buf_printf(words, "a request waited %s before the server began on it, of %s to its first token",
+                  MS(tt_per_request(run_case, finding->cost_ms)), MS(run_case->summary->ttft_ms.mean));
+    if (timeline->most_streaming < timeline->most_in_flight)
+        tt_buf_printf(words, "; it streamed to at most %zu of our %zu at once", timeline->most_streaming,
+                      timeline->most_in_flight);
+    if (run_case->server->slots > 0)
+        tt_buf_printf(words, "; it has %s slot%s", COUNT(run_case->server->slots),
+                      tt_plural(run_case->server->slots));
+    if (waiting > 0) tt_buf_printf(words, "; its metrics show up to %s waiting", COUNT(waiting));
+    if (!out_of_slots) tt_buf_puts(words, "; slots were free, so it waited for other prompts' prefill");
+    return out_of_slots && (waiting > 0 || run_case->summary->server_prefill_ms.n) ? TT_HIGH : TT_MEDIUM;
+}
+
+static tt_confidence find_rate_limit(const tt_case *run_case, tt_finding *finding) {
+    const tt_summary *summary = run_case->summary;
+    int64_t refused = summary->errors[TT_FAIL_RATE_LIMIT].count, exhausted = 0;
+    double slowed_ms = 0;
+    for (size_t i = 0; i < summary->all.count; i++) {
+        const tt_request *request = summary->all.items[i];
+        /* A refused request must wait, and then do all its work again. */
+        if (request->error == TT_FAIL_RATE_LIMIT)
+            finding->cost_ms += fmax(fmax(tt_known_ms(request->retry_after_us), summary->ttlt_ms.p50),
+                                     tt_ms(request->end_us - request->due_us));
+        if (!tt_request_is_measured(request) || (request->requests_left != 0 && request->tokens_left != 0))
+            continue;
+        exhausted++;
+        slowed_ms += tt_ttft_ms(request) - summary->ttft_ms.min;
+    }
+    if (refused)
+        return tt_say(TT_HIGH, &finding->evidence, "%s of %s requests were refused: %s", COUNT(refused),
+                      COUNT(summary->ok + summary->failed), summary->errors[TT_FAIL_RATE_LIMIT].message);
+    finding->cost_ms = slowed_ms;
+    if (!tt_delays_the_first_token(run_case, slowed_ms)) return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, &finding->evidence,
+                  "%s replies said that the rate limit was used up, and their first token came %s late",
+                  COUNT(exhausted), MS(slowed_ms / (double)exhausted));
+}
+
+const tt_cause tt_cause_cold_start = {"cold-start", TT_PHASE_TTFT, find_cold_start};
+const tt_cause tt_cause_queueing = {"queueing", TT_PHASE_TTFT, find_queueing};
+const tt_cause tt_cause_rate_limit = {"rate-limit", TT_PHASE_TTFT, find_rate_limit};

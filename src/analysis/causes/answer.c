@@ -1,0 +1,75 @@
+/* Nothing is broken: the model thinks, writes at length, or runs as fast as its memory allows. */
+#include "analysis/causes/cause.h"
+
+#include "analysis/run_floor.h"
+#include "base/say.h"
+
+static const double NEAR_FLOOR_FACTOR = 2;
+
+static tt_confidence find_reasoning(const tt_case *run_case, tt_finding *finding) {
+    size_t reasoned = 0, never_answered = 0;
+    for (size_t r = 0; r < run_case->measured->count; r++) {
+        const tt_request *request = run_case->measured->items[r];
+        double delay_ms = run_case->waits[r].reasoning_ms + tt_streamed_reasoning_ms(request);
+        finding->cost_ms += delay_ms;
+        reasoned += delay_ms > 0;
+        never_answered += isnan(tt_first_visible_ms(request)) &&
+                          request->chunks[request->chunk_count - 1].kind != TT_CHUNK_TOOL;
+    }
+    if (!reasoned) return TT_NOT_FOUND;
+    tt_buf_printf(&finding->evidence,
+                  "%s of %s answers began with reasoning, which held the first visible text back by %s",
+                  COUNT(reasoned), COUNT(run_case->measured->count), MS(finding->cost_ms / (double)reasoned));
+    if (never_answered)
+        tt_buf_printf(&finding->evidence, "; %s reached the cap before any", COUNT(never_answered));
+    if (run_case->all_waits.reasoning_ms == 0) return TT_HIGH;
+    return tt_say(TT_MEDIUM, &finding->evidence,
+                  "; it was counted but not streamed, so its time is its tokens at the answer's pace");
+}
+
+static double cost_so_far_ms(const tt_case *run_case) {
+    double total_ms = 0;
+    for (size_t i = 0; i < run_case->finding_count; i++) total_ms += run_case->findings[i].cost_ms;
+    return total_ms;
+}
+
+static bool misses_the_pace(const tt_case *run_case) {
+    return run_case->misses[TT_TPOT].over_ms > 0 || run_case->misses[TT_GAP].over_ms > 0 ||
+           run_case->misses[TT_TTLT].is_projected;
+}
+
+static tt_confidence find_long_answer(const tt_case *run_case, tt_finding *finding) {
+    const tt_miss *miss = &run_case->misses[TT_TTLT];
+    /* What is still over the limit, were every other cause gone. */
+    finding->cost_ms = miss->over_ms * (double)run_case->measured->count - cost_so_far_ms(run_case);
+    if (finding->cost_ms <= 0 || miss->is_projected || run_case->decode_ms < run_case->ttft_ms)
+        return TT_NOT_FOUND;
+    const tt_summary *summary = run_case->summary;
+    return tt_say(misses_the_pace(run_case) ? TT_MEDIUM : TT_HIGH, &finding->evidence,
+                  "%s; answers have %s tokens at %s each, and %s fewer would fit", miss->words,
+                  COUNT(tt_per_request(run_case, tt_known(summary->output_tokens))), MS(summary->tpot_ms.p50),
+                  NUMBER(ceil(miss->over_ms / summary->tpot_ms.p50)));
+}
+
+static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *finding) {
+    const tt_summary *summary = run_case->summary;
+    double floor_ms = tt_floor_of_run_ms(summary);
+    if (!misses_the_pace(run_case) || !(summary->tpot_ms.p50 <= NEAR_FLOOR_FACTOR * floor_ms))
+        return TT_NOT_FOUND;
+    const tt_miss *misses = run_case->misses, *miss = &misses[misses[TT_TPOT].over_ms > 0  ? TT_TPOT
+                                                              : misses[TT_GAP].over_ms > 0 ? TT_GAP
+                                                                                           : TT_TTLT];
+    /* A tail that is over its limit while the usual gap is under it is not the floor's doing. */
+    if (miss == &misses[TT_GAP] && summary->gaps.stall_count) return TT_NOT_FOUND;
+    finding->cost_ms = fmin(
+        miss->over_ms * (double)(miss == &misses[TT_TTLT] ? run_case->measured->count : summary->gaps.ms.n),
+        run_case->decode_ms);
+    return tt_say(TT_HIGH, &finding->evidence,
+                  "%s; a token takes %s, and reading %s of weights at %s a second takes %s", miss->words,
+                  MS(summary->tpot_ms.p50), SIZE(tt_known(run_case->server->bytes_per_token)),
+                  SIZE(tt_known(run_case->server->bandwidth_bytes_per_s)), MS(floor_ms));
+}
+
+const tt_cause tt_cause_hidden_reasoning = {"hidden-reasoning", TT_PHASE_TTFT, find_reasoning};
+const tt_cause tt_cause_long_answer = {"long-answer", TT_PHASE_TTLT, find_long_answer};
+const tt_cause tt_cause_bandwidth_bound = {"bandwidth-bound", TT_PHASE_GAP, find_bandwidth_bound};

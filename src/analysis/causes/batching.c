@@ -1,0 +1,136 @@
+/* Other requests on the same server: their prefill, their share of each step, or their claim on the cache. */
+#include "analysis/causes/cause.h"
+
+#include "base/say.h"
+
+static const double MIN_SLOWDOWN = 1.5;
+enum { MIN_REFERENCE_GAPS = 8, MAX_CANDIDATES = 64 };
+
+/* How much of the stall lay in the other request's prefill, which ends at its first token. */
+static double prefill_overlap_ms(const tt_case *run_case, const tt_request *other, tt_window stall) {
+    int64_t first_us = tt_first_us(other),
+            began_us = other->server_prefill_us >= 0 ? first_us - other->server_prefill_us : other->due_us;
+    /* With no prefill time it may just have been queued, so only a stall that its first token ends is its
+     * doing. */
+    bool ends_together = fabs(tt_ms(first_us - stall.to_us)) <=
+                         2 * run_case->summary->gaps.usual_ms + 0.05 * tt_window_ms(stall);
+    if (other->server_prefill_us < 0 && !ends_together) return 0;
+    return tt_window_ms((tt_window){TT_MAX(began_us, stall.from_us), TT_MIN(first_us, stall.to_us)});
+}
+
+static const tt_request *own_prefill_during(const tt_case *run_case, const tt_stall *stall) {
+    tt_window window = tt_stall_window(stall);
+    tt_requests later =
+        tt_first_chunks_in(&run_case->timeline, (tt_window){window.from_us + 1, INT64_MAX / 2});
+    const tt_request *longest = NULL;
+    for (size_t i = 0; i < TT_MIN(later.count, MAX_CANDIDATES); i++) {
+        const tt_request *other = later.items[i];
+        /* One that was sent in the middle of the stall cannot have begun it. */
+        bool was_there =
+            tt_ms(other->due_us - window.from_us) <= 2 * run_case->summary->gaps.usual_ms + 0.1 * stall->ms;
+        if (!was_there ||
+            prefill_overlap_ms(run_case, other, window) < tt_stall_excess_ms(run_case, stall) / 2)
+            continue;
+        if (!longest || tt_new_prompt_tokens(other) > tt_new_prompt_tokens(longest)) longest = other;
+    }
+    return longest;
+}
+
+/* Prompt tokens that the server counted around the stall, beyond those of our own requests. */
+static double foreign_prompt_tokens(const tt_case *run_case, tt_window stall) {
+    tt_window sampled = tt_sampled_around(run_case->run, TT_PROMPT_TOKENS, stall);
+    /* A prefill that is cut in pieces is counted at its end, which the next sample holds. */
+    sampled =
+        tt_sampled_around(run_case->run, TT_PROMPT_TOKENS, (tt_window){sampled.from_us, sampled.to_us + 1});
+    double tokens = tt_rise_around(run_case->run, TT_PROMPT_TOKENS, sampled),
+           slack_us = 1e3 * run_case->summary->gaps.usual_ms;
+    tt_requests ours =
+        tt_first_chunks_in(&run_case->timeline, (tt_window){sampled.from_us - (int64_t)slack_us,
+                                                            sampled.to_us + (int64_t)slack_us});
+    for (size_t i = 0; i < ours.count; i++) tokens -= tt_prompt_tokens(ours.items[i]);
+    return tokens;
+}
+
+/* Whether the server computed all through the stall, at the rate at which it does when it decodes. */
+static bool was_computing(const tt_case *run_case, tt_window stall) {
+    const double min_cores = 0.5;
+    double during = tt_rate_per_us(run_case->run, TT_SERVER_CPU_US, stall),
+           usually = tt_rate_per_us(run_case->run, TT_SERVER_CPU_US, run_case->span);
+    return during >= min_cores && during >= usually / 2 &&
+           tt_window_ms(stall) >= tt_window_ms(tt_sampled_around(run_case->run, TT_SERVER_CPU_US, stall)) / 2;
+}
+
+static tt_confidence explain_prefill(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    const double min_prompt_tokens = 16;
+    const tt_request *other = own_prefill_during(run_case, stall);
+    if (other)
+        return tt_say(TT_HIGH, words, "while request %s's %s-token prompt was prefilled", COUNT(other->id),
+                      COUNT(tt_prompt_tokens(other)));
+    tt_window window = tt_stall_window(stall);
+    double foreign = foreign_prompt_tokens(run_case, window);
+    /* On a busy server prompts come all the time, so the stall's must stand out. */
+    double usual = tt_or_zero(foreign_prompt_tokens(run_case, run_case->span)) /
+                   tt_window_ms(run_case->span) * tt_window_ms(window);
+    if (foreign >= min_prompt_tokens && foreign >= usual)
+        return tt_say(TT_HIGH, words, "while the server prefilled some %s tokens for another client",
+                      COUNT(foreign));
+    tt_buf unused = {0};
+    bool has_its_own_place = tt_cause_shape_change.explain(run_case, stall, &unused);
+    tt_buf_free(&unused);
+    if (has_its_own_place || !was_computing(run_case, window)) return TT_NOT_FOUND;
+    /* Its metrics would have shown a prompt; they may only be late. */
+    if (!isnan(foreign) && !(tt_max_around(run_case->run, TT_RUNNING, window) >
+                             (double)tt_in_flight_during(&run_case->timeline, window)))
+        return TT_NOT_FOUND;
+    return tt_say(
+        TT_MEDIUM, words,
+        "while the server computed at full pace on something else, most likely another client's prompt");
+}
+
+static tt_confidence explain_preemption(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    tt_window window = tt_stall_window(stall);
+    double count = tt_rise_around(run_case->run, TT_PREEMPTIONS, window),
+           kv_share = tt_max_around(run_case->run, TT_KV_SHARE, window);
+    if (!(count > 0)) return TT_NOT_FOUND;
+    tt_buf_printf(words, "while the server preempted %s request%s", COUNT(count), tt_plural((int64_t)count));
+    if (!isnan(kv_share)) tt_buf_printf(words, ", with its KV cache %.0f%% full", 100 * kv_share);
+    return kv_share >= 0.9 ? TT_HIGH : TT_MEDIUM;
+}
+
+/* Ours that were streaming, and those that the server's metrics show beyond ours. */
+static double batch_at(const tt_case *run_case, int64_t at_us) {
+    tt_window moment = {at_us, at_us}, sampled = tt_sampled_around(run_case->run, TT_RUNNING, moment);
+    double foreign = tt_mean_around(run_case->run, TT_RUNNING, moment) -
+                     (double)tt_in_flight_during(&run_case->timeline, sampled);
+    return (double)tt_streaming_at(&run_case->timeline, at_us) + fmax(floor(foreign), 0);
+}
+
+static tt_confidence find_batch_slowdown(const tt_case *run_case, tt_finding *finding) {
+    /* Behind a queue, the time that a smaller batch saves would be spent waiting instead. */
+    if (tt_found(run_case, &tt_cause_queueing) || run_case->summary->gaps.smoothness == TT_BURSTY)
+        return TT_NOT_FOUND;
+    tt_samples alone = {0}, shared = {0};
+    double batch_sum = 0;
+    const tt_requests *all = &run_case->timeline.by_first_chunk;
+    for (size_t r = 0; r < all->count; r++) {
+        const tt_request *request = all->items[r];
+        for (size_t i = 1; i < request->chunk_count; i++) {
+            double batch =
+                batch_at(run_case, request->chunks[i - 1].at_us / 2 + request->chunks[i].at_us / 2);
+            if (batch > 1 && !tt_request_is_measured(request)) continue;
+            tt_samples_add(batch > 1 ? &shared : &alone, tt_gap_ms(request, i));
+            if (batch > 1) batch_sum += batch;
+        }
+    }
+    tt_distribution alone_ms = tt_distribution_take(&alone), shared_ms = tt_distribution_take(&shared);
+    finding->cost_ms = (shared_ms.p50 - alone_ms.p50) * (double)shared_ms.n;
+    if (alone_ms.n < MIN_REFERENCE_GAPS || !(shared_ms.p50 >= MIN_SLOWDOWN * alone_ms.p50) ||
+        !tt_slows_the_answer(run_case, finding->cost_ms))
+        return TT_NOT_FOUND;
+    return tt_say(TT_HIGH, &finding->evidence, "the gap is %s for a stream alone, and %s in a batch of %.0f",
+                  MS(alone_ms.p50), MS(shared_ms.p50), batch_sum / (double)shared_ms.n);
+}
+
+const tt_cause tt_cause_prefill_interference = {"prefill-interference", TT_PHASE_GAP, NULL, explain_prefill};
+const tt_cause tt_cause_preemption = {"preemption", TT_PHASE_GAP, NULL, explain_preemption};
+const tt_cause tt_cause_batch_slowdown = {"batch-slowdown", TT_PHASE_GAP, find_batch_slowdown};

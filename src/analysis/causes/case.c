@@ -1,0 +1,72 @@
+#include "analysis/causes/cause.h"
+
+#include <stdlib.h>
+
+/* Healthy servers wander by about this much of their time. */
+static const double MIN_SHARE_OF_TOTAL = 0.15;
+static const double MIN_SHARE_OF_TTFT = 0.4, MIN_SHARE_OF_MISS = 0.25;
+/* A wait that a person notices by itself, and the least that anyone would chase. */
+static const double NOTICEABLE_MS = 200, MIN_WAIT_MS = 30;
+
+static void add_wait(tt_wait *total, const tt_wait *wait) {
+    total->network_ms += wait->network_ms;
+    total->load_ms += wait->load_ms;
+    total->queue_ms += wait->queue_ms;
+    total->prefill_ms += wait->prefill_ms;
+    total->reasoning_ms += wait->reasoning_ms;
+    total->held_ms += wait->held_ms;
+    total->other_ms += wait->other_ms;
+}
+
+tt_case tt_case_of(const tt_summary *summary, const tt_budget *budget, const tt_summary *baseline) {
+    tt_case run_case = {.summary = summary,
+                        .run = summary->run,
+                        .server = &summary->protocol->server,
+                        .measured = &summary->measured,
+                        .timeline = tt_timeline_of(&summary->all),
+                        .stall_period_ms = tt_stall_period_ms(&summary->gaps),
+                        .baseline = baseline};
+    run_case.waits = tt_waits_of(summary, &run_case.timeline);
+    for (size_t i = 0; i < summary->measured.count; i++) {
+        const tt_request *request = summary->measured.items[i];
+        add_wait(&run_case.all_waits, &run_case.waits[i]);
+        run_case.total_ms += tt_ttlt_ms(request);
+        run_case.ttft_ms += tt_ttft_ms(request);
+        run_case.span.from_us = i ? TT_MIN(run_case.span.from_us, request->due_us) : request->due_us;
+        run_case.span.to_us = TT_MAX(run_case.span.to_us, tt_last_us(request));
+    }
+    run_case.decode_ms = run_case.total_ms - run_case.ttft_ms;
+    if (budget) tt_budget_misses(budget, summary, run_case.misses);
+    return run_case;
+}
+
+void tt_case_free(tt_case *run_case) {
+    free(run_case->waits);
+    tt_timeline_free(&run_case->timeline);
+}
+
+bool tt_slows_the_answer(const tt_case *run_case, double cost_ms) {
+    return cost_ms > 0 && cost_ms >= MIN_SHARE_OF_TOTAL * (run_case->total_ms - run_case->all_waits.queue_ms);
+}
+
+bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms) {
+    double each_ms = tt_per_request(run_case, cost_ms), missed_by_ms = run_case->misses[TT_TTFT].over_ms;
+    if (!(each_ms >= MIN_WAIT_MS)) return false;
+    return cost_ms >= MIN_SHARE_OF_TOTAL * run_case->total_ms ||
+           (cost_ms >= MIN_SHARE_OF_TTFT * run_case->ttft_ms && each_ms >= NOTICEABLE_MS) ||
+           (missed_by_ms > 0 && each_ms >= MIN_SHARE_OF_MISS * missed_by_ms);
+}
+
+const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause) {
+    for (size_t i = 0; i < run_case->finding_count; i++)
+        if (run_case->findings[i].cause == cause) return &run_case->findings[i];
+    return NULL;
+}
+
+tt_confidence tt_say(tt_confidence confidence, tt_buf *words, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    tt_buf_vprintf(words, format, args);
+    va_end(args);
+    return confidence;
+}

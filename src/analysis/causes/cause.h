@@ -1,0 +1,103 @@
+/* A cause is a pair of small pure functions over one protocol of a run. Thresholds are shares of the
+ * run's own time, or what a reader can notice; none depends on a model's speed. */
+#pragma once
+
+#include <math.h>
+
+#include "analysis/budget.h"
+#include "analysis/waits.h"
+#include "record/probes.h"
+
+/* Healthy servers slow by a fifth within an answer, and wander by two fifths in a minute. */
+#define TT_MIN_GROWTH 1.5
+
+typedef enum { TT_PHASE_TTFT, TT_PHASE_GAP, TT_PHASE_TTLT } tt_phase;
+typedef enum { TT_NOT_FOUND, TT_LOW, TT_MEDIUM, TT_HIGH } tt_confidence;
+
+typedef struct tt_cause tt_cause;
+
+typedef struct {
+    const tt_cause *cause;
+    tt_phase phase;
+    tt_confidence confidence;
+    double cost_ms; /* summed over the requests */
+    tt_buf evidence;
+    const char *lever; /* NULL for the cause's usual one on this server */
+    const char *probe; /* of the protocol that showed it */
+} tt_finding;
+
+/* All that a cause may look at. */
+typedef struct {
+    const tt_summary *summary;
+    const tt_run *run;
+    const tt_server *server;
+    const tt_requests *measured;
+    tt_wait *waits; /* one for each measured request */
+    tt_wait all_waits;
+    double total_ms, ttft_ms, decode_ms; /* summed over the measured requests */
+    tt_timeline timeline;
+    tt_window span;         /* from the first measured request's due to the last chunk */
+    double stall_period_ms; /* NAN unless the stalls come at a steady beat */
+    tt_miss misses[TT_LATENCIES];
+    const tt_summary *baseline; /* an earlier run of the same protocol, or NULL */
+    /* What the causes before this one in the table found. */
+    const tt_finding *findings;
+    size_t finding_count;
+} tt_case;
+
+struct tt_cause {
+    const char *id;
+    tt_phase phase;
+    /* What it cost over the whole run. May be NULL. */
+    tt_confidence (*find)(const tt_case *run_case, tt_finding *finding);
+    /* Whether it made this one stall; `words` finishes "871 ms at token 37, ...". May be NULL. */
+    tt_confidence (*explain)(const tt_case *run_case, const tt_stall *stall, tt_buf *words);
+    bool slows_everything; /* so that the other causes would shrink too, were it gone */
+};
+
+/* Free it with tt_case_free. */
+tt_case tt_case_of(const tt_summary *summary, const tt_budget *budget, const tt_summary *baseline);
+void tt_case_free(tt_case *run_case);
+
+/* Whether a steady loss, summed over the requests, is worth a user's while. */
+bool tt_slows_the_answer(const tt_case *run_case, double cost_ms);
+bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms);
+const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause);
+
+static inline double tt_per_request(const tt_case *run_case, double total) {
+    return total / (double)TT_MAX(run_case->measured->count, 1);
+}
+
+static inline tt_window tt_stall_window(const tt_stall *stall) {
+    return (tt_window){stall->request->chunks[stall->chunk - 1].at_us,
+                       stall->request->chunks[stall->chunk].at_us};
+}
+
+static inline double tt_stall_excess_ms(const tt_case *run_case, const tt_stall *stall) {
+    return stall->ms - run_case->summary->gaps.usual_ms;
+}
+
+/* For an absent counter that may be taken as nothing. */
+static inline double tt_or_zero(double value) {
+    return isnan(value) ? 0 : value;
+}
+
+/* Appends to a finding's evidence or a stall's words, and returns `confidence`. */
+tt_confidence tt_say(tt_confidence confidence, tt_buf *words, const char *format, ...) TT_PRINTF(3, 4);
+/* The time between stalls that come at a steady beat, or NAN. */
+double tt_stall_period_ms(const tt_gaps *gaps);
+
+/* In the order in which they are tried: direct evidence before inference. */
+// clang-format off
+#define TT_CAUSES(X) \
+    X(client_overload) X(rate_limit) X(tool_call_held) X(packet_loss) \
+    X(cpu_quota) X(memory_pressure) X(cpu_contention) X(too_many_threads) X(gpu_contention) X(cpu_fallback) \
+    X(cold_start) X(queueing) X(prefix_cache_miss) X(long_prompt) X(connection_setup) X(network_distance) \
+    X(hidden_reasoning) X(preemption) X(prefill_interference) X(shape_change) X(periodic_pause) \
+    X(poor_speculation) X(buffering) X(batch_slowdown) X(kv_growth) X(thermal_drift) \
+    X(long_answer) X(bandwidth_bound) X(unexplained)
+// clang-format on
+
+#define X(name) extern const tt_cause tt_cause_##name;
+TT_CAUSES(X)
+#undef X

@@ -1,0 +1,135 @@
+/* The server wanted a core and did not get it. A quota, a neighbour and the server's own threads all
+ * show as run-queue wait; what else was going on tells them apart. */
+#include "analysis/causes/cause.h"
+
+#include "base/say.h"
+
+/* Under this the process that we watch is a front, and the work is done elsewhere. */
+static const double MIN_WORKING_CORES = 0.3;
+static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5;
+
+/* Each is in cores: time for each unit of wall time. */
+typedef struct {
+    double cores, running, waiting, throttled, others, stolen;
+    double wanted; /* threads that ran, or would have */
+} cpu_use;
+
+static cpu_use use_during(const tt_run *run, tt_window window) {
+    cpu_use use = {.cores = fmax(tt_last_value(run, TT_SERVER_CORES), 1),
+                   .running = tt_rate_per_us(run, TT_SERVER_CPU_US, window),
+                   .waiting = tt_or_zero(tt_rate_per_us(run, TT_SERVER_WAIT_US, window)),
+                   .throttled = tt_or_zero(tt_rate_per_us(run, TT_THROTTLED_US, window)),
+                   .stolen = tt_or_zero(tt_rate_per_us(run, TT_STEAL_US, window))};
+    use.others = fmax(tt_rate_per_us(run, TT_BUSY_US, window) - use.running, 0);
+    use.wanted = use.running + fmax(use.waiting, use.throttled);
+    return use;
+}
+
+static double threads_side_by_side(const cpu_use *use) {
+    return fmin(fmax(use->wanted, 1), use->cores);
+}
+
+/* Throttled time is summed over the cores, which all stop together. */
+static double lost_to_quota(const cpu_use *use) {
+    return use->throttled / threads_side_by_side(use);
+}
+
+/* No more can be a neighbour's doing than the CPU that neighbours used. */
+static double taken_by_others(const cpu_use *use) {
+    return fmin(fmax(use->waiting - use->throttled, 0), use->others);
+}
+
+/* A decode step waits for its slowest thread, so time is lost whenever any one of them is kept off its core.
+ */
+static double lost_to_others(const cpu_use *use) {
+    double threads = threads_side_by_side(use);
+    return 1 - pow(1 - fmin(taken_by_others(use) / threads + use->stolen / use->cores, 1), threads);
+}
+
+/* The wait that is left, when the server itself fills its cores, is its threads waiting for each other. */
+static double lost_to_own_threads(const cpu_use *use) {
+    const double min_filled_share = 0.7;
+    if (use->running + use->others < min_filled_share * use->cores || use->throttled > 0) return 0;
+    /* Where all threads queue alike, a neighbour's part of the wait is its part of the cores. */
+    double own = use->waiting - taken_by_others(use) * fmax(use->wanted / use->cores, 1);
+    return own > 0 ? own / (own + use->running) : 0;
+}
+
+static double cost_ms(const tt_case *run_case, double (*lost_share)(const cpu_use *)) {
+    double total_ms = 0;
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        cpu_use use = use_during(run_case->run, (tt_window){request->due_us, tt_last_us(request)});
+        const tt_wait *wait = &run_case->waits[i];
+        if (use.wanted >= MIN_WORKING_CORES)
+            total_ms += fmin(lost_share(&use), MAX_LOST_SHARE) *
+                        (tt_ttlt_ms(request) - wait->queue_ms - wait->network_ms);
+    }
+    return total_ms;
+}
+
+static tt_confidence find_quota(const tt_case *run_case, tt_finding *finding) {
+    finding->cost_ms = cost_ms(run_case, lost_to_quota);
+    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    cpu_use use = use_during(run_case->run, run_case->span);
+    return tt_say(TT_HIGH, &finding->evidence,
+                  "its cgroup allows %s cores while it wanted %s, and stopped it for %.0f%% of the time",
+                  NUMBER(tt_last_value(run_case->run, TT_QUOTA_CORES)), NUMBER(use.wanted),
+                  100 * fmin(lost_to_quota(&use), 1));
+}
+
+static bool covers(const tt_case *run_case, const tt_stall *stall, double lost_us) {
+    return lost_us / 1e3 >= MIN_SHARE_OF_STALL * tt_stall_excess_ms(run_case, stall);
+}
+
+static tt_confidence explain_quota(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    if (!covers(run_case, stall, tt_rise_around(run_case->run, TT_THROTTLED_US, tt_stall_window(stall))))
+        return TT_NOT_FOUND;
+    return tt_say(TT_HIGH, words, "while its cgroup throttled the server to %s cores",
+                  NUMBER(tt_last_value(run_case->run, TT_QUOTA_CORES)));
+}
+
+static tt_confidence find_contention(const tt_case *run_case, tt_finding *finding) {
+    finding->cost_ms = cost_ms(run_case, lost_to_others);
+    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    cpu_use use = use_during(run_case->run, run_case->span);
+    if (use.stolen > taken_by_others(&use)) {
+        finding->lever = "move to a virtual machine with dedicated cores";
+        return tt_say(TT_HIGH, &finding->evidence,
+                      "the hypervisor gave %s of this machine's %.0f cores to other guests",
+                      NUMBER(use.stolen), use.cores);
+    }
+    const char *names = run_case->run->watched.neighbours;
+    return tt_say(TT_HIGH, &finding->evidence,
+                  "the server's threads waited %s for a core in each second, while other processes used %s "
+                  "of its %.0f cores%s%s",
+                  MS(1e3 * use.waiting), NUMBER(use.others), use.cores, *names ? ": " : "", names);
+}
+
+static tt_confidence explain_contention(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    tt_window window = tt_sampled_around(run_case->run, TT_SERVER_CPU_US, tt_stall_window(stall));
+    cpu_use use = use_during(run_case->run, window);
+    double lost_us = (taken_by_others(&use) + use.stolen) * tt_window_ms(window) * 1e3;
+    if (!covers(run_case, stall, lost_us)) return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, words, "while %s kept the server off the CPU for %s",
+                  use.stolen > taken_by_others(&use) ? "the hypervisor" : "other processes",
+                  MS(lost_us / 1e3));
+}
+
+static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) {
+    finding->cost_ms = cost_ms(run_case, lost_to_own_threads);
+    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    cpu_use use = use_during(run_case->run, run_case->span);
+    return tt_say(TT_HIGH, &finding->evidence,
+                  "%s of the server's threads wanted to run at once on %.0f core%s, and waited %s in each "
+                  "second, while other processes used only %s of a core",
+                  NUMBER(use.wanted), use.cores, tt_plural((int64_t)use.cores), MS(1e3 * use.waiting),
+                  NUMBER(use.others));
+}
+
+const tt_cause tt_cause_cpu_quota = {"cpu-quota", TT_PHASE_GAP, find_quota, explain_quota,
+                                     .slows_everything = true};
+const tt_cause tt_cause_cpu_contention = {"cpu-contention", TT_PHASE_GAP, find_contention, explain_contention,
+                                          .slows_everything = true};
+const tt_cause tt_cause_too_many_threads = {"too-many-threads", TT_PHASE_GAP, find_threads,
+                                            .slows_everything = true};

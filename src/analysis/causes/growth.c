@@ -1,0 +1,133 @@
+/* Gaps that grow: with the context, and so reset with each request; or with the time of day, and so do not.
+ */
+#include "analysis/causes/cause.h"
+
+#include <stdlib.h>
+
+#include "base/say.h"
+#include "stats/trend.h"
+
+static const double MIN_GROWTH_WHEN_HOT = 1.1, MIN_SHARE_OF_DECODE = 0.1;
+static const double MIN_CONTEXT_RANGE_TOKENS = 64;
+enum { STRETCH_GAPS = 16, MIN_STRETCH_GAPS = 4, MIN_STRETCHES = 4 };
+
+typedef struct {
+    tt_observation *by_context, *by_time;
+    size_t count, context_capacity, time_capacity;
+} stretches;
+
+static void add_stretches(stretches *all, const tt_request *request) {
+    tt_token_walk walk = tt_walk_tokens(request);
+    tt_samples gaps = {0};
+    for (size_t from = 1; from + MIN_STRETCH_GAPS <= request->chunk_count; from += STRETCH_GAPS) {
+        size_t to = TT_MIN(from + STRETCH_GAPS, request->chunk_count), middle = (from + to) / 2;
+        gaps.count = 0;
+        for (size_t i = from; i < to; i++) tt_samples_add(&gaps, tt_gap_ms(request, i));
+        double gap_ms = tt_distribution_of(&gaps).p50, weight = request->warmup ? 0 : (double)(to - from);
+        if (isnan(gap_ms)) continue;
+        all->by_context =
+            tt_grow(all->by_context, &all->context_capacity, all->count + 1, sizeof(tt_observation));
+        all->by_time = tt_grow(all->by_time, &all->time_capacity, all->count + 1, sizeof(tt_observation));
+        all->by_context[all->count] = (tt_observation){
+            tt_prompt_tokens(request) + (double)tt_token_position(&walk, middle), gap_ms, weight};
+        all->by_time[all->count++] = (tt_observation){tt_ms(request->chunks[middle].at_us), gap_ms, weight};
+    }
+    tt_samples_free(&gaps);
+}
+
+typedef struct {
+    tt_trend by_context, by_time;
+    bool follows_context;
+} growth;
+
+static growth growth_of(const tt_case *run_case) {
+    stretches all = {0};
+    const tt_summary *summary = run_case->summary;
+    for (size_t i = 0; i < summary->all.count && summary->gaps.smoothness != TT_BURSTY; i++) {
+        const tt_request *request = summary->all.items[i];
+        /* The warm-up runs alone, so it compares only with a run of one stream. */
+        if (request->outcome == TT_OUTCOME_OK && (!request->warmup || run_case->timeline.most_streaming == 1))
+            add_stretches(&all, request);
+    }
+    size_t count = all.count < MIN_STRETCHES ? 0 : all.count;
+    growth result = {tt_trend_of(all.by_context, count), tt_trend_of(all.by_time, count)};
+    /* Within a single answer the two are one, and the context is the likelier. */
+    result.follows_context = result.by_context.high_x - result.by_context.low_x >= MIN_CONTEXT_RANGE_TOKENS &&
+                             result.by_context.misfit <= 1.2 * result.by_time.misfit;
+    free(all.by_context);
+    free(all.by_time);
+    return result;
+}
+
+static bool grows(const tt_case *run_case, const tt_trend *trend, double factor) {
+    return trend->rises && trend->high_y >= factor * trend->low_y && trend->low_y > 0 &&
+           trend->excess >= MIN_SHARE_OF_DECODE * (factor - 1) * run_case->decode_ms &&
+           trend->high_y - trend->low_y >= 0.1;
+}
+
+static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding) {
+    growth found = growth_of(run_case);
+    const tt_trend *trend = &found.by_context;
+    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
+    finding->cost_ms = trend->excess;
+    bool resets = trend->misfit < 0.8 * found.by_time.misfit;
+    return tt_say(resets ? TT_HIGH : TT_MEDIUM, &finding->evidence,
+                  "the gap is %s at %s tokens of context and %s at %s%s", MS(trend->low_y),
+                  COUNT(trend->low_x), MS(trend->high_y), COUNT(trend->high_x),
+                  resets ? ", in early and late requests alike"
+                         : "; a second long answer would tell this from heat");
+}
+
+/* Says what the clocks and sensors show. NAN where there are none; else whether they show throttling. */
+static double add_heat_signs(const tt_case *run_case, tt_buf *words) {
+    static const struct {
+        const char *name;
+        tt_counter mhz, celsius, limited;
+    } chips[] = {{"GPU", TT_GPU_MHZ, TT_GPU_CELSIUS, TT_GPU_HEAT_LIMITED},
+                 {"CPU", TT_CPU_MHZ, TT_CPU_CELSIUS, TT_CPU_HEAT_LIMITED}};
+    const tt_run *run = run_case->run;
+    int64_t quarter_us = (run_case->span.to_us - run_case->span.from_us) / 4;
+    tt_window early = {run_case->span.from_us, run_case->span.from_us + quarter_us},
+              late = {run_case->span.to_us - quarter_us, run_case->span.to_us};
+    double throttled = NAN;
+    for (size_t i = 0; i < TT_COUNT(chips); i++) {
+        double early_mhz = tt_mean_around(run, chips[i].mhz, early),
+               late_mhz = tt_mean_around(run, chips[i].mhz, late);
+        double limited = tt_mean_around(run, chips[i].limited, late),
+               celsius = tt_max_around(run, chips[i].celsius, late);
+        if (!isnan(late_mhz) || !isnan(limited))
+            throttled = fmax(throttled, late_mhz < 0.9 * early_mhz || limited >= 0.5);
+        if (late_mhz < 0.9 * early_mhz)
+            tt_buf_printf(words, "; the %s's clock fell from %s to %s MHz", chips[i].name, COUNT(early_mhz),
+                          COUNT(late_mhz));
+        if (limited >= 0.5) tt_buf_printf(words, "; the %s reported thermal throttling", chips[i].name);
+        if (!isnan(celsius)) tt_buf_printf(words, "; the %s reached %.0f °C", chips[i].name, celsius);
+    }
+    if (throttled > 0 && tt_mean_around(run, TT_GPU_POWER_LIMITED, late) >= 0.5)
+        tt_buf_puts(words, "; the GPU was at its power limit");
+    return throttled;
+}
+
+static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
+    for (size_t i = 0; i < run_case->finding_count; i++) {
+        const tt_cause *known = run_case->findings[i].cause;
+        if (known->slows_everything || known == &tt_cause_kv_growth || known == &tt_cause_batch_slowdown)
+            return TT_NOT_FOUND;
+    }
+    growth found = growth_of(run_case);
+    const tt_trend *trend = &found.by_time;
+    if (run_case->measured->count < 2 || !grows(run_case, trend, MIN_GROWTH_WHEN_HOT)) return TT_NOT_FOUND;
+    finding->cost_ms = trend->excess;
+    tt_buf_printf(&finding->evidence,
+                  "the gap grew from %s to %s over %s, and did not reset with a new request",
+                  MS(trend->low_y), MS(trend->high_y), MS(trend->high_x - trend->low_x));
+    double throttled = add_heat_signs(run_case, &finding->evidence);
+    if (throttled > 0) return TT_HIGH;
+    if (!grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
+    return tt_say(TT_LOW, &finding->evidence,
+                  isnan(throttled) ? "; no counter here tells heat from a neighbour"
+                                   : "; the clocks that we can see held, so a neighbour is as likely");
+}
+
+const tt_cause tt_cause_kv_growth = {"kv-growth", TT_PHASE_GAP, find_kv_growth};
+const tt_cause tt_cause_thermal_drift = {"thermal-drift", TT_PHASE_GAP, find_drift};

@@ -1,0 +1,136 @@
+#include "analysis/causes/levers.h"
+
+#define LLAMA "llama-server"
+#define ANY NULL
+
+/* The first row that fits stands, so each cause ends in a row for any server. */
+static const struct {
+    const tt_cause *cause;
+    const char *server, *lever;
+} levers[] = {
+    {&tt_cause_cold_start, "ollama",
+     "keep the model loaded with OLLAMA_KEEP_ALIVE=-1, and send the same num_ctx and num_thread each time, "
+     "since a change reloads it"},
+    {&tt_cause_cold_start, LLAMA,
+     "drop --sleep-idle-seconds, and add --mlock so that the weights stay in memory"},
+    {&tt_cause_cold_start, ANY, "keep one replica warm, or send it a one-token request before users come"},
+    {&tt_cause_queueing, LLAMA, "raise -np (and -c, which the slots share), or send fewer at once"},
+    {&tt_cause_queueing, "ollama", "raise OLLAMA_NUM_PARALLEL, or send fewer at once"},
+    {&tt_cause_queueing, "vllm", "raise --max-num-seqs if the KV cache has room, else add a replica"},
+    {&tt_cause_queueing, "sglang",
+     "raise --max-running-requests if the KV cache has room, else add a replica"},
+    {&tt_cause_queueing, ANY, "give the server more slots or replicas, or send fewer at once"},
+    {&tt_cause_long_prompt, LLAMA,
+     "send less, or keep the prompt's start the same so that it is cached; on a GPU, raise -ub"},
+    {&tt_cause_long_prompt, "vllm",
+     "send less, or keep the prompt's start the same so that it is cached; raise --max-num-batched-tokens"},
+    {&tt_cause_long_prompt, ANY, "send less, or keep the prompt's start the same so that it is cached"},
+    {&tt_cause_prefix_cache_miss, LLAMA,
+     "leave cache_prompt on, and raise --cache-ram or -np so that prefixes are not evicted"},
+    {&tt_cause_prefix_cache_miss, "ollama",
+     "raise OLLAMA_NUM_PARALLEL, since each slot keeps one prefix, and keep prompts within num_ctx"},
+    {&tt_cause_prefix_cache_miss, "vllm",
+     "add --enable-prefix-caching, and route like prompts to one replica"},
+    {&tt_cause_prefix_cache_miss, "sglang",
+     "drop --disable-radix-cache, and route like prompts to one replica"},
+    {&tt_cause_prefix_cache_miss, ANY, "turn the prefix cache on, and route like prompts to one replica"},
+    {&tt_cause_connection_setup, ANY,
+     "reuse connections: turn keep-alive on in the server and in each proxy"},
+    {&tt_cause_network_distance, ANY, "use a region nearer to the client"},
+    {&tt_cause_rate_limit, ANY, "send fewer requests or tokens a minute, or raise the account's limit"},
+    {&tt_cause_hidden_reasoning, "ollama", "send \"think\": false"},
+    {&tt_cause_hidden_reasoning, LLAMA, "start it with --reasoning-budget 0"},
+    {&tt_cause_hidden_reasoning, ANY,
+     "lower reasoning_effort, or send chat_template_kwargs {\"enable_thinking\": false}; or show the "
+     "reasoning as it comes"},
+    {&tt_cause_memory_pressure, LLAMA,
+     "give it more memory, or use a smaller quantisation, a smaller -c, or --cache-ram 0"},
+    {&tt_cause_memory_pressure, "ollama",
+     "give it more memory, or use a smaller quantisation, a smaller num_ctx, or OLLAMA_MAX_LOADED_MODELS=1"},
+    {&tt_cause_memory_pressure, ANY,
+     "give it more memory, or use a smaller quantisation; tokentail floor shows what fits"},
+    {&tt_cause_kv_growth, LLAMA,
+     "keep the context shorter, or try -ctk q8_0 -ctv q8_0, and -fa both on and off"},
+    {&tt_cause_kv_growth, "ollama",
+     "keep the context shorter, or try OLLAMA_FLASH_ATTENTION=1 with OLLAMA_KV_CACHE_TYPE=q8_0"},
+    {&tt_cause_kv_growth, "vllm", "keep the context shorter, or try --kv-cache-dtype fp8"},
+    {&tt_cause_kv_growth, "sglang", "keep the context shorter, or try --kv-cache-dtype fp8_e4m3"},
+    {&tt_cause_kv_growth, ANY, "keep the context shorter, or quantise or cap the KV cache"},
+    {&tt_cause_shape_change, "vllm",
+     "warm it up with answers of full length, and widen the CUDA graph sizes in --compilation-config"},
+    {&tt_cause_shape_change, ANY,
+     "warm it up with answers of full length, and allocate the KV cache ahead, so that nothing is compiled "
+     "or grown in mid-answer"},
+    {&tt_cause_cpu_contention, LLAMA, "stop or renice the neighbour, or leave it a core with a lower -t"},
+    {&tt_cause_cpu_contention, "ollama",
+     "stop or renice the neighbour, or leave it a core with a lower num_thread"},
+    {&tt_cause_cpu_contention, ANY, "stop or renice the neighbour, or give the server cores of its own"},
+    {&tt_cause_cpu_quota, LLAMA, "raise the CPU limit, or set -t to no more than the cores that it allows"},
+    {&tt_cause_cpu_quota, "ollama",
+     "raise the CPU limit, or set num_thread to no more than the cores that it allows"},
+    {&tt_cause_cpu_quota, ANY, "raise the CPU limit, or run no more threads than it allows"},
+    {&tt_cause_gpu_contention, ANY,
+     "stop the other process (nvidia-smi lists it), or move it to another GPU with CUDA_VISIBLE_DEVICES"},
+    {&tt_cause_thermal_drift, ANY,
+     "let it rest and run again: if the pace comes back it is heat, so improve the cooling or use mains "
+     "power"},
+    {&tt_cause_prefill_interference, LLAMA,
+     "lower -b, which makes one long stall into several short ones, or send long prompts to another server"},
+    {&tt_cause_prefill_interference, "ollama",
+     "lower num_batch, which makes one long stall into several short ones, or send long prompts to another "
+     "server"},
+    {&tt_cause_prefill_interference, "vllm",
+     "lower --max-num-batched-tokens, so that prefill comes in smaller pieces"},
+    {&tt_cause_prefill_interference, "sglang", "lower --chunked-prefill-size, and add --enable-mixed-chunk"},
+    {&tt_cause_prefill_interference, ANY, "turn chunked prefill on, or send long prompts to another server"},
+    {&tt_cause_batch_slowdown, LLAMA, "lower -np: each stream gets faster, and the rest wait"},
+    {&tt_cause_batch_slowdown, "ollama",
+     "lower OLLAMA_NUM_PARALLEL: each stream gets faster, and the rest wait"},
+    {&tt_cause_batch_slowdown, "vllm", "lower --max-num-seqs, or add a replica"},
+    {&tt_cause_batch_slowdown, "sglang", "lower --max-running-requests, or add a replica"},
+    {&tt_cause_batch_slowdown, ANY, "cap the batch size, or add a replica"},
+    {&tt_cause_preemption, "vllm", "raise --gpu-memory-utilization, or lower --max-num-seqs"},
+    {&tt_cause_preemption, "sglang", "raise --mem-fraction-static or --schedule-conservativeness"},
+    {&tt_cause_preemption, ANY, "give the KV cache more memory, or admit fewer requests at once"},
+    {&tt_cause_buffering, ANY,
+     "turn buffering and compression off for this route (nginx: proxy_buffering off; gzip off); measure the "
+     "server directly to confirm"},
+    {&tt_cause_packet_loss, ANY,
+     "measure from beside the server to confirm, then mend the link: a cable for Wi-Fi, no VPN"},
+    {&tt_cause_periodic_pause, ANY,
+     "find what runs at that interval: garbage collection, a scrape, a health check, a log flush"},
+    {&tt_cause_too_many_threads, LLAMA, "set -t to the number of cores that it may use, or fewer"},
+    {&tt_cause_too_many_threads, "ollama", "set num_thread to the number of cores that it may use, or fewer"},
+    {&tt_cause_too_many_threads, ANY, "run no more threads than it has cores (OMP_NUM_THREADS)"},
+    {&tt_cause_cpu_fallback, LLAMA,
+     "raise -ngl; if the model does not fit, use a smaller quantisation or a smaller -c"},
+    {&tt_cause_cpu_fallback, "ollama",
+     "make it fit the GPU: a smaller num_ctx or quantisation, or OLLAMA_KV_CACHE_TYPE=q8_0; ollama ps should "
+     "say 100% GPU"},
+    {&tt_cause_cpu_fallback, ANY,
+     "make the whole model fit the GPU, and check that the runtime was built for it"},
+    {&tt_cause_tool_call_held, ANY,
+     "use a tool parser that streams arguments, or show progress while the call is written"},
+    {&tt_cause_poor_speculation, LLAMA, "drop -md, or use a draft model nearer to the main one"},
+    {&tt_cause_poor_speculation, "vllm", "lower num_speculative_tokens in --speculative-config, or drop it"},
+    {&tt_cause_poor_speculation, ANY, "draft fewer tokens, or turn speculation off"},
+    {&tt_cause_bandwidth_bound, ANY,
+     "read fewer bytes a token: a smaller quantisation or model (tokentail floor compares them), or "
+     "speculative decoding"},
+    {&tt_cause_long_answer, ANY, "ask for shorter answers, and cap them; the server is not the cause"},
+    {&tt_cause_client_overload, ANY,
+     "give tokentail a free core or another machine, or lower -c; then look at the server again"},
+    {&tt_cause_unexplained, LLAMA,
+     "run tokentail why URL on the server's own machine, with the server started with --metrics"},
+    {&tt_cause_unexplained, "sglang",
+     "run tokentail why URL on the server's own machine, with the server started with --enable-metrics"},
+    {&tt_cause_unexplained, ANY,
+     "run tokentail why URL, best on the server's own machine, and with --pid if a proxy stands before it"},
+};
+
+const char *tt_lever(const tt_cause *cause, const tt_server *server) {
+    for (size_t i = 0; i < TT_COUNT(levers); i++)
+        if (levers[i].cause == cause && (!levers[i].server || strcmp(levers[i].server, server->name) == 0))
+            return levers[i].lever;
+    return "";
+}

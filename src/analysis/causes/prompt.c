@@ -1,0 +1,127 @@
+/* The first token waited for the prompt: all that is new in it, or all that a cache should have held. */
+#include "analysis/causes/cause.h"
+
+#include "base/say.h"
+
+/* What a question and its chat template take; no lever shortens that. */
+static const double SHORT_PROMPT_TOKENS = 256;
+
+static double share_of_prompt(const tt_request *request, int64_t bytes) {
+    return request->prompt_bytes > 0 && bytes > 0 ? fmin((double)bytes / (double)request->prompt_bytes, 1)
+                                                  : 0;
+}
+
+/* Where the server does not say what it cached: whether requests with a shared start were no quicker. */
+static bool cache_seems_off(const tt_case *run_case) {
+    tt_samples shared = {0}, fresh = {0};
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        double share = share_of_prompt(request, request->prefix_bytes),
+               ms_per_token = run_case->waits[i].prefill_ms / tt_prompt_tokens(request);
+        if (request->cached_tokens < 0 && tt_prompt_tokens(request) > SHORT_PROMPT_TOKENS)
+            tt_samples_add(share > 0.5 ? &shared : &fresh, share > 0.5 || share < 0.1 ? ms_per_token : NAN);
+    }
+    return tt_distribution_take(&shared).p50 > 0.8 * tt_distribution_take(&fresh).p50;
+}
+
+typedef struct {
+    double computed,
+        missed; /* prompt tokens that the server computed, and those of them that it had seen before */
+} prompt_work;
+
+static prompt_work work_of(const tt_case *run_case, const tt_request *request, bool cache_is_off) {
+    double tokens = tt_prompt_tokens(request);
+    prompt_work work = {cache_is_off ? tokens : tt_new_prompt_tokens(request)};
+    /* Our own salt breaks the prefix on purpose. */
+    tt_span source = tt_span_of(run_case->summary->protocol->prompts);
+    if (!tt_span_is(source, "builtin") && !tt_span_is(source, "generated"))
+        work.missed =
+            fmax(tokens * share_of_prompt(request, request->repeated_bytes) - (tokens - work.computed), 0);
+    return work;
+}
+
+/* Where the server gives no prefill time, a short prompt's wait shows what is not the prompt's doing. */
+static double fixed_wait_ms(const tt_case *run_case) {
+    double least_ms = NAN;
+    for (size_t i = 0; i < run_case->summary->all.count; i++) {
+        const tt_request *request = run_case->summary->all.items[i];
+        if (request->outcome == TT_OUTCOME_OK && tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
+            least_ms = fmin(least_ms, tt_ttft_ms(request));
+    }
+    return run_case->summary->server_prefill_ms.n ? 0 : least_ms;
+}
+
+typedef struct {
+    double missed_ms, long_ms, prefill_ms;
+    double tokens, computed, missed, shared_start; /* summed over the requests */
+    size_t long_prompts;
+    tt_confidence confidence;
+} prompt_costs;
+
+static prompt_costs costs_of(const tt_case *run_case) {
+    bool cache_is_off = cache_seems_off(run_case);
+    double fixed_ms = fixed_wait_ms(run_case);
+    prompt_costs costs = {.confidence = run_case->summary->server_prefill_ms.n ? TT_HIGH
+                                        : isnan(fixed_ms)                      ? TT_LOW
+                                                                               : TT_MEDIUM};
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        prompt_work work = work_of(run_case, request, cache_is_off);
+        double prefill_ms = fmax(run_case->waits[i].prefill_ms - tt_or_zero(fixed_ms), 0),
+               surplus = work.computed - work.missed - SHORT_PROMPT_TOKENS;
+        costs.prefill_ms += prefill_ms;
+        /* A cache keeps whole blocks, and a template adds words: a few tokens are always computed again. */
+        if (work.missed > SHORT_PROMPT_TOKENS / 4)
+            costs.missed_ms += prefill_ms * work.missed / work.computed;
+        costs.long_ms += prefill_ms * fmax(surplus, 0) / work.computed;
+        costs.long_prompts += surplus > 0;
+        costs.tokens += tt_prompt_tokens(request);
+        costs.computed += work.computed;
+        costs.missed += work.missed;
+        costs.shared_start += tt_prompt_tokens(request) * share_of_prompt(request, request->prefix_bytes);
+    }
+    return costs;
+}
+
+static tt_confidence find_cache_miss(const tt_case *run_case, tt_finding *finding) {
+    prompt_costs costs = costs_of(run_case);
+    finding->cost_ms = costs.missed_ms;
+    if (!tt_delays_the_first_token(run_case, costs.missed_ms)) return TT_NOT_FOUND;
+    tt_buf *words = &finding->evidence;
+    tt_buf_printf(
+        words, "about %s of a prompt's %s tokens stood in an earlier prompt, yet were computed again",
+        COUNT(tt_per_request(run_case, costs.missed)), COUNT(tt_per_request(run_case, costs.tokens)));
+    if (costs.shared_start < costs.tokens - costs.computed + costs.missed / 2) {
+        tt_samples prefixes = {0};
+        for (size_t i = 0; i < run_case->measured->count; i++)
+            tt_samples_add(&prefixes, tt_known(run_case->measured->items[i]->prefix_bytes));
+        tt_buf_printf(words, ": the prompts first differ about %s bytes in",
+                      COUNT(tt_or_zero(tt_distribution_take(&prefixes).p50)));
+        finding->lever = "move what changes (a date, an id, the question) to the end of the prompt, after "
+                         "all that stays the same";
+    } else {
+        tt_buf_puts(
+            words,
+            ", though the prompts start alike: the server's cache is off, too small, or on another replica");
+    }
+    double hit_share = tt_ratio_around(run_case->run, TT_PREFIX_HITS, TT_PREFIX_QUERIES, run_case->span);
+    if (!isnan(hit_share)) tt_buf_printf(words, "; its metrics show a hit rate of %.0f%%", 100 * hit_share);
+    return run_case->summary->cached_tokens >= 0 ? TT_HIGH : TT_MIN(costs.confidence, TT_MEDIUM);
+}
+
+static tt_confidence find_long_prompt(const tt_case *run_case, tt_finding *finding) {
+    /* An experiment chose its own length. */
+    if (*run_case->summary->protocol->probe) return TT_NOT_FOUND;
+    prompt_costs costs = costs_of(run_case);
+    finding->cost_ms = costs.long_ms;
+    if (!tt_delays_the_first_token(run_case, costs.long_ms)) return TT_NOT_FOUND;
+    return tt_say(
+        costs.confidence, &finding->evidence,
+        "%s of %s prompts were long; a mean of %s new tokens took %s%s to prefill, %s for each 1,000",
+        COUNT(costs.long_prompts), COUNT(run_case->measured->count),
+        COUNT(tt_per_request(run_case, costs.computed)), costs.confidence == TT_HIGH ? "" : "up to ",
+        MS(tt_per_request(run_case, costs.prefill_ms)), MS(1e3 * costs.prefill_ms / costs.computed));
+}
+
+const tt_cause tt_cause_prefix_cache_miss = {"prefix-cache-miss", TT_PHASE_TTFT, find_cache_miss};
+const tt_cause tt_cause_long_prompt = {"long-prompt", TT_PHASE_TTFT, find_long_prompt};

@@ -1,0 +1,133 @@
+/* What is not the server's doing, and what the evidence cannot explain. */
+#include "analysis/causes/cause.h"
+
+#include "base/say.h"
+
+static const double SLOW_FIRST_TOKEN_MS = 1000, MIN_SLOWDOWN = 1.25;
+
+static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding) {
+    const tt_summary *summary = run_case->summary;
+    if (summary->errors[TT_FAIL_CLIENT].count)
+        return tt_say(TT_HIGH, &finding->evidence, "this machine ran out of sockets: %s",
+                      summary->errors[TT_FAIL_CLIENT].message);
+    if (!summary->trust.overloaded) return TT_NOT_FOUND;
+    finding->cost_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
+    return tt_say(TT_HIGH, &finding->evidence, "%s", summary->trust.doubt);
+}
+
+static double explained_ms(const tt_case *run_case, tt_phase phase) {
+    double total_ms = 0;
+    for (const tt_finding *finding = run_case->findings;
+         finding < run_case->findings + run_case->finding_count; finding++) {
+        bool delays_first_token = finding->cause->slows_everything || finding->cause == &tt_cause_buffering ||
+                                  finding->cause == &tt_cause_tool_call_held;
+        if (finding->phase == phase || phase == TT_PHASE_TTLT ||
+            (phase == TT_PHASE_TTFT && delays_first_token))
+            total_ms += finding->cost_ms;
+    }
+    return total_ms;
+}
+
+/* Each of these returns the time that it cannot account for, and says why where there is any. */
+
+static double failures_ms(const tt_case *run_case, tt_finding *finding) {
+    const tt_summary *summary = run_case->summary;
+    for (tt_failure kind = 0; kind < TT_FAILURE_KINDS; kind++) {
+        int64_t count = summary->errors[kind].count;
+        if (!count || kind == TT_FAIL_RATE_LIMIT || kind == TT_FAIL_CLIENT) continue;
+        tt_buf_printf(&finding->evidence, "%s of %s requests failed (%s): %s", COUNT(count),
+                      COUNT(summary->ok + summary->failed), tt_failure_names[kind],
+                      summary->errors[kind].message);
+        finding->lever = tt_failure_next_step(kind);
+        finding->phase = TT_PHASE_TTLT;
+        return (double)count * fmax(summary->ttlt_ms.p50, 1);
+    }
+    return 0;
+}
+
+static double first_token_ms(const tt_case *run_case, tt_finding *finding) {
+    double unknown_ms = run_case->all_waits.other_ms;
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        /* No server prefills a token more slowly than it decodes one. */
+        double beyond_prefill_ms =
+            run_case->waits[i].prefill_ms - tt_new_prompt_tokens(request) * tt_tpot_ms(request);
+        if (request->server_prefill_us < 0 && beyond_prefill_ms > 0 &&
+            tt_ttft_ms(request) >= SLOW_FIRST_TOKEN_MS)
+            unknown_ms += beyond_prefill_ms;
+    }
+    unknown_ms -= explained_ms(run_case, TT_PHASE_TTFT);
+    if (tt_per_request(run_case, unknown_ms) < 100 || !tt_delays_the_first_token(run_case, unknown_ms))
+        return 0;
+    tt_buf_printf(&finding->evidence,
+                  "%s of a first token's %s is neither prefill nor the network; other clients' requests, or "
+                  "a gateway, may be ahead of ours",
+                  MS(tt_per_request(run_case, unknown_ms)), MS(run_case->summary->ttft_ms.mean));
+    finding->phase = TT_PHASE_TTFT;
+    return unknown_ms;
+}
+
+static double baseline_ms(const tt_case *run_case, tt_finding *finding) {
+    const tt_summary *now = run_case->summary, *before = run_case->baseline;
+    if (!before) return 0;
+    bool pace = now->tpot_ms.mean >= MIN_SLOWDOWN * before->tpot_ms.mean;
+    double was_ms = pace ? before->tpot_ms.mean : before->ttft_ms.mean,
+           is_ms = pace ? now->tpot_ms.mean : now->ttft_ms.mean;
+    double lost_ms = (pace ? run_case->decode_ms : run_case->ttft_ms) * (1 - was_ms / is_ms),
+           known_ms = explained_ms(run_case, pace ? TT_PHASE_GAP : TT_PHASE_TTFT);
+    if (!(is_ms >= MIN_SLOWDOWN * was_ms) || known_ms >= lost_ms / 2 ||
+        !(pace || tt_delays_the_first_token(run_case, lost_ms)))
+        return 0;
+    tt_buf_printf(&finding->evidence, "%s takes %s, against %s in the earlier run",
+                  pace ? "a token" : "the first token", MS(is_ms), MS(was_ms));
+    finding->phase = pace ? TT_PHASE_GAP : TT_PHASE_TTFT;
+    return lost_ms - known_ms;
+}
+
+static double budget_ms(const tt_case *run_case, tt_finding *finding) {
+    static const tt_phase phases[TT_LATENCIES] = {TT_PHASE_TTFT, TT_PHASE_TTFT, TT_PHASE_GAP, TT_PHASE_GAP,
+                                                  TT_PHASE_TTLT};
+    for (tt_latency latency = 0; latency < TT_LATENCIES; latency++) {
+        const tt_miss *miss = &run_case->misses[latency];
+        if (miss->over_ms == 0 || explained_ms(run_case, phases[latency]) > 0) continue;
+        tt_buf_printf(&finding->evidence, "%s, with no fault to be seen", miss->words);
+        finding->phase = phases[latency];
+        return fmin(miss->over_ms * (double)(phases[latency] == TT_PHASE_GAP ? run_case->summary->gaps.ms.n
+                                                                             : run_case->measured->count),
+                    run_case->total_ms);
+    }
+    return 0;
+}
+
+/* A tail too long for the word "smooth", made of gaps too short to be stalls. */
+static double tail_ms(const tt_case *run_case, tt_finding *finding) {
+    const tt_gaps *gaps = &run_case->summary->gaps;
+    if (gaps->smoothness != TT_STUTTERS || gaps->stall_count || explained_ms(run_case, TT_PHASE_GAP) > 0)
+        return 0;
+    tt_buf_printf(&finding->evidence, "one gap in a hundred is over %s, against a median of %s",
+                  MS(gaps->ms.p99), MS(gaps->ms.p50));
+    finding->phase = TT_PHASE_GAP;
+    return (gaps->ms.p99 - gaps->ms.p50) * (double)gaps->ms.n / 100;
+}
+
+static tt_confidence find_unexplained(const tt_case *run_case, tt_finding *finding) {
+    static double (*const looks[])(const tt_case *, tt_finding *) = {failures_ms, first_token_ms, baseline_ms,
+                                                                     budget_ms, tail_ms};
+    for (size_t i = 0; i < TT_COUNT(looks); i++) {
+        tt_finding one = {.cause = finding->cause};
+        one.cost_ms = looks[i](run_case, &one);
+        tt_finding lesser = one.cost_ms > finding->cost_ms ? *finding : one;
+        if (one.cost_ms > finding->cost_ms) *finding = one;
+        tt_buf_free(&lesser.evidence);
+    }
+    return finding->cost_ms > 0 ? TT_LOW : TT_NOT_FOUND;
+}
+
+static tt_confidence explain_nothing(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    double running = tt_rate_per_us(run_case->run, TT_SERVER_CPU_US, tt_stall_window(stall));
+    if (isnan(running)) return tt_say(TT_LOW, words, "with no counters from the server to tell why");
+    return tt_say(TT_LOW, words, "while the server used %s cores and no counter moved", NUMBER(running));
+}
+
+const tt_cause tt_cause_client_overload = {"client-overload", TT_PHASE_GAP, find_overload};
+const tt_cause tt_cause_unexplained = {"unexplained", TT_PHASE_GAP, find_unexplained, explain_nothing};

@@ -1,0 +1,209 @@
+#include "analysis/diagnosis.h"
+
+#include <stdlib.h>
+
+#include "analysis/causes/levers.h"
+#include "analysis/causes/search.h"
+#include "base/say.h"
+
+_Static_assert((int)TT_CAUSE_COUNT <= (int)TT_MAX_FINDINGS, "every cause needs room");
+
+static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
+    double *spent_ms = diagnosis->spent_ms, connect_ms = 0, reasoning_ms = 0, stalls_ms = 0;
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        connect_ms += tt_or_zero(tt_connect_ms(run_case->measured->items[i]));
+        reasoning_ms += tt_streamed_reasoning_ms(run_case->measured->items[i]);
+    }
+    const tt_gaps *gaps = &run_case->summary->gaps;
+    for (size_t i = 0; i < gaps->stall_count; i++) {
+        const tt_stall *stall = &gaps->stalls[i];
+        double excess_ms = tt_stall_excess_ms(run_case, stall);
+        stalls_ms += excess_ms;
+        if (tt_ms(tt_stall_window(stall).to_us - tt_first_us(stall->request)) <=
+            tt_streamed_reasoning_ms(stall->request))
+            reasoning_ms -= excess_ms;
+    }
+    const tt_wait *waits = &run_case->all_waits;
+    spent_ms[TT_SPENT_CONNECTION] += connect_ms + waits->network_ms;
+    spent_ms[TT_SPENT_QUEUE] += waits->queue_ms;
+    spent_ms[TT_SPENT_LOAD] += waits->load_ms;
+    spent_ms[TT_SPENT_PREFILL] += waits->prefill_ms;
+    spent_ms[TT_SPENT_OTHER_WAIT] += waits->other_ms;
+    spent_ms[TT_SPENT_REASONING] += waits->reasoning_ms + reasoning_ms;
+    spent_ms[TT_SPENT_DECODE] += waits->held_ms + run_case->decode_ms - reasoning_ms - stalls_ms;
+    spent_ms[TT_SPENT_STALLS] += stalls_ms;
+    diagnosis->total_ms += connect_ms + run_case->total_ms;
+}
+
+/* One cause in several protocols is one finding, with the evidence of the costliest. */
+static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_protocol *protocol) {
+    if (!finding.lever) finding.lever = tt_lever(finding.cause, &protocol->server);
+    finding.probe = protocol->probe;
+    tt_finding *same = diagnosis->findings, *end = same + diagnosis->finding_count;
+    while (same < end && same->cause != finding.cause) same++;
+    if (same == end) {
+        diagnosis->findings[diagnosis->finding_count++] = finding;
+        return;
+    }
+    double cost_ms = same->cost_ms + finding.cost_ms;
+    /* What one plain stream shows says more than what an experiment provoked. */
+    bool replaces = finding.cost_ms > same->cost_ms && tt_probe_provokes(same->probe);
+    tt_buf_free(replaces ? &same->evidence : &finding.evidence);
+    if (replaces) *same = finding;
+    same->cost_ms = cost_ms;
+}
+
+static bool same_moment(const tt_stall *a, const tt_stall *b) {
+    tt_window first = tt_stall_window(a), second = tt_stall_window(b);
+    return tt_window_ms((tt_window){TT_MAX(first.from_us, second.from_us),
+                                    TT_MIN(first.to_us, second.to_us)}) > fmax(a->ms, b->ms) / 2;
+}
+
+static int longest_first(const void *left, const void *right) {
+    double a = ((const tt_blame *)left)->stall.ms, b = ((const tt_blame *)right)->stall.ms;
+    return (a < b) - (a > b);
+}
+
+static void add_blames(tt_diagnosis *diagnosis, const tt_case *run_case) {
+    const tt_gaps *gaps = &run_case->summary->gaps;
+    diagnosis->stall_count += gaps->stall_count;
+    for (size_t s = 0; s < gaps->stall_count; s++) {
+        const tt_stall *stall = &gaps->stalls[s];
+        bool is_full = diagnosis->blame_count == TT_MAX_BLAMES, is_told = false;
+        if (is_full && stall->ms <= diagnosis->blames[TT_MAX_BLAMES - 1].stall.ms) return;
+        for (size_t i = 0; i < diagnosis->blame_count; i++)
+            is_told |= same_moment(stall, &diagnosis->blames[i].stall);
+        if (is_told) continue;
+        tt_window window = tt_stall_window(stall);
+        tt_blame blame = {
+            *stall, .streams = tt_streaming_at(&run_case->timeline, window.from_us / 2 + window.to_us / 2)};
+        for (size_t i = 0; i < gaps->stall_count; i++)
+            blame.streams_hit += same_moment(stall, &gaps->stalls[i]);
+        tt_buf words = {0};
+        blame.cause = tt_causes[tt_blame_stall(run_case, stall, &blame.confidence, &words)];
+        tt_span_copy(blame.words, sizeof blame.words, tt_buf_span(&words));
+        tt_buf_free(&words);
+        diagnosis->blames[is_full ? TT_MAX_BLAMES - 1 : diagnosis->blame_count++] = blame;
+        qsort(diagnosis->blames, diagnosis->blame_count, sizeof blame, longest_first);
+    }
+}
+
+void tt_describe_blame(const tt_blame *blame, tt_buf *out) {
+    tt_buf_printf(out, "%s at token %s of request %s, ", MS(blame->stall.ms), COUNT(blame->stall.token),
+                  COUNT(blame->stall.request->id));
+    if (blame->streams > 1 && blame->streams_hit >= blame->streams) {
+        tt_buf_printf(out, "in all %zu streams, ", blame->streams);
+    } else if (blame->streams > 1) {
+        tt_buf_printf(out, "in %zu of %zu streams, ", blame->streams_hit, blame->streams);
+    }
+    tt_buf_puts(out, blame->words);
+}
+
+static double mean_gap_ms(const tt_request *request) {
+    return request->chunk_count > 1
+               ? (tt_ttlt_ms(request) - tt_ttft_ms(request)) / (double)(request->chunk_count - 1)
+               : NAN;
+}
+
+static double prompt_tokens(const tt_request *request) {
+    return tt_known(request->prompt_tokens);
+}
+
+static void add_views(tt_diagnosis *diagnosis) {
+    static const struct {
+        const char *name, *key;
+        tt_counter sum, count;
+        double scale;
+        tt_figure *ours;
+    } histograms[] = {
+        {"first token", "ttft_ms", TT_TTFT_SUM_S, TT_TTFT_COUNT, 1e3, tt_ttft_ms},
+        {"gap", "gap_ms", TT_GAP_SUM_S, TT_GAP_COUNT, 1e3, mean_gap_ms},
+        {"last token", "ttlt_ms", TT_TOTAL_SUM_S, TT_TOTAL_COUNT, 1e3, tt_ttlt_ms},
+        {"prompt", "prompt_tokens", TT_PROMPT_SIZE_SUM, TT_PROMPT_SIZE_COUNT, 1, prompt_tokens}};
+    const tt_run *run = diagnosis->run;
+    for (size_t h = 0; h < TT_COUNT(histograms); h++) {
+        tt_window window = tt_sampled_around(run, histograms[h].count, (tt_window){0, INT64_MAX});
+        double server =
+            histograms[h].scale * tt_ratio_around(run, histograms[h].sum, histograms[h].count, window);
+        /* The server counts the warm-up too, so here we do. */
+        tt_requests within = {0};
+        for (const tt_request *request = run->requests;
+             !isnan(server) && request < run->requests + run->request_count; request++) {
+            if (request->outcome != TT_OUTCOME_OK) continue;
+            int64_t counted_us =
+                histograms[h].sum == TT_TTFT_SUM_S ? tt_first_us(request) : tt_last_us(request);
+            if (counted_us > window.from_us && counted_us <= window.to_us) tt_requests_add(&within, request);
+        }
+        if (within.count)
+            diagnosis->views[diagnosis->view_count++] =
+                (tt_two_views){histograms[h].name, histograms[h].key, server,
+                               tt_distribution_over(&within, histograms[h].ours).mean};
+        tt_requests_free(&within);
+    }
+}
+
+/* If we were the bottleneck, that comes first, since it casts doubt on the rest. */
+static int costliest_first(const void *left, const void *right) {
+    const tt_finding *a = left, *b = right;
+    if ((a->cause == &tt_cause_client_overload) != (b->cause == &tt_cause_client_overload))
+        return a->cause == &tt_cause_client_overload ? -1 : 1;
+    return a->cost_ms != b->cost_ms ? (a->cost_ms < b->cost_ms) - (a->cost_ms > b->cost_ms)
+                                    : strcmp(a->cause->id, b->cause->id);
+}
+
+static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_budget *budget,
+                              const tt_run *baseline) {
+    const tt_protocol *protocol = &diagnosis->run->protocols[index];
+    tt_summary *summary = &diagnosis->summaries[index], before = {0};
+    tt_summarise(diagnosis->run, protocol, summary);
+    if (baseline) tt_summarise(baseline, &baseline->protocols[index], &before);
+    tt_case run_case =
+        tt_case_of(summary, tt_probe_provokes(protocol->probe) ? NULL : budget, baseline ? &before : NULL);
+    tt_finding findings[TT_CAUSE_COUNT];
+    size_t count = tt_find_causes(&run_case, findings);
+    for (size_t i = 0; i < count; i++) add_finding(diagnosis, findings[i], protocol);
+    add_time(diagnosis, &run_case);
+    add_blames(diagnosis, &run_case);
+    diagnosis->ok += summary->ok;
+    diagnosis->failed += summary->failed;
+    tt_case_free(&run_case);
+    tt_summary_free(&before);
+}
+
+tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline) {
+    tt_diagnosis *diagnosis = tt_alloc(1, sizeof *diagnosis);
+    diagnosis->run = run;
+    diagnosis->summaries = tt_alloc(run->protocol_count, sizeof(tt_summary));
+    for (size_t i = 0; i < run->protocol_count; i++) diagnose_protocol(diagnosis, i, budget, baseline);
+    diagnosis->experiments = tt_experiments_of(diagnosis->summaries, run->protocol_count);
+    tt_finding growth = {0};
+    const tt_protocol *where = tt_growth_across_probes(diagnosis->summaries, run->protocol_count, &growth);
+    if (where) add_finding(diagnosis, growth, where);
+    add_views(diagnosis);
+    qsort(diagnosis->findings, diagnosis->finding_count, sizeof(tt_finding), costliest_first);
+    return diagnosis;
+}
+
+void tt_diagnosis_free(tt_diagnosis *diagnosis) {
+    for (size_t i = 0; i < diagnosis->run->protocol_count; i++) tt_summary_free(&diagnosis->summaries[i]);
+    for (size_t i = 0; i < diagnosis->finding_count; i++) tt_buf_free(&diagnosis->findings[i].evidence);
+    free(diagnosis->summaries);
+    free(diagnosis);
+}
+
+static const char *difference(const tt_protocol *a, const tt_protocol *b) {
+    if (strcmp(a->probe, b->probe) != 0) return "experiments";
+    if (strcmp(a->prompts_hash, b->prompts_hash) != 0) return "prompts";
+    if (a->max_tokens != b->max_tokens || a->fixed_length != b->fixed_length) return "answer lengths";
+    return a->streams != b->streams ? "numbers of streams" : NULL;
+}
+
+bool tt_same_protocols(const tt_run *run, const tt_run *baseline, tt_error *err) {
+    const char *differs = run->protocol_count != baseline->protocol_count ? "numbers of protocols" : NULL;
+    for (size_t i = 0; !differs && i < run->protocol_count; i++)
+        differs = difference(&run->protocols[i], &baseline->protocols[i]);
+    if (differs)
+        tt_error_set(err, TT_EXIT_UNDECIDED, "give a baseline that was made with the same options",
+                     "the run and its baseline have different %s", differs);
+    return !differs;
+}

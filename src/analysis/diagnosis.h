@@ -1,0 +1,56 @@
+/* Where a run's time went, and why. A pure function of the run. */
+#pragma once
+
+#include "analysis/causes/cause.h"
+#include "analysis/experiments.h"
+
+enum { TT_MAX_FINDINGS = 32, TT_MAX_BLAMES = 50 };
+
+typedef enum {
+    TT_SPENT_CONNECTION,
+    TT_SPENT_QUEUE,
+    TT_SPENT_LOAD,
+    TT_SPENT_PREFILL,
+    TT_SPENT_OTHER_WAIT,
+    TT_SPENT_REASONING,
+    TT_SPENT_DECODE,
+    TT_SPENT_STALLS,
+    TT_SPENT_KINDS
+} tt_spent;
+
+/* One stall, and those that other streams had at the same moment. */
+typedef struct {
+    tt_stall stall;
+    size_t streams_hit, streams;
+    const tt_cause *cause;
+    tt_confidence confidence;
+    char words[200];
+} tt_blame;
+
+/* A mean that the server's histogram gives, beside ours over the same stretch. */
+typedef struct {
+    const char *name, *key;
+    double server, here;
+} tt_two_views;
+
+typedef struct {
+    const tt_run *run;
+    tt_summary *summaries; /* one for each protocol */
+    int64_t ok, failed;
+    double spent_ms[TT_SPENT_KINDS], total_ms; /* summed over the measured requests */
+    tt_finding findings[TT_MAX_FINDINGS];      /* the costliest first; each has its lever */
+    size_t finding_count;
+    tt_blame blames[TT_MAX_BLAMES]; /* the longest first */
+    size_t blame_count, stall_count;
+    tt_two_views views[4];
+    size_t view_count;
+    tt_experiments experiments;
+} tt_diagnosis;
+
+/* `budget` and `baseline` may be NULL; a baseline must have passed tt_same_protocols. Free the result. */
+tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline);
+void tt_diagnosis_free(tt_diagnosis *diagnosis);
+/* Whether two runs asked for the same work. If not, `err` names the difference. */
+bool tt_same_protocols(const tt_run *run, const tt_run *baseline, tt_error *err);
+/* "871 ms at token 37 of request 3, in all 4 streams, while ..." */
+void tt_describe_blame(const tt_blame *blame, tt_buf *out);

@@ -1,0 +1,127 @@
+#include "analysis/experiments.h"
+
+#include <stdio.h>
+
+#include "base/say.h"
+
+static const tt_summary *probe_named(const tt_summary *summaries, size_t count, const char *name) {
+    for (size_t i = 0; i < count; i++)
+        if (summaries[i].ok && strcmp(summaries[i].protocol->probe, name) == 0) return &summaries[i];
+    return NULL;
+}
+
+static double prompt_tokens(const tt_summary *summary) {
+    return tt_distribution_over(&summary->measured, tt_prompt_tokens).p50;
+}
+
+static void set(tt_experiment *result, double control_ms, double trial_ms, const char *format, ...)
+    TT_PRINTF(4, 5);
+static void set(tt_experiment *result, double control_ms, double trial_ms, const char *format, ...) {
+    result->control_ms = control_ms;
+    result->trial_ms = trial_ms;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(result->words, sizeof result->words, format, args);
+    va_end(args);
+}
+
+static void cold(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
+    double cold_ms = trial->cold && trial->cold->outcome == TT_OUTCOME_OK ? tt_ttft_ms(trial->cold) : NAN;
+    set(result, plain->ttft_ms.p50, cold_ms, "first token in %s cold, %s warm", MS(cold_ms),
+        MS(plain->ttft_ms.p50));
+}
+
+static void connection(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
+    double setup_ms = tt_distribution_over(&trial->measured, tt_connect_ms).p50,
+           new_ms = trial->ttft_ms.p50 + setup_ms;
+    set(result, plain->ttft_ms.p50, new_ms, "first token in %s new (%s of set-up), %s reused", MS(new_ms),
+        MS(setup_ms), MS(plain->ttft_ms.p50));
+}
+
+static double for_each_thousand(double control_ms, double trial_ms, const tt_summary *control,
+                                const tt_summary *trial) {
+    double more_tokens = prompt_tokens(trial) - prompt_tokens(control);
+    return more_tokens > 0 ? 1e3 * (trial_ms - control_ms) / more_tokens : NAN;
+}
+
+static void prompt_length(const tt_summary *control, const tt_summary *trial, tt_experiment *result) {
+    result->ms_per_1000_tokens = for_each_thousand(control->ttft_ms.p50, trial->ttft_ms.p50, control, trial);
+    set(result, control->ttft_ms.p50, trial->ttft_ms.p50,
+        "first token in %s at %s tokens, %s at %s: %s for each 1,000", MS(control->ttft_ms.p50),
+        COUNT(prompt_tokens(control)), MS(trial->ttft_ms.p50), COUNT(prompt_tokens(trial)),
+        MS(result->ms_per_1000_tokens));
+}
+
+static void prefix(const tt_summary *fresh, const tt_summary *same, tt_experiment *result) {
+    set(result, fresh->ttft_ms.p50, same->ttft_ms.p50,
+        "first token in %s with the same prefix, %s with a fresh one", MS(same->ttft_ms.p50),
+        MS(fresh->ttft_ms.p50));
+}
+
+static void context(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
+    result->ms_per_1000_tokens = for_each_thousand(plain->tpot_ms.p50, trial->tpot_ms.p50, plain, trial);
+    set(result, plain->tpot_ms.p50, trial->tpot_ms.p50, "%s a token after a prompt of %s tokens, %s after %s",
+        MS(plain->tpot_ms.p50), COUNT(prompt_tokens(plain)), MS(trial->tpot_ms.p50),
+        COUNT(prompt_tokens(trial)));
+}
+
+static void concurrency(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
+    set(result, plain->tpot_ms.p50, trial->tpot_ms.p50,
+        "%s a token alone, %s in %s streams; first token in %s and %s", MS(plain->tpot_ms.p50),
+        MS(trial->tpot_ms.p50), COUNT(trial->protocol->streams), MS(plain->ttft_ms.p50),
+        MS(trial->ttft_ms.p50));
+}
+
+static void interference(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
+    const tt_request *stream = trial->measured.items[0],
+                     *intruder = trial->measured.items[trial->measured.count - 1];
+    if (stream->id > intruder->id) stream = intruder, intruder = trial->measured.items[0];
+    if (stream == intruder || intruder->due_us >= tt_last_us(stream)) {
+        set(result, plain->gaps.ms.max, NAN, "unknown: the stream had ended before the long prompt went out");
+        return;
+    }
+    double worst_ms = NAN;
+    for (size_t i = 1; i < stream->chunk_count; i++) worst_ms = fmax(worst_ms, tt_gap_ms(stream, i));
+    bool waited = tt_first_us(intruder) > tt_last_us(stream) && !trial->gaps.stall_count;
+    set(result, plain->gaps.ms.max, worst_ms, "worst gap %s beside a long prompt, %s alone%s", MS(worst_ms),
+        MS(plain->gaps.ms.max), waited ? "; its first token came after the stream's end" : "");
+}
+
+tt_experiments tt_experiments_of(const tt_summary *summaries, size_t count) {
+    static const struct {
+        const char *id, *title, *control, *trial;
+        void (*compare)(const tt_summary *control, const tt_summary *trial, tt_experiment *result);
+    } table[TT_MAX_EXPERIMENTS] = {
+        {"cold-start", "cold", TT_PROBE_PLAIN, TT_PROBE_PLAIN, cold},
+        {"new-connection", "connect", TT_PROBE_PLAIN, TT_PROBE_NEW_CONNECTION, connection},
+        {"prompt-length", "prompt", TT_PROBE_MEDIUM_PROMPT, TT_PROBE_LONG_PROMPT, prompt_length},
+        {"same-prefix", "prefix", TT_PROBE_LONG_PROMPT, TT_PROBE_SAME_PREFIX, prefix},
+        {"context-length", "context", TT_PROBE_PLAIN, TT_PROBE_LONG_PROMPT, context},
+        {"concurrency", "batch", TT_PROBE_PLAIN, TT_PROBE_CONCURRENT, concurrency},
+        {"long-prompt-beside", "beside", TT_PROBE_PLAIN, TT_PROBE_BESIDE, interference},
+    };
+    tt_experiments experiments = {0};
+    for (size_t i = 0; i < TT_COUNT(table); i++) {
+        const tt_summary *control = probe_named(summaries, count, table[i].control),
+                         *trial = probe_named(summaries, count, table[i].trial);
+        if (!control || !trial) continue;
+        tt_experiment *result = &experiments.items[experiments.count++];
+        *result = (tt_experiment){table[i].id, table[i].title, .ms_per_1000_tokens = NAN};
+        table[i].compare(control, trial, result);
+    }
+    return experiments;
+}
+
+const tt_protocol *tt_growth_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding) {
+    const tt_summary *plain = probe_named(summaries, count, TT_PROBE_PLAIN),
+                     *deep = probe_named(summaries, count, TT_PROBE_LONG_PROMPT);
+    if (!plain || !deep || deep->gaps.smoothness == TT_BURSTY ||
+        !(deep->gaps.ms.p50 >= fmax(TT_MIN_GROWTH * plain->gaps.ms.p50, plain->gaps.ms.p50 + 1)))
+        return NULL;
+    *finding = (tt_finding){&tt_cause_kv_growth, TT_PHASE_GAP, TT_MEDIUM,
+                            (deep->gaps.ms.p50 - plain->gaps.ms.p50) * (double)deep->gaps.ms.n};
+    tt_buf_printf(&finding->evidence, "the gap is %s after a prompt of %s tokens, and %s after %s",
+                  MS(plain->gaps.ms.p50), COUNT(prompt_tokens(plain)), MS(deep->gaps.ms.p50),
+                  COUNT(prompt_tokens(deep)));
+    return deep->protocol;
+}

@@ -1,0 +1,81 @@
+#include "analysis/series.h"
+
+#include <math.h>
+
+/* The last point at or before `at_us`, or the first. */
+static size_t index_at(const tt_series *series, int64_t at_us) {
+    size_t low = 0, high = series->count;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(series->points[middle].at_us <= at_us ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static double value_at(const tt_series *series, int64_t at_us) {
+    size_t index = index_at(series, at_us);
+    const tt_point *before = &series->points[index], *after = before + 1;
+    if (index + 1 == series->count) return before->value;
+    return before->value + (after->value - before->value) * (double)(at_us - before->at_us) /
+                               (double)(after->at_us - before->at_us);
+}
+
+double tt_rate_per_us(const tt_run *run, tt_counter counter, tt_window window) {
+    const tt_series *series = &run->series[counter];
+    if (series->count < 2) return NAN;
+    int64_t from_us = TT_MAX(window.from_us, series->points[0].at_us);
+    int64_t to_us = TT_MIN(window.to_us, series->points[series->count - 1].at_us);
+    if (to_us <= from_us) return NAN;
+    double rise = value_at(series, to_us) - value_at(series, from_us);
+    /* A total that falls was reset, as by a restart. */
+    return rise < 0 ? NAN : rise / (double)(to_us - from_us);
+}
+
+typedef struct {
+    const tt_point *first, *last;
+} stretch;
+
+static stretch around(const tt_run *run, tt_counter counter, tt_window window) {
+    const tt_series *series = &run->series[counter];
+    if (!series->count) return (stretch){0};
+    size_t last = index_at(series, TT_MAX(window.to_us, window.from_us));
+    if (series->points[last].at_us < window.to_us && last + 1 < series->count) last++;
+    return (stretch){&series->points[index_at(series, window.from_us)], &series->points[last]};
+}
+
+tt_window tt_sampled_around(const tt_run *run, tt_counter counter, tt_window window) {
+    stretch points = around(run, counter, window);
+    return points.first ? (tt_window){points.first->at_us, points.last->at_us} : window;
+}
+
+double tt_rise_around(const tt_run *run, tt_counter counter, tt_window window) {
+    stretch points = around(run, counter, window);
+    if (!points.first || points.first == points.last || points.last->value < points.first->value) return NAN;
+    return points.last->value - points.first->value;
+}
+
+double tt_mean_around(const tt_run *run, tt_counter counter, tt_window window) {
+    stretch points = around(run, counter, window);
+    if (!points.first) return NAN;
+    double sum = 0;
+    for (const tt_point *point = points.first; point <= points.last; point++) sum += point->value;
+    return sum / (double)(points.last - points.first + 1);
+}
+
+double tt_max_around(const tt_run *run, tt_counter counter, tt_window window) {
+    stretch points = around(run, counter, window);
+    double most = NAN;
+    for (const tt_point *point = points.first; point && point <= points.last; point++)
+        most = fmax(most, point->value);
+    return most;
+}
+
+double tt_last_value(const tt_run *run, tt_counter counter) {
+    const tt_series *series = &run->series[counter];
+    return series->count ? series->points[series->count - 1].value : NAN;
+}
+
+double tt_ratio_around(const tt_run *run, tt_counter part, tt_counter whole, tt_window window) {
+    double all = tt_rise_around(run, whole, window);
+    return all > 0 ? tt_rise_around(run, part, window) / all : NAN;
+}

@@ -1,0 +1,125 @@
+#include "analysis/waits.h"
+
+#include <math.h>
+
+static const double USUAL_BYTES_PER_TOKEN = 4;
+
+double tt_prompt_tokens(const tt_request *request) {
+    return fmax(request->prompt_tokens > 0 ? (double)request->prompt_tokens
+                                           : (double)request->prompt_bytes / USUAL_BYTES_PER_TOKEN,
+                1);
+}
+
+double tt_new_prompt_tokens(const tt_request *request) {
+    double tokens = tt_prompt_tokens(request), cached = tt_known(request->cached_tokens);
+    if (isnan(cached))
+        cached = request->prompt_bytes > 0
+                     ? tokens * tt_known(request->prefix_bytes) / (double)request->prompt_bytes
+                     : NAN;
+    return isnan(cached) ? tokens : fmax(tokens - cached, 1);
+}
+
+size_t tt_clump_after(const tt_request *request, size_t index, double under_ms) {
+    size_t end = index + 1;
+    while (end < request->chunk_count &&
+           tt_ms(request->chunks[end].at_us - request->chunks[end - 1].at_us) < under_ms)
+        end++;
+    return end - index - 1;
+}
+
+double tt_streamed_reasoning_ms(const tt_request *request) {
+    bool reasoned = false;
+    const tt_chunk *chunk = request->chunks, *last = chunk + request->chunk_count - 1;
+    for (; chunk < last && chunk->kind != TT_CHUNK_TEXT && chunk->kind != TT_CHUNK_TOOL; chunk++)
+        reasoned |= chunk->kind == TT_CHUNK_REASONING;
+    return reasoned ? tt_ms(chunk->at_us - tt_first_us(request)) : 0;
+}
+
+static double hidden_reasoning_ms(const tt_request *request) {
+    for (size_t i = 0; i < request->chunk_count; i++)
+        if (request->chunks[i].kind == TT_CHUNK_REASONING) return 0;
+    return tt_known(request->reasoning_tokens) * tt_tpot_ms(request);
+}
+
+/* The tokens of the first clump were made one by one, and the first of them waited for the rest. */
+static double held_ms(const tt_summary *summary, const tt_request *request) {
+    double span_ms = tt_ttlt_ms(request) - tt_ttft_ms(request),
+           decode_ms = tt_known_ms(request->server_decode_us);
+    if (span_ms < decode_ms / 2) return decode_ms - span_ms;
+    if (summary->gaps.smoothness != TT_BURSTY) return 0;
+    return (double)tt_clump_after(request, 0, summary->gaps.ms.mean / 10) * summary->gaps.ms.mean;
+}
+
+static double take(double *left_ms, double ms) {
+    ms = ms > 0 ? fmin(ms, *left_ms) : 0;
+    *left_ms -= ms;
+    return ms;
+}
+
+static tt_wait known_parts(const tt_summary *summary, const tt_request *request) {
+    tt_wait wait = {.other_ms = tt_ttft_ms(request)};
+    wait.load_ms = take(&wait.other_ms, tt_server_load_ms(request));
+    wait.prefill_ms = take(&wait.other_ms, tt_server_prefill_ms(request));
+    wait.network_ms = take(&wait.other_ms, tt_known_ms(request->rtt_us));
+    wait.held_ms = take(&wait.other_ms, held_ms(summary, request));
+    wait.reasoning_ms = take(&wait.other_ms, hidden_reasoning_ms(request));
+    return wait;
+}
+
+/* The least that any request spent on what is not known: by itself, and for each new prompt token. */
+typedef struct {
+    double ms, tokens;           /* of the quickest */
+    double long_ms, long_tokens; /* of the quickest for its size */
+} quickest;
+
+static quickest find_quickest(const tt_summary *summary) {
+    quickest best = {INFINITY, 1, INFINITY, 1};
+    for (size_t i = 0; i < summary->all.count; i++) {
+        const tt_request *request = summary->all.items[i];
+        if (request->outcome != TT_OUTCOME_OK) continue;
+        double ms = known_parts(summary, request).other_ms, tokens = tt_new_prompt_tokens(request);
+        if (ms < best.ms) best.ms = ms, best.tokens = tokens;
+        if (ms / tokens < best.long_ms / best.long_tokens) best.long_ms = ms, best.long_tokens = tokens;
+    }
+    return best;
+}
+
+static double unqueued_ms(const quickest *best, const tt_request *request) {
+    if (request->server_prefill_us >= 0) return best->ms;
+    double tokens = tt_new_prompt_tokens(request);
+    return fmin(best->ms * fmax(tokens / best->tokens, 1),
+                best->long_ms * fmax(tokens / best->long_tokens, 1));
+}
+
+static double queue_ms(const tt_summary *summary, const tt_timeline *timeline, const quickest *best,
+                       const tt_request *request, double unknown_ms) {
+    tt_window waiting = {request->due_us, tt_first_us(request)};
+    const tt_run *run = summary->run;
+    bool timed = request->server_prefill_us >= 0;
+    double reported_ms = 1e3 * tt_ratio_around(run, TT_QUEUE_SUM_S, TT_QUEUE_COUNT,
+                                               (tt_window){request->due_us, request->end_us});
+    if (!timed && !isnan(reported_ms)) return reported_ms;
+    size_t ours = tt_in_flight_during(timeline, waiting);
+    bool others_were_served =
+        tt_max_around(run, TT_WAITING, waiting) > 0 || tt_max_around(run, TT_RUNNING, waiting) > (double)ours;
+    if (others_were_served && timed) return unknown_ms;
+    /* With no timings, a slow first token is a queue only if the server never streamed to all of ours at
+     * once. */
+    bool waited_for_ours = ours > 1 && (timed || timeline->most_streaming < timeline->most_in_flight);
+    return waited_for_ours || tt_max_around(run, TT_WAITING, waiting) > 0
+               ? unknown_ms - unqueued_ms(best, request)
+               : 0;
+}
+
+tt_wait *tt_waits_of(const tt_summary *summary, const tt_timeline *timeline) {
+    tt_wait *waits = tt_alloc(summary->measured.count, sizeof *waits);
+    quickest best = find_quickest(summary);
+    for (size_t i = 0; i < summary->measured.count; i++) {
+        const tt_request *request = summary->measured.items[i];
+        tt_wait *wait = &waits[i];
+        *wait = known_parts(summary, request);
+        wait->queue_ms = take(&wait->other_ms, queue_ms(summary, timeline, &best, request, wait->other_ms));
+        if (request->server_prefill_us < 0) wait->prefill_ms = take(&wait->other_ms, INFINITY);
+    }
+    return waits;
+}

@@ -1,0 +1,156 @@
+#include "cli/commands.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/say.h"
+#include "cli/report.h"
+#include "cli/session.h"
+#include "experiment/probes.h"
+#include "os/clock.h"
+#include "record/run_file.h"
+#include "workload/encoding.h"
+
+enum { MAX_BUDGET_FILE_BYTES = 1 << 20 };
+
+typedef struct {
+    tt_target_settings target;
+    tt_session_settings session;
+    const char *budget, *baseline;
+    int64_t idle_us, prompt_tokens;
+    bool json;
+} settings;
+
+typedef struct {
+    settings chosen;
+    tt_words operands;
+    tt_budget budget;
+    tt_run baseline;
+    tt_target target;
+    tt_session session;
+} why_state;
+
+static bool load_budget(const char *argument, tt_budget *budget, tt_error *err) {
+    if (tt_is_preset(tt_span_of(argument)) || access(argument, F_OK) != 0)
+        return tt_budget_parse(tt_span_of(argument), budget, err);
+    tt_buf bytes = {0}, text = {0};
+    bool ok = tt_read_file(argument, MAX_BUDGET_FILE_BYTES, &bytes, err) &&
+              tt_decode_text(argument, tt_buf_span(&bytes), &text, err) &&
+              tt_budget_parse(tt_buf_span(&text), budget, err);
+    tt_buf_free(&bytes);
+    tt_buf_free(&text);
+    return ok;
+}
+
+static void idle(int64_t idle_us) {
+    if (!idle_us) return;
+    fprintf(stderr, "leaving the server idle for %s\n", MS(tt_ms(idle_us)));
+    for (int64_t until_us = tt_now_us() + idle_us; tt_now_us() < until_us;)
+        tt_sleep_us(TT_MAX(until_us - tt_now_us(), 0));
+}
+
+static bool experiment(why_state *state, tt_error *err) {
+    const settings *chosen = &state->chosen;
+    tt_target *target = &state->target;
+    tt_session *session = &state->session;
+    if (!tt_target_parse(target, state->operands.items[0], &chosen->target, err) ||
+        !tt_session_check(session, &chosen->session, target, err))
+        return false;
+    /* Before the server is asked anything, so that it is seen as the idle time left it. */
+    idle(chosen->idle_us);
+    if (!tt_target_identify(target, err)) return false;
+    tt_probe_plan plan = {&target->endpoint,
+                          target->api,
+                          target->model,
+                          chosen->target.extras.items,
+                          chosen->target.extras.count,
+                          tt_protocol_blank(),
+                          tt_fresh_salt(),
+                          chosen->prompt_tokens ? chosen->prompt_tokens
+                                                : tt_long_prompt_tokens(&target->server)};
+    tt_body body;
+    bool ok = tt_body_init(&body, plan.api, &(tt_ask){plan.model, 1}, plan.extras, plan.extra_count, err) &&
+              (body.max_tokens == 1 ||
+               tt_fail(err, "leave that field out",
+                       "--extra cannot change the cap here: the experiments set their own"));
+    tt_body_free(&body);
+    if (!ok) return false;
+
+    tt_probe_cost cost = tt_probe_cost_of(plan.long_prompt_tokens);
+    fprintf(stderr,
+            "the experiments send %s requests: about %s prompt tokens, and at most %s output tokens\n",
+            COUNT(cost.requests), COUNT(cost.prompt_tokens), COUNT(cost.output_tokens));
+    session->progress.requests = cost.measured;
+    if (!tt_session_open(session, err)) return false;
+    char id_prefix[20];
+    snprintf(id_prefix, sizeof id_prefix, "%016" PRIx64, plan.salt);
+    target->endpoint.id_prefix = id_prefix;
+    tt_target_describe(target, &plan.protocol);
+    ok = tt_run_probes(&plan, session->recorder, &session->progress.counts, &session->end, err);
+    tt_session_close(session, err);
+    target->endpoint.id_prefix = NULL;
+    tt_fields_free(tt_protocol_fields, &plan.protocol);
+    return ok;
+}
+
+static tt_exit explain(why_state *state, tt_error *err) {
+    const settings *chosen = &state->chosen;
+    const char *operand = state->operands.items[0];
+    if (chosen->budget && !load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
+    if (chosen->baseline && !tt_run_load(chosen->baseline, &state->baseline, err)) return TT_EXIT_INPUT;
+    bool is_live = tt_names_a_target(operand) && !tt_is_regular_file(operand);
+    tt_run *run = &state->session.run;
+    if (!(is_live ? experiment(state, err) : tt_run_load(operand, run, err))) return TT_EXIT_INPUT;
+    if (chosen->baseline && !tt_same_protocols(run, &state->baseline, err)) return TT_EXIT_UNDECIDED;
+
+    tt_diagnosis *diagnosis =
+        tt_diagnose(run, chosen->budget ? &state->budget : NULL, chosen->baseline ? &state->baseline : NULL);
+    tt_print_why(diagnosis, state->session.path, chosen->json);
+    tt_exit code = is_live && diagnosis->failed         ? TT_EXIT_TARGET
+                   : diagnosis->ok || diagnosis->failed ? TT_EXIT_OK
+                                                        : TT_EXIT_UNDECIDED;
+    tt_diagnosis_free(diagnosis);
+    return code;
+}
+
+static tt_exit why(int argc, char **argv, tt_error *err) {
+    why_state state = {
+        .chosen.target = TT_TARGET_DEFAULTS, .baseline = tt_run_blank(), .session.run = tt_run_blank()};
+    tt_exit code = tt_options_parse(&tt_command_why, argc, argv, &state.chosen, &state.operands, err)
+                       ? explain(&state, err)
+                       : TT_EXIT_INPUT;
+    tt_session_free(&state.session);
+    tt_target_free(&state.target);
+    tt_run_free(&state.baseline);
+    tt_options_free(&tt_command_why, &state.chosen, &state.operands);
+    return code;
+}
+
+#define AT(member) offsetof(settings, member)
+static const tt_option options[] = {
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "also explain a miss of this preset, file or list"},
+    {"baseline", 0, TT_OPT_TEXT, AT(baseline), "RUN", "weigh causes against this earlier, like run"},
+    {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the causes as one JSON object"},
+    {"idle", 0, TT_OPT_DURATION, AT(idle_us), "D", "first leave the server idle this long"},
+    {"prompt-tokens", 0, TT_OPT_COUNT, AT(prompt_tokens), "N", "the experiments' long prompt (1,000)", 64,
+     TT_MAX_PROMPT_TOKENS},
+    TT_TARGET_OPTIONS(settings),
+    TT_SESSION_OPTIONS(settings),
+    {0},
+};
+
+const tt_command tt_command_why = {
+    .name = "why",
+    .operands = "RUN|URL|TARGET",
+    .summary = "Say why a run was slow or stuttered, or find out by experiments.",
+    .examples = "  tokentail why run.jsonl\n"
+                "  tokentail why run.jsonl --budget 'ttft.p95<300ms,ttlt.p95<5s'\n"
+                "  tokentail why http://localhost:8080\n",
+    .details = "The options from --idle on apply only to a URL or a target.\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .main = why,
+};

@@ -1,0 +1,143 @@
+#include "observe/gpu.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+
+/* NVML's own layouts and numbers, declared here so that no CUDA toolkit is needed to build. */
+typedef void *device;
+typedef struct {
+    unsigned long long total, free, used;
+} memory_info;
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes; /* all ones where the driver does not tell */
+    unsigned gpu_instance, compute_instance;
+} process_info;
+typedef struct {
+    unsigned pid;
+    unsigned long long at_us;
+    unsigned compute_percent, memory_percent, encoder_percent, decoder_percent;
+} process_use;
+enum { SUCCESS = 0, NO_SAMPLES = 6, COMPUTE_CLOCK = 1, DIE_SENSOR = 0 };
+enum { POWER_REASONS = 0x04 | 0x80, HEAT_REASONS = 0x08 | 0x20 | 0x40 };
+
+enum { MAX_DEVICES = 16, MAX_PROCESSES = 128 };
+
+struct tt_gpus {
+    int (*init)(void), (*shutdown)(void), (*count)(unsigned *), (*handle)(unsigned, device *);
+    int (*name)(device, char *, unsigned), (*memory)(device, memory_info *);
+    int (*clock)(device, int, unsigned *), (*temperature)(device, int, unsigned *);
+    int (*reasons)(device, unsigned long long *), (*processes)(device, unsigned *, process_info *);
+    int (*use)(device, process_use *, unsigned *, unsigned long long);
+    device devices[MAX_DEVICES], servers_device;
+    unsigned device_count;
+    unsigned long long read_at_us;
+};
+
+tt_gpus *tt_gpus_open(void) {
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY);
+    if (!library) return NULL;
+    tt_gpus *gpus = tt_alloc(1, sizeof *gpus);
+#define LOAD(member, symbol) (gpus->member = (__typeof__(gpus->member))dlsym(library, symbol))
+    bool loaded = LOAD(init, "nvmlInit_v2") && LOAD(shutdown, "nvmlShutdown") &&
+                  LOAD(count, "nvmlDeviceGetCount_v2") && LOAD(handle, "nvmlDeviceGetHandleByIndex_v2") &&
+                  LOAD(name, "nvmlDeviceGetName") && LOAD(memory, "nvmlDeviceGetMemoryInfo") &&
+                  LOAD(clock, "nvmlDeviceGetClockInfo");
+    /* These come and go between driver releases. */
+    LOAD(temperature, "nvmlDeviceGetTemperature");
+    LOAD(processes, "nvmlDeviceGetComputeRunningProcesses_v3");
+    LOAD(use, "nvmlDeviceGetProcessUtilization");
+    if (!LOAD(reasons, "nvmlDeviceGetCurrentClocksEventReasons"))
+        LOAD(reasons, "nvmlDeviceGetCurrentClocksThrottleReasons");
+    unsigned count = 0;
+    if (loaded && gpus->init() == SUCCESS) {
+        gpus->count(&count);
+        for (unsigned i = 0; i < count && gpus->device_count < MAX_DEVICES; i++)
+            gpus->device_count += gpus->handle(i, &gpus->devices[gpus->device_count]) == SUCCESS;
+        gpus->read_at_us = (unsigned long long)tt_wall_us();
+        if (gpus->device_count) return gpus;
+        gpus->shutdown();
+    }
+    free(gpus);
+    return NULL;
+}
+
+static void add(double *total, double value) {
+    *total = isnan(*total) ? value : *total + value;
+}
+
+/* Returns whether the server is on this GPU. In a container NVML shows the host's pids, so that
+ * the server cannot be told from its neighbours; nothing is then said of either. */
+static bool read_processes(const tt_gpus *gpus, device gpu, const tt_host *host, double *values) {
+    process_info processes[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES, others = 0;
+    if (!gpus->processes || gpus->processes(gpu, &count, processes) != SUCCESS) return false;
+    for (unsigned i = 0; i < count; i++) {
+        if (!tt_host_is_server(host, processes[i].pid)) {
+            others++;
+        } else if (processes[i].used_bytes != ULLONG_MAX) {
+            add(&values[TT_GPU_SERVER_BYTES], (double)processes[i].used_bytes);
+        }
+    }
+    if (others == count) return false;
+    add(&values[TT_GPU_OTHER_PROCESSES], others);
+    return true;
+}
+
+static double others_share(const tt_gpus *gpus, device gpu, const tt_host *host) {
+    process_use uses[MAX_PROCESSES];
+    unsigned count = MAX_PROCESSES, percent = 0;
+    int result = gpus->use ? gpus->use(gpu, uses, &count, gpus->read_at_us) : -1;
+    if (result != SUCCESS) return result == NO_SAMPLES ? 0 : NAN;
+    for (unsigned i = 0; i < count; i++) {
+        bool is_counted = tt_host_is_server(host, uses[i].pid);
+        for (unsigned later = i + 1; later < count; later++) is_counted |= uses[later].pid == uses[i].pid;
+        if (!is_counted) percent += TT_MIN(uses[i].compute_percent, 100);
+    }
+    return TT_MIN(percent, 100) / 100.0;
+}
+
+static void read_health(const tt_gpus *gpus, device gpu, double *values) {
+    unsigned number = 0;
+    unsigned long long reasons = 0;
+    if (gpus->clock(gpu, COMPUTE_CLOCK, &number) == SUCCESS)
+        values[TT_GPU_MHZ] = fmin(values[TT_GPU_MHZ], number);
+    if (gpus->temperature && gpus->temperature(gpu, DIE_SENSOR, &number) == SUCCESS)
+        values[TT_GPU_CELSIUS] = fmax(values[TT_GPU_CELSIUS], number);
+    if (!gpus->reasons || gpus->reasons(gpu, &reasons) != SUCCESS) return;
+    values[TT_GPU_HEAT_LIMITED] = fmax(values[TT_GPU_HEAT_LIMITED], (reasons & HEAT_REASONS) != 0);
+    values[TT_GPU_POWER_LIMITED] = fmax(values[TT_GPU_POWER_LIMITED], (reasons & POWER_REASONS) != 0);
+}
+
+void tt_gpus_read(tt_gpus *gpus, const tt_host *host, tt_sample *sample) {
+    double *values = sample->values;
+    for (unsigned i = 0; i < gpus->device_count; i++) {
+        device gpu = gpus->devices[i];
+        memory_info memory;
+        if (gpus->memory(gpu, &memory) == SUCCESS) {
+            add(&values[TT_GPU_USED_BYTES], (double)memory.used);
+            add(&values[TT_GPU_TOTAL_BYTES], (double)memory.total);
+        }
+        bool has_server = read_processes(gpus, gpu, host, values);
+        if (has_server)
+            values[TT_GPU_OTHERS_SHARE] = fmax(values[TT_GPU_OTHERS_SHARE], others_share(gpus, gpu, host));
+        if (!has_server && gpus->device_count > 1) continue;
+        gpus->servers_device = gpu;
+        read_health(gpus, gpu, values);
+    }
+    gpus->read_at_us = (unsigned long long)tt_wall_us();
+}
+
+void tt_gpus_close(tt_gpus *gpus, tt_watched *watched) {
+    if (!gpus) return;
+    char name[sizeof watched->gpu] = "";
+    if (gpus->servers_device && gpus->name(gpus->servers_device, name, sizeof name - 1) == SUCCESS)
+        tt_text_clean(watched->gpu, sizeof watched->gpu, tt_span_of(name));
+    gpus->shutdown();
+    free(gpus);
+}

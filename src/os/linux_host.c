@@ -1,0 +1,143 @@
+#include "os/host.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "os/clock.h"
+#include "os/linux_cgroups.h"
+#include "os/linux_files.h"
+#include "os/linux_heat.h"
+#include "os/linux_waits.h"
+
+/* Reading every process is the dearest step, and only names the neighbours. */
+enum { FULL_READINGS_PER_RECOUNT = 5 };
+
+struct tt_host {
+    tt_processes processes;
+    tt_waits waits;
+    tt_cgroups cgroups;
+    tt_heat heat;
+    cpu_set_t cores;                                    /* that the server may use */
+    double cpu_us, system_us, major_faults, read_bytes; /* the server's, since the first reading */
+    int full_readings;
+    tt_buf scratch;
+};
+
+tt_host *tt_host_open(int64_t pid, int port) {
+    tt_host *host = tt_alloc(1, sizeof *host);
+    host->processes.root = pid > 0 ? (int)pid : tt_find_listener(port);
+    memset(&host->cores, 0xFF, sizeof host->cores);
+    tt_processes_refresh(&host->processes, false);
+    return host;
+}
+
+/* A process that began during the watch, such as Ollama's runner, counts from its birth. */
+static double read_server_process(tt_host *host, tt_process *process, bool *reads_known) {
+    tt_process_facts before = process->now;
+    if (process->born_while_watched && !process->was_read) before = (tt_process_facts){0};
+    if (!tt_read_process(process->now.pid, &process->now)) return 0;
+    double read_bytes = tt_number_in(
+        tt_value_of(tt_read_system_file(&host->scratch, "/proc/%d/io", process->now.pid), "read_bytes"));
+    /* A parent takes over the reads of a child that ends, so only a living leaf's own count. */
+    if (process->was_read && read_bytes > process->read_bytes &&
+        process == tt_processes_main(&host->processes))
+        host->read_bytes += read_bytes - process->read_bytes;
+    *reads_known |= !isnan(read_bytes);
+    process->read_bytes = read_bytes;
+    process->was_read = true;
+    host->system_us += fmax(process->now.system_us - before.system_us, 0);
+    host->major_faults += fmax(process->now.major_faults - before.major_faults, 0);
+    return fmax(process->now.cpu_us - before.cpu_us, 0);
+}
+
+static void read_server(tt_host *host, double *values) {
+    double cpu_us = 0, resident_bytes = 0, threads = 0;
+    bool reads_known = false;
+    for (size_t i = 0; i < host->processes.count; i++) {
+        tt_process *process = &host->processes.items[i];
+        if (!process->is_server) continue;
+        cpu_us += read_server_process(host, process, &reads_known);
+        resident_bytes += process->now.resident_bytes;
+        threads += process->now.threads;
+    }
+    if (threads == 0) return;
+    host->cpu_us += cpu_us;
+    tt_waits_read(&host->waits, &host->processes, cpu_us);
+    values[TT_SERVER_CPU_US] = host->cpu_us;
+    values[TT_SERVER_SYSTEM_US] = host->system_us;
+    values[TT_SERVER_MAJOR_FAULTS] = host->major_faults;
+    values[TT_SERVER_RESIDENT_BYTES] = resident_bytes;
+    values[TT_SERVER_THREADS] = threads;
+    if (host->waits.is_known) values[TT_SERVER_WAIT_US] = round(host->waits.wait_us);
+    if (reads_known) values[TT_SERVER_READ_BYTES] = host->read_bytes;
+}
+
+static void read_cores(tt_host *host, double *values) {
+    enum { USER, NICE, SYSTEM, IDLE, IO_WAIT, INTERRUPT, SOFT_INTERRUPT, STEAL, COLUMNS };
+    double busy = 0, steal = 0, us_per_tick = 1e6 / (double)sysconf(_SC_CLK_TCK);
+    tt_span lines = tt_read_system_file(&host->scratch, "/proc/stat");
+    if (!lines.len) return;
+    while (tt_span_starts(lines, "cpu")) {
+        tt_span line = tt_span_cut(&lines, '\n');
+        int64_t core = 0;
+        if (!tt_parse_digits(tt_span_skip(tt_span_cut(&line, ' '), strlen("cpu")), &core) ||
+            !CPU_ISSET((size_t)core, &host->cores))
+            continue;
+        double ticks[COLUMNS];
+        tt_read_columns(line, ticks, COLUMNS);
+        busy += ticks[USER] + ticks[NICE] + ticks[SYSTEM] + ticks[INTERRUPT] + ticks[SOFT_INTERRUPT];
+        steal += ticks[STEAL];
+    }
+    values[TT_BUSY_US] = busy * us_per_tick;
+    values[TT_STEAL_US] = steal * us_per_tick;
+}
+
+static double pressure_us(tt_host *host, const char *resource) {
+    tt_read_system_file(&host->scratch, "/proc/pressure/%s", resource);
+    const char *total = strstr(tt_buf_text(&host->scratch), "total=");
+    return total ? tt_number_in(tt_span_of(total + strlen("total="))) : NAN;
+}
+
+static void read_slow_counters(tt_host *host, tt_sample *sample) {
+    double *values = sample->values;
+    tt_processes_refresh(&host->processes, ++host->full_readings % FULL_READINGS_PER_RECOUNT == 0);
+    tt_span vmstat = tt_read_system_file(&host->scratch, "/proc/vmstat");
+    values[TT_SWAP_INS] = tt_number_in(tt_value_of(vmstat, "pswpin"));
+    values[TT_REFAULTS] = tt_number_in(tt_value_of(vmstat, "workingset_refault_file"));
+    values[TT_CPU_PRESSURE_US] = pressure_us(host, "cpu");
+    values[TT_MEMORY_PRESSURE_US] = pressure_us(host, "memory");
+    values[TT_IO_PRESSURE_US] = pressure_us(host, "io");
+    tt_heat_read(&host->heat, &host->scratch, sample);
+    const tt_process *server = tt_processes_main(&host->processes);
+    if (!server) return;
+    int pid = server->now.pid;
+    tt_cgroups_find(&host->cgroups, pid, &host->scratch);
+    values[TT_SERVER_SWAP_BYTES] =
+        1024 *
+        tt_number_in(tt_value_of(tt_read_system_file(&host->scratch, "/proc/%d/status", pid), "VmSwap"));
+    /* Settled once: the busy time is a sum over these cores, and must stay one series. */
+    if (host->full_readings == 1 && sched_getaffinity(pid, sizeof host->cores, &host->cores) == 0)
+        values[TT_SERVER_CORES] = CPU_COUNT(&host->cores);
+}
+
+void tt_host_read(tt_host *host, bool in_full, tt_sample *sample) {
+    if (in_full) read_slow_counters(host, sample);
+    read_server(host, sample->values);
+    read_cores(host, sample->values);
+    tt_cgroups_read(&host->cgroups, in_full, &host->scratch, sample);
+}
+
+bool tt_host_is_server(const tt_host *host, int64_t pid) {
+    const tt_process *process = tt_processes_find(&host->processes, pid);
+    return process && process->is_server;
+}
+
+void tt_host_close(tt_host *host, tt_watched *watched) {
+    tt_processes_finish(&host->processes, watched);
+    tt_waits_free(&host->waits);
+    tt_buf_free(&host->scratch);
+    free(host);
+}

@@ -1,0 +1,79 @@
+#include "os/linux_waits.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "os/linux_files.h"
+
+/* Of what the newborn threads showed, this much is kept from one reading to the next. */
+static const double NEWBORN_MEMORY = 0.9;
+
+typedef struct {
+    tt_waits *waits;
+    int pid;
+    tt_buf scratch;
+} reading;
+
+static void read_thread(void *context, int id) {
+    reading *pass = context;
+    tt_waits *waits = pass->waits;
+    double columns_ns[2];
+    tt_read_columns(tt_read_system_file(&pass->scratch, "/proc/%d/task/%d/schedstat", pass->pid, id),
+                    columns_ns, 2);
+    if (isnan(columns_ns[1])) return;
+    waits->threads = tt_grow(waits->threads, &waits->capacity, waits->count + 1, sizeof *waits->threads);
+    waits->threads[waits->count++] = (tt_thread_times){id, columns_ns[0] / 1e3, columns_ns[1] / 1e3};
+}
+
+static int by_id(const void *left, const void *right) {
+    int a = ((const tt_thread_times *)left)->id, b = ((const tt_thread_times *)right)->id;
+    return (a > b) - (a < b);
+}
+
+static void add_waits(tt_waits *waits, double cpu_us) {
+    waits->newborn_run_us *= NEWBORN_MEMORY;
+    waits->newborn_wait_us *= NEWBORN_MEMORY;
+    double seen_us = 0;
+    size_t survivors = 0;
+    for (size_t i = 0; i < waits->count; i++) {
+        const tt_thread_times *now = &waits->threads[i];
+        const tt_thread_times *before =
+            bsearch(now, waits->previous, waits->previous_count, sizeof *now, by_id);
+        seen_us += now->run_us - (before ? before->run_us : 0);
+        waits->wait_us += fmax(now->wait_us - (before ? before->wait_us : 0), 0);
+        survivors += before != NULL;
+        if (before) continue;
+        waits->newborn_run_us += now->run_us;
+        waits->newborn_wait_us += now->wait_us;
+    }
+    /* Ollama starts its workers anew for each token, so most end unseen. Those that we catch stand for them.
+     */
+    if (survivors < waits->previous_count && waits->newborn_run_us > 0)
+        waits->wait_us += fmax(cpu_us - seen_us, 0) * waits->newborn_wait_us / waits->newborn_run_us;
+}
+
+void tt_waits_read(tt_waits *waits, const tt_processes *processes, double cpu_us) {
+    tt_waits last = *waits;
+    waits->previous = last.threads;
+    waits->previous_count = last.count;
+    waits->previous_capacity = last.capacity;
+    waits->threads = last.previous;
+    waits->capacity = last.previous_capacity;
+    waits->count = 0;
+
+    reading pass = {waits};
+    for (size_t i = 0; i < processes->count; i++) {
+        pass.pid = processes->items[i].now.pid;
+        if (processes->items[i].is_server)
+            tt_each_numbered_entry(read_thread, &pass, "/proc/%d/task", pass.pid);
+    }
+    tt_buf_free(&pass.scratch);
+    waits->is_known = waits->count > 0;
+    if (waits->count) qsort(waits->threads, waits->count, sizeof *waits->threads, by_id);
+    if (waits->previous_count) add_waits(waits, cpu_us);
+}
+
+void tt_waits_free(tt_waits *waits) {
+    free(waits->threads);
+    free(waits->previous);
+}

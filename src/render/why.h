@@ -1,0 +1,14 @@
+/* A diagnosis, for a person or for a script. */
+#pragma once
+
+#include "analysis/diagnosis.h"
+#include "render/screen.h"
+
+void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen);
+/* The costliest cause on one line, to end a summary. */
+void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen);
+/* Appends its members to an open object. */
+void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out);
+
+/* By tt_confidence. */
+extern const char *const tt_confidence_names[];

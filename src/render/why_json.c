@@ -1,0 +1,98 @@
+#include "render/why.h"
+
+#include "analysis/run_floor.h"
+#include "base/json_write.h"
+
+const char *const tt_confidence_names[] = {NULL, "low", "medium", "high"};
+
+static void put_causes(const tt_diagnosis *diagnosis, tt_buf *out) {
+    static const char *const phases[] = {"ttft", "gap", "ttlt"};
+    tt_json_open(out, "causes", '[');
+    for (const tt_finding *finding = diagnosis->findings;
+         finding < diagnosis->findings + diagnosis->finding_count; finding++) {
+        tt_json_open(out, NULL, '{');
+        tt_json_put_text(out, "id", finding->cause->id);
+        tt_json_put_text(out, "phase", phases[finding->phase]);
+        tt_json_put_text(out, "confidence", tt_confidence_names[finding->confidence]);
+        tt_json_put_number(out, "cost_ms", finding->cost_ms);
+        tt_json_put_text(out, "evidence", tt_buf_text(&finding->evidence));
+        tt_json_put_text(out, "lever", finding->lever);
+        tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);
+        tt_json_close(out, '}');
+    }
+    tt_json_close(out, ']');
+}
+
+static void put_time(const tt_diagnosis *diagnosis, tt_buf *out) {
+    static const char *const keys[TT_SPENT_KINDS] = {
+        "connection", "queue", "load", "prefill", "other_wait", "hidden_reasoning", "decode", "stalls"};
+    if (!diagnosis->ok) {
+        tt_json_put_text(out, "time_ms", NULL);
+        return;
+    }
+    tt_json_open(out, "time_ms", '{');
+    tt_json_put_number(out, "total", diagnosis->total_ms);
+    for (tt_spent kind = 0; kind < TT_SPENT_KINDS; kind++)
+        tt_json_put_number(out, keys[kind], diagnosis->spent_ms[kind]);
+    tt_json_close(out, '}');
+}
+
+static void put_stalls(const tt_diagnosis *diagnosis, tt_buf *out) {
+    tt_json_open(out, "stalls", '[');
+    for (const tt_blame *blame = diagnosis->blames; blame < diagnosis->blames + diagnosis->blame_count;
+         blame++) {
+        tt_buf words = {0};
+        tt_describe_blame(blame, &words);
+        tt_json_open(out, NULL, '{');
+        tt_json_put_number(out, "ms", blame->stall.ms);
+        tt_json_put_count(out, "request", blame->stall.request->id);
+        tt_json_put_count(out, "token", blame->stall.token);
+        tt_json_put_count(out, "streams", (int64_t)blame->streams_hit);
+        tt_json_put_text(out, "cause", blame->cause->id);
+        tt_json_put_text(out, "confidence", tt_confidence_names[blame->confidence]);
+        tt_json_put_text(out, "evidence", words.ptr);
+        tt_json_close(out, '}');
+        tt_buf_free(&words);
+    }
+    tt_json_close(out, ']');
+}
+
+static void put_experiments(const tt_experiments *experiments, tt_buf *out) {
+    tt_json_open(out, "experiments", '[');
+    for (const tt_experiment *result = experiments->items; result < experiments->items + experiments->count;
+         result++) {
+        tt_json_open(out, NULL, '{');
+        tt_json_put_text(out, "id", result->id);
+        tt_json_put_number(out, "control_ms", result->control_ms);
+        tt_json_put_number(out, "trial_ms", result->trial_ms);
+        tt_json_put_number(out, "ms_per_1000_tokens", result->ms_per_1000_tokens);
+        tt_json_put_text(out, "result", result->words);
+        tt_json_close(out, '}');
+    }
+    tt_json_close(out, ']');
+}
+
+void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
+    const tt_run *run = diagnosis->run;
+    put_causes(diagnosis, out);
+    tt_json_open(out, "requests", '{');
+    tt_json_put_count(out, "ok", diagnosis->ok);
+    tt_json_put_count(out, "failed", diagnosis->failed);
+    tt_json_close(out, '}');
+    put_time(diagnosis, out);
+    put_stalls(diagnosis, out);
+    put_experiments(&diagnosis->experiments, out);
+    tt_json_open(out, "means", '{');
+    for (size_t i = 0; i < diagnosis->view_count; i++) {
+        tt_json_open(out, diagnosis->views[i].key, '{');
+        tt_json_put_number(out, "server", diagnosis->views[i].server);
+        tt_json_put_number(out, "here", diagnosis->views[i].here);
+        tt_json_close(out, '}');
+    }
+    tt_json_close(out, '}');
+    tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(&diagnosis->summaries[0]));
+    tt_json_open(out, "watched", '{');
+    tt_fields_write(tt_watched_fields, &run->watched, out);
+    tt_json_put_bool(out, "metrics", run->series[TT_SCRAPE_US].count > 0);
+    tt_json_close(out, '}');
+}

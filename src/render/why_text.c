@@ -1,0 +1,158 @@
+#include "render/why.h"
+
+#include "analysis/run_floor.h"
+#include "base/say.h"
+#include "render/summary.h"
+
+enum { BAR_COLUMNS = 30, BLAMES_SHOWN = 5 };
+
+static double per_request(const tt_diagnosis *diagnosis, double total_ms) {
+    return total_ms / (double)TT_MAX(diagnosis->ok, 1);
+}
+
+static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
+    tt_buf_printf(out, "cost %s", MS(finding->cost_ms));
+    /* The warm-up and refused requests stand outside the measured time. */
+    bool has_share = finding->cause != &tt_cause_cold_start && finding->cause != &tt_cause_rate_limit &&
+                     finding->cost_ms <= diagnosis->total_ms;
+    if (has_share && diagnosis->total_ms > 0)
+        tt_buf_printf(out, ", %.0f%% of the time", 100 * finding->cost_ms / diagnosis->total_ms);
+}
+
+static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    const tt_finding *top = diagnosis->findings;
+    bool only_provoked = true;
+    for (size_t i = 0; i < diagnosis->finding_count; i++)
+        only_provoked &= tt_probe_provokes(diagnosis->findings[i].probe);
+    tt_buf cost = {0};
+    if (diagnosis->finding_count) add_cost(diagnosis, top, &cost);
+    if (!diagnosis->finding_count) {
+        tt_screen_row(screen, TT_STRONG, NULL,
+                      diagnosis->ok ? "No cause found: nothing that was watched cost this run much time."
+                                    : "No request finished, so there is nothing to explain.");
+    } else if (top->cause == &tt_cause_client_overload) {
+        tt_screen_row(screen, TT_STRONG, NULL,
+                      "tokentail itself could not keep up, so doubt all that follows.");
+    } else if (!diagnosis->ok) {
+        tt_screen_row(screen, TT_STRONG, NULL, "Every request failed.");
+    } else if (only_provoked) {
+        tt_screen_row(screen, TT_STRONG, NULL,
+                      "One plain stream shows no fault. Under harder work, the first to show is %s.",
+                      top->cause->id);
+    } else if (top->cause == &tt_cause_unexplained) {
+        tt_screen_row(screen, TT_STRONG, NULL, "The evidence does not explain the largest loss, which %s.",
+                      cost.ptr);
+    } else {
+        tt_screen_row(screen, TT_STRONG, NULL, "The main cause is %s%s: it %s.",
+                      top->confidence == TT_LOW ? "perhaps " : "", top->cause->id, cost.ptr);
+    }
+    tt_buf_free(&cost);
+}
+
+static void add_split(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    static const char *const names[TT_SPENT_KINDS] = {"connection", "queue",     "load",   "prefill",
+                                                      "other wait", "reasoning", "decode", "stalls"};
+    if (!(diagnosis->total_ms > 0)) return;
+    tt_screen_row(screen, TT_PLAIN, "time", "a mean request takes %s",
+                  MS(per_request(diagnosis, diagnosis->total_ms)));
+    for (tt_spent kind = 0; kind < TT_SPENT_KINDS; kind++) {
+        double share = diagnosis->spent_ms[kind] / diagnosis->total_ms;
+        if (share < 0.005) continue;
+        bool is_the_rest = kind == TT_SPENT_PREFILL && !diagnosis->summaries[0].server_prefill_ms.n;
+        tt_buf_printf(&screen->text, "%*s%-18s", TT_LABEL_COLUMNS, "",
+                      is_the_rest ? "prefill and rest" : names[kind]);
+        tt_screen_bar(screen, kind == TT_SPENT_STALLS ? TT_WARN : TT_PLAIN, share, BAR_COLUMNS);
+        tt_buf_printf(&screen->text, " %10s %4.0f%%\n", MS(per_request(diagnosis, diagnosis->spent_ms[kind])),
+                      100 * share);
+    }
+}
+
+static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *screen) {
+    const tt_finding *finding = &diagnosis->findings[index];
+    tt_buf cost = {0};
+    add_cost(diagnosis, finding, &cost);
+    tt_buf_printf(&screen->text, "\n%-*zu", TT_LABEL_COLUMNS, index + 1);
+    tt_screen_styled(screen, TT_STRONG, "%s", finding->cause->id);
+    tt_buf_printf(&screen->text, " · %s · %s confidence\n", cost.ptr,
+                  tt_confidence_names[finding->confidence]);
+    if (tt_probe_provokes(finding->probe))
+        tt_screen_row(screen, TT_FAINT, "in", "the experiment \"%s\"", finding->probe);
+    tt_screen_row(screen, TT_FAINT, "signs", "%s", tt_buf_text(&finding->evidence));
+    tt_screen_row(screen, TT_GOOD, "lever", "%s", finding->lever);
+    tt_buf_free(&cost);
+}
+
+static void add_blames(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    if (!diagnosis->blame_count) return;
+    tt_screen_row(screen, TT_WARN, "stalls", "%s in all; the worst:", COUNT(diagnosis->stall_count));
+    for (size_t i = 0; i < TT_MIN(diagnosis->blame_count, BLAMES_SHOWN); i++) {
+        tt_buf words = {0};
+        tt_describe_blame(&diagnosis->blames[i], &words);
+        tt_screen_row(screen, TT_PLAIN, "      -", "%s", words.ptr);
+        tt_buf_free(&words);
+    }
+}
+
+static void add_views(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    tt_buf parts = {0};
+    for (const tt_two_views *view = diagnosis->views; view < diagnosis->views + diagnosis->view_count;
+         view++) {
+        const char *unit = tt_span_ends(tt_span_of(view->key), "_ms") ? "ms" : "tokens";
+        tt_add_part(&parts, "%s %s %s (here %s)", view->name, NUMBER(view->server), unit, NUMBER(view->here));
+    }
+    if (parts.len) tt_add_part(&parts, "means, over all its clients");
+    tt_screen_parts(screen, TT_PLAIN, "server", &parts);
+}
+
+static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    const tt_run *run = diagnosis->run;
+    bool has_metrics = run->series[TT_SCRAPE_US].count, has_process = run->series[TT_SERVER_CPU_US].count;
+    tt_buf parts = {0};
+    tt_add_part(&parts, "the replies");
+    if (has_process)
+        tt_add_part(&parts, "%s", *run->watched.process ? run->watched.process : "the server's process");
+    if (has_process && run->watched.pid > 0)
+        tt_buf_printf(&parts, " (pid %lld)", (long long)run->watched.pid);
+    if (run->series[TT_GPU_TOTAL_BYTES].count) tt_add_part(&parts, "the GPU");
+    if (has_metrics) tt_add_part(&parts, "/metrics");
+    tt_screen_parts(screen, TT_PLAIN, "watched", &parts);
+    const char *front =
+        diagnosis->summaries[0].measured.count ? diagnosis->summaries[0].measured.items[0]->front : "";
+    if (has_process && !*front) return;
+    tt_screen_row(screen, TT_WARN, "unseen",
+                  "the model's own process, so a busy, capped or paging host can pass for a slow model; %s",
+                  run->protocols[0].server.local ? "name it with --pid, as a user who may see it"
+                                                 : "run on the server's machine, or give --baseline");
+}
+
+void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    add_verdict(diagnosis, screen);
+    tt_buf parts = {0};
+    tt_add_target_name(&diagnosis->run->protocols[0], &parts);
+    tt_add_part(&parts, "%s ok, %s failed", COUNT(diagnosis->ok), COUNT(diagnosis->failed));
+    tt_screen_parts(screen, TT_PLAIN, NULL, &parts);
+    /* A mean over different experiments would describe none of them. */
+    if (!diagnosis->experiments.count) add_split(diagnosis, screen);
+    for (size_t i = 0; i < diagnosis->experiments.count; i++)
+        tt_screen_row(screen, TT_PLAIN, diagnosis->experiments.items[i].title, "%s",
+                      diagnosis->experiments.items[i].words);
+    for (size_t i = 0; i < diagnosis->finding_count; i++) add_finding(diagnosis, i, screen);
+    tt_buf_putc(&screen->text, '\n');
+    add_blames(diagnosis, screen);
+    add_views(diagnosis, screen);
+    tt_render_run_floor(&diagnosis->summaries[0], screen);
+    add_sources(diagnosis, screen);
+}
+
+void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    if (!diagnosis->finding_count) {
+        tt_screen_row(screen, TT_GOOD, "cause", "none found");
+        return;
+    }
+    const tt_finding *top = diagnosis->findings;
+    tt_buf cost = {0};
+    add_cost(diagnosis, top, &cost);
+    tt_screen_row(screen, TT_WARN, "cause", "%s %s (%s confidence)", top->cause->id, cost.ptr,
+                  tt_confidence_names[top->confidence]);
+    tt_buf_free(&cost);
+}

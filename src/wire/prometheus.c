@@ -1,0 +1,50 @@
+#include "wire/prometheus.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+/* The offset of the first `wanted` outside quotes, or the length. */
+static size_t find_unquoted(tt_span text, char wanted) {
+    bool quoted = false;
+    for (size_t at = 0; at < text.len; at++) {
+        if (!quoted && text.ptr[at] == wanted) return at;
+        if (text.ptr[at] == '"') quoted = !quoted;
+        if (quoted && text.ptr[at] == '\\') at++;
+    }
+    return text.len;
+}
+
+static bool parse_line(tt_span line, tt_metric *metric) {
+    size_t name_len = 0;
+    while (name_len < line.len && (isalnum((unsigned char)line.ptr[name_len]) || line.ptr[name_len] == '_' ||
+                                   line.ptr[name_len] == ':'))
+        name_len++;
+    *metric = (tt_metric){tt_span_head(line, name_len), TT_SPAN("")};
+    line = tt_span_trim(tt_span_skip(line, name_len));
+    if (tt_span_starts(line, "{")) {
+        size_t close = find_unquoted(line, '}');
+        metric->labels = tt_span_skip(tt_span_head(line, close), 1);
+        line = tt_span_trim(tt_span_skip(line, close + 1));
+    }
+    char number[64], *end = NULL;
+    tt_span_copy(number, sizeof number, line);
+    metric->value = strtod(number, &end);
+    return name_len && end != number && (!*end || tt_is_space(*end));
+}
+
+bool tt_prometheus_next(tt_span *text, tt_metric *metric) {
+    while (text->len)
+        if (parse_line(tt_span_trim(tt_span_cut(text, '\n')), metric)) return true;
+    return false;
+}
+
+tt_span tt_metric_label(const tt_metric *metric, const char *name) {
+    for (tt_span rest = metric->labels; rest.len;) {
+        tt_span value = tt_span_head(rest, find_unquoted(rest, ','));
+        rest = tt_span_skip(rest, value.len + 1);
+        if (!tt_span_is(tt_span_trim(tt_span_cut(&value, '=')), name)) continue;
+        value = tt_span_trim(value);
+        return value.len < 2 ? TT_SPAN("") : (tt_span){value.ptr + 1, value.len - 2};
+    }
+    return TT_SPAN("");
+}

@@ -1,0 +1,20 @@
+/* How much of each prompt the server has seen before. It holds hashes alone, in bounded memory. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/span.h"
+
+/* Start from {0}. */
+typedef struct {
+    uint32_t *seen;
+} tt_overlap;
+
+typedef struct {
+    int64_t prefix_bytes;   /* that an earlier prompt also starts with: a prefix cache can serve these */
+    int64_t repeated_bytes; /* that stand anywhere in an earlier prompt */
+} tt_overlap_sizes;
+
+/* Measures `prompt` against those added before, to the nearest word, and then adds it. */
+tt_overlap_sizes tt_overlap_add(tt_overlap *overlap, tt_span prompt);
+void tt_overlap_free(tt_overlap *overlap);
