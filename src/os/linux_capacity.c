@@ -1,10 +1,12 @@
 #include "os/capacity.h"
 
+#include <math.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "os/linux_cgroups.h"
 #include "os/linux_files.h"
 
 enum { MAX_CACHE_INDEX = 4, KIB = 1024 };
@@ -12,10 +14,8 @@ enum { MAX_CACHE_INDEX = 4, KIB = 1024 };
 #define CACHE_FILE "/sys/devices/system/cpu/cpu%zu/cache/index%d/"
 
 static int64_t leading_number(tt_span text) {
-    size_t len = 0;
-    while (len < text.len && tt_is_digit(text.ptr[len])) len++;
-    int64_t number;
-    return tt_parse_digits(tt_span_head(text, len), &number) ? number : TT_UNKNOWN;
+    double number = tt_number_in(text);
+    return number < 0x1p53 ? (int64_t)number : TT_UNKNOWN;
 }
 
 static void lower(int64_t *value, int64_t limit) {
@@ -42,52 +42,25 @@ static int64_t last_level_cache_bytes(const cpu_set_t *usable, tt_buf *scratch) 
     return total_kib ? total_kib * KIB : TT_UNKNOWN;
 }
 
-static void apply_memory_limit(const char *group, const char *limit_file, const char *usage_file,
-                               const char *idle_key, tt_capacity *out, tt_buf *scratch) {
-    int64_t limit = leading_number(tt_read_system_file(scratch, "%s/%s", group, limit_file));
-    if (limit == TT_UNKNOWN) return;
-    int64_t used = leading_number(tt_read_system_file(scratch, "%s/%s", group, usage_file));
-    int64_t idle =
-        leading_number(tt_value_of(tt_read_system_file(scratch, "%s/memory.stat", group), idle_key));
-    lower(&out->memory_bytes, limit);
-    lower(&out->free_bytes, TT_MAX(0, limit - TT_MAX(0, used - TT_MAX(0, idle))));
-}
-
-static void apply_cpu_quota(int64_t quota_us, int64_t period_us, tt_capacity *out) {
-    if (quota_us > 0 && period_us > 0) lower(&out->cores, (quota_us + period_us - 1) / period_us);
-}
-
 /* Each cgroup version has only its own files, so both sets are tried. */
-static void apply_group(const char *group, tt_capacity *out, tt_buf *scratch) {
-    apply_memory_limit(group, "memory.max", "memory.current", "inactive_file", out, scratch);
-    apply_memory_limit(group, "memory.high", "memory.current", "inactive_file", out, scratch);
-    apply_memory_limit(group, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file", out,
-                       scratch);
-    tt_span quota_and_period = tt_read_system_file(scratch, "%s/cpu.max", group);
-    int64_t quota_us = leading_number(tt_span_cut(&quota_and_period, ' '));
-    apply_cpu_quota(quota_us, leading_number(quota_and_period), out);
-    quota_us = leading_number(tt_read_system_file(scratch, "%s/cpu.cfs_quota_us", group));
-    apply_cpu_quota(quota_us, leading_number(tt_read_system_file(scratch, "%s/cpu.cfs_period_us", group)),
-                    out);
+static void apply_memory_limit(void *context, const char *group, tt_buf *scratch) {
+    tt_capacity *out = context;
+    double limit = tt_cgroup_memory_bytes(group, scratch);
+    if (isnan(limit)) return;
+    double used = tt_number_in(tt_read_system_file(scratch, "%s/memory.current", group));
+    if (isnan(used)) used = tt_number_in(tt_read_system_file(scratch, "%s/memory.usage_in_bytes", group));
+    tt_span stat = tt_read_system_file(scratch, "%s/memory.stat", group);
+    double idle = fmax(tt_number_in(tt_value_of(stat, "inactive_file")),
+                       tt_number_in(tt_value_of(stat, "total_inactive_file")));
+    lower(&out->memory_bytes, (int64_t)limit);
+    lower(&out->free_bytes, (int64_t)fmax(limit - fmax(used - fmax(idle, 0), 0), 0));
 }
 
-/* Each line is ID:CONTROLLERS:PATH, and a limit on any ancestor binds too. */
 static void apply_groups(tt_capacity *out, tt_buf *scratch) {
-    tt_buf listing = {0}, group = {0};
-    for (tt_span lines = tt_read_system_file(&listing, "/proc/self/cgroup"); lines.len;) {
-        tt_span path = tt_span_cut(&lines, '\n');
-        tt_span_cut(&path, ':');
-        tt_span controllers = tt_span_cut(&path, ':');
-        tt_buf_truncate(&group, 0);
-        tt_buf_printf(&group, "/sys/fs/cgroup/%.*s", TT_SPAN_ARGS(controllers));
-        do {
-            tt_span step = tt_span_cut(&path, '/');
-            tt_buf_printf(&group, "%.*s/", TT_SPAN_ARGS(step));
-            apply_group(group.ptr, out, scratch);
-        } while (path.len);
-    }
-    tt_buf_free(&listing);
-    tt_buf_free(&group);
+    tt_cgroups groups;
+    tt_cgroups_find(&groups, getpid(), scratch);
+    if (isfinite(groups.cpu_cores.limit)) lower(&out->cores, (int64_t)ceil(groups.cpu_cores.limit));
+    tt_each_cgroup(getpid(), "memory", apply_memory_limit, out, scratch);
 }
 
 tt_capacity tt_capacity_now(void) {

@@ -8,8 +8,6 @@
 /* Version 1 writes "no limit" as a number near 2^63. */
 static const double NO_MEMORY_LIMIT_BYTES = 1e18;
 
-typedef double limit_reader(const char *folder, tt_buf *scratch);
-
 static double quota_cores(const char *folder, tt_buf *scratch) {
     double quota_and_period[2];
     tt_read_columns(tt_read_system_file(scratch, "%s/cpu.max", folder), quota_and_period, 2);
@@ -20,7 +18,7 @@ static double quota_cores(const char *folder, tt_buf *scratch) {
                : NAN;
 }
 
-static double memory_bytes(const char *folder, tt_buf *scratch) {
+double tt_cgroup_memory_bytes(const char *folder, tt_buf *scratch) {
     static const char *const files[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
     double least = NAN;
     for (size_t i = 0; i < TT_COUNT(files); i++)
@@ -42,23 +40,32 @@ static void find_folder(tt_span lines, const char *controller, char *folder, siz
     }
 }
 
-/* Up to the mount's root, which in a container is its own group, whatever path the process shows. */
-static tt_cgroup_limit tightest(int pid, const char *controller, limit_reader *read_limit, tt_buf *scratch) {
-    tt_cgroup_limit found = {.limit = NAN};
-    char folder[sizeof found.folder];
+void tt_each_cgroup(int pid, const char *controller, tt_cgroup_visitor *visit, void *context,
+                    tt_buf *scratch) {
+    char folder[TT_MAX_CGROUP_PATH];
     find_folder(tt_read_system_file(scratch, "/proc/%d/cgroup", pid), controller, folder, sizeof folder);
-    for (; tt_span_starts(tt_span_of(folder), "/sys/fs/cgroup"); *strrchr(folder, '/') = '\0') {
-        double limit = read_limit(folder, scratch);
-        if (isnan(limit) || limit >= found.limit) continue;
-        found.limit = limit;
-        memcpy(found.folder, folder, sizeof folder);
-    }
-    return found;
+    for (; tt_span_starts(tt_span_of(folder), "/sys/fs/cgroup"); *strrchr(folder, '/') = '\0')
+        visit(context, folder, scratch);
+}
+
+static void tighten(tt_cgroup_limit *found, const char *folder, double limit) {
+    if (isnan(limit) || limit >= found->limit) return;
+    found->limit = limit;
+    tt_span_copy(found->folder, sizeof found->folder, tt_span_of(folder));
+}
+
+static void visit_cpu(void *found, const char *folder, tt_buf *scratch) {
+    tighten(found, folder, quota_cores(folder, scratch));
+}
+
+static void visit_memory(void *found, const char *folder, tt_buf *scratch) {
+    tighten(found, folder, tt_cgroup_memory_bytes(folder, scratch));
 }
 
 void tt_cgroups_find(tt_cgroups *groups, int pid, tt_buf *scratch) {
-    groups->cpu_cores = tightest(pid, "cpu", quota_cores, scratch);
-    groups->memory_bytes = tightest(pid, "memory", memory_bytes, scratch);
+    *groups = (tt_cgroups){{.limit = NAN}, {.limit = NAN}};
+    tt_each_cgroup(pid, "cpu", visit_cpu, &groups->cpu_cores, scratch);
+    tt_each_cgroup(pid, "memory", visit_memory, &groups->memory_bytes, scratch);
 }
 
 void tt_cgroups_read(const tt_cgroups *groups, bool in_full, tt_buf *scratch, tt_sample *sample) {

@@ -5,8 +5,8 @@
 
 #include "os/linux_files.h"
 
-/* Of what the newborn threads showed, this much is kept from one reading to the next. */
-static const double NEWBORN_MEMORY = 0.9;
+/* A process's CPU time comes in 10 ms ticks, so it is set against its threads' over many readings. */
+static const double MEMORY = 0.9, MIN_SEEN_US = 50e3, MIN_UNSEEN_FACTOR = 1.5;
 
 typedef struct {
     tt_waits *waits;
@@ -31,25 +31,20 @@ static int by_id(const void *left, const void *right) {
 }
 
 static void add_waits(tt_waits *waits, double cpu_us) {
-    waits->newborn_run_us *= NEWBORN_MEMORY;
-    waits->newborn_wait_us *= NEWBORN_MEMORY;
-    double seen_us = 0;
-    size_t survivors = 0;
+    double seen_us = 0, wait_us = 0;
     for (size_t i = 0; i < waits->count; i++) {
         const tt_thread_times *now = &waits->threads[i];
         const tt_thread_times *before =
             bsearch(now, waits->previous, waits->previous_count, sizeof *now, by_id);
-        seen_us += now->run_us - (before ? before->run_us : 0);
-        waits->wait_us += fmax(now->wait_us - (before ? before->wait_us : 0), 0);
-        survivors += before != NULL;
-        if (before) continue;
-        waits->newborn_run_us += now->run_us;
-        waits->newborn_wait_us += now->wait_us;
+        seen_us += fmax(now->run_us - (before ? before->run_us : 0), 0);
+        wait_us += fmax(now->wait_us - (before ? before->wait_us : 0), 0);
     }
-    /* Ollama starts its workers anew for each token, so most end unseen. Those that we catch stand for them.
-     */
-    if (survivors < waits->previous_count && waits->newborn_run_us > 0)
-        waits->wait_us += fmax(cpu_us - seen_us, 0) * waits->newborn_wait_us / waits->newborn_run_us;
+    waits->recent_cpu_us = MEMORY * waits->recent_cpu_us + cpu_us;
+    waits->recent_seen_us = MEMORY * waits->recent_seen_us + seen_us;
+    /* ggml without OpenMP starts its workers anew for each token, so most end unseen. The threads that we
+     * do see work beside them, and stand for them. */
+    double factor = waits->recent_seen_us >= MIN_SEEN_US ? waits->recent_cpu_us / waits->recent_seen_us : 1;
+    waits->wait_us += factor >= MIN_UNSEEN_FACTOR ? factor * wait_us : wait_us;
 }
 
 void tt_waits_read(tt_waits *waits, const tt_processes *processes, double cpu_us) {

@@ -16,7 +16,7 @@ typedef struct {
 
     tt_thread_times *threads, *previous;
     size_t count, capacity, previous_count, previous_capacity;
-    double newborn_run_us, newborn_wait_us;
+    double recent_cpu_us, recent_seen_us;
 } tt_waits;
 
 /* `cpu_us` is what the server's processes have used since the last reading. */

@@ -12,9 +12,7 @@ static double per_request(const tt_diagnosis *diagnosis, double total_ms) {
 
 static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
     tt_buf_printf(out, "cost %s", MS(finding->cost_ms));
-    /* The warm-up and refused requests stand outside the measured time. */
-    bool has_share = finding->cause != &tt_cause_cold_start && finding->cause != &tt_cause_rate_limit &&
-                     finding->cost_ms <= diagnosis->total_ms;
+    bool has_share = !finding->cause->is_outside_the_time && finding->cost_ms <= diagnosis->total_ms;
     if (has_share && diagnosis->total_ms > 0)
         tt_buf_printf(out, ", %.0f%% of the time", 100 * finding->cost_ms / diagnosis->total_ms);
 }

@@ -117,6 +117,8 @@ static tt_confidence find_rate_limit(const tt_case *run_case, tt_finding *findin
                   COUNT(exhausted), MS(slowed_ms / (double)exhausted));
 }
 
-const tt_cause tt_cause_cold_start = {"cold-start", TT_PHASE_TTFT, find_cold_start};
+const tt_cause tt_cause_cold_start = {"cold-start", TT_PHASE_TTFT, find_cold_start,
+                                      .is_outside_the_time = true};
 const tt_cause tt_cause_queueing = {"queueing", TT_PHASE_TTFT, find_queueing};
-const tt_cause tt_cause_rate_limit = {"rate-limit", TT_PHASE_TTFT, find_rate_limit};
+const tt_cause tt_cause_rate_limit = {"rate-limit", TT_PHASE_TTFT, find_rate_limit,
+                                      .is_outside_the_time = true};

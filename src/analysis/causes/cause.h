@@ -52,7 +52,8 @@ struct tt_cause {
     tt_confidence (*find)(const tt_case *run_case, tt_finding *finding);
     /* Whether it made this one stall; `words` finishes "871 ms at token 37, ...". May be NULL. */
     tt_confidence (*explain)(const tt_case *run_case, const tt_stall *stall, tt_buf *words);
-    bool slows_everything; /* so that the other causes would shrink too, were it gone */
+    bool slows_everything;    /* so that the other causes would shrink too, were it gone */
+    bool is_outside_the_time; /* its cost may lie outside the measured requests' latencies */
 };
 
 /* Free it with tt_case_free. */

@@ -89,9 +89,15 @@ static void discount(const tt_case *run_case, tt_finding *findings, size_t count
     const tt_finding *worst = worst_general_slowdown(findings, count);
     if (!worst) return;
     double left_share = fmax(1 - worst->cost_ms / (run_case->total_ms - run_case->all_waits.queue_ms), 0);
-    for (size_t i = 0; i < count; i++)
-        if (!findings[i].cause->slows_everything && findings[i].cause != &tt_cause_rate_limit)
-            findings[i].cost_ms *= left_share;
+    for (tt_finding *finding = findings; finding < findings + count; finding++) {
+        const tt_cause *cause = finding->cause;
+        if (cause->slows_everything || cause->is_outside_the_time || cause->phase == TT_PHASE_TTLT ||
+            cause == &tt_cause_client_overload)
+            continue;
+        finding->cost_ms *= left_share;
+        tt_buf_printf(&finding->evidence, "; %.0f%% of this is counted under %s", 100 * (1 - left_share),
+                      worst->cause->id);
+    }
 }
 
 size_t tt_find_causes(tt_case *run_case, tt_finding findings[TT_CAUSE_COUNT]) {
