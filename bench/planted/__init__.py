@@ -1,0 +1,1 @@
+"""The parts of faults.py: real servers, faults to plant on them, the cases, and their score."""
