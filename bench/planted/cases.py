@@ -38,6 +38,8 @@ def host_faults(base: Setup) -> Iterator[Case]:
     yield hog(f"hogs-{HALF}", plant=partial(plants.hogs, count=HALF), load=LIGHT)
     yield hog(f"hogs-{3 * HALF}", plant=partial(plants.hogs, count=3 * HALF), load=LIGHTEST)
     yield hog("bursts", plant=partial(plants.hogs, count=CORES, duty=0.5))
+    if base.kind == OLLAMA:  # even this one doubles its gaps, so here it is no harmless neighbour
+        yield hog("nice-hog", plant=partial(plants.hogs, count=HALF, nice=19))
     crowded = partial(Case, "too-many-threads", load=LIGHTEST)
     counts = [CORES + HALF, 2 * CORES, 4 * CORES]
     if base.kind == OLLAMA:
@@ -125,11 +127,11 @@ def healthy(base: Setup) -> Iterator[Case]:
     yield case("cached-prefix", base, partial(plants.cached_prefix, tokens=400), "--max-tokens 40 --warmup 0")
     yield case("unbuffered-nginx", base, plants.unbuffered_proxy)
     yield case("clean-link", replace(base, linked=True))
-    yield case("nice-hog", base, partial(plants.hogs, count=1, nice=19))
     yield case("hog-beside-one-thread", single, partial(plants.hogs, count=1))
     roomy = partial(plants.quota, cores=1, harmless=True)
     yield case("one-thread-in-quota", replace(single, controller="cpu"), roomy)
     if base.kind == LLAMA:
+        yield case("nice-hog", base, partial(plants.hogs, count=1, nice=19))
         yield case("no-metrics", replace(base, slots=2, metrics=False))
         for quantisation in ("q4_0", "f16"):
             yield case(quantisation, replace(base, quantisation=quantisation))
