@@ -39,7 +39,7 @@ void tt_pacer_ended(tt_pacer *pacer, const tt_request *request) {
     if (request->warmup) return;
     bool is_hopeless = !pacer->any_ok || request->error == TT_FAIL_UNREACHABLE;
     /* One long request that fails is not yet a pattern. */
-    bool fails_slowly = !pacer->any_ok && pacer->failures_in_a_row > 1 &&
+    bool fails_slowly = pacer->failures_in_a_row >= (pacer->any_ok ? MAX_FAILURES_AT_START : 2) &&
                         request->end_us - pacer->failing_since_us > MAX_FAILING_US;
     pacer->holding |=
         pacer->failures_in_a_row >= (is_hopeless ? MAX_FAILURES_AT_START : MAX_FAILURES_IN_A_ROW) ||

@@ -134,6 +134,7 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
 static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
     (void)context, (void)purpose;
     tt_socket_ask_stamps(fd);
+    tt_socket_probe_silence(fd);
     return CURL_SOCKOPT_OK;
 }
 

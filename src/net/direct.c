@@ -188,6 +188,7 @@ static int open_socket(direct_link *link, const struct sockaddr *address, sockle
     evutil_make_socket_nonblocking(link->fd);
     evutil_make_socket_closeonexec(link->fd);
     tt_socket_ask_stamps(link->fd);
+    tt_socket_probe_silence(link->fd);
     return connect(link->fd, address, size) == 0 || errno == EINPROGRESS ? 0 : errno;
 }
 

@@ -9,6 +9,15 @@
 
 const char tt_socket_clock[] = "kernel";
 
+void tt_socket_probe_silence(int fd) {
+    /* So many tries that --timeout, not the probes, ends a long silence. */
+    int on = 1, seconds = TT_SILENCE_PROBE_S, tries = 127;
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &tries, sizeof tries);
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+}
+
 void tt_socket_ask_stamps(int fd) {
     int on = 1;
     setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on);

@@ -5,6 +5,8 @@
 
 #include "os/linux_files.h"
 
+/* A thread that ran this share of the busiest one's time is doing the work. */
+static const double WORKER_SHARE = 0.25;
 /* A process's CPU time comes in 10 ms ticks, so it is set against its threads' over many readings. */
 static const double MEMORY = 0.9, MIN_SEEN_US = 50e3, MIN_UNSEEN_FACTOR = 1.5;
 
@@ -30,14 +32,22 @@ static int by_id(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+static tt_thread_times since_last_reading(const tt_waits *waits, const tt_thread_times *now) {
+    const tt_thread_times *before = bsearch(now, waits->previous, waits->previous_count, sizeof *now, by_id);
+    return before ? (tt_thread_times){now->id, fmax(now->run_us - before->run_us, 0),
+                                      fmax(now->wait_us - before->wait_us, 0)}
+                  : *now;
+}
+
 static void add_waits(tt_waits *waits, double cpu_us) {
-    double seen_us = 0, wait_us = 0;
-    for (size_t i = 0; i < waits->count; i++) {
-        const tt_thread_times *now = &waits->threads[i];
-        const tt_thread_times *before =
-            bsearch(now, waits->previous, waits->previous_count, sizeof *now, by_id);
-        seen_us += fmax(now->run_us - (before ? before->run_us : 0), 0);
-        wait_us += fmax(now->wait_us - (before ? before->wait_us : 0), 0);
+    double seen_us = 0, busiest_us = 0, wait_us = 0;
+    for (size_t i = 0; i < waits->count; i++)
+        busiest_us = fmax(busiest_us, since_last_reading(waits, &waits->threads[i]).run_us);
+    for (size_t i = 0; busiest_us > 0 && i < waits->count; i++) {
+        tt_thread_times rise = since_last_reading(waits, &waits->threads[i]);
+        seen_us += rise.run_us;
+        /* A runtime's helper threads can wait most of the time, and hold no token up. */
+        wait_us += rise.wait_us * fmin(pow(rise.run_us / (WORKER_SHARE * busiest_us), 2), 1);
     }
     waits->recent_cpu_us = MEMORY * waits->recent_cpu_us + cpu_us;
     waits->recent_seen_us = MEMORY * waits->recent_seen_us + seen_us;

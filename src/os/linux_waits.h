@@ -1,4 +1,4 @@
-/* How long a server's threads waited for a core. The kernel keeps that for each thread and forgets it
+/* How long a server's working threads waited for a core. The kernel keeps that for each thread and forgets it
  * when the thread ends, so it is summed here, reading by reading. */
 #pragma once
 

@@ -11,6 +11,10 @@ extern const char tt_socket_clock[];
 
 /* Asks the kernel to stamp what arrives. Where it cannot, reads come with no stamp. */
 void tt_socket_ask_stamps(int fd);
+/* Probes a connection that falls silent. A server that closes as our request arrives answers with one
+ * reset; were that lost, we would wait out the timeout for a request that it never read. */
+void tt_socket_probe_silence(int fd);
+enum { TT_SILENCE_PROBE_S = 3 };
 /* As recv(). `wall_ns` is when the newest of the bytes reached the socket, or TT_UNKNOWN. */
 ssize_t tt_socket_receive(int fd, char *bytes, size_t size, int64_t *wall_ns);
 /* The stamp of the newest byte that waits, or TT_UNKNOWN. Nothing is taken. */

@@ -7,7 +7,7 @@
 #include "wire/http.h"
 #include "wire/refusal.h"
 
-enum { MAX_STRAY_BYTES = 256 * 1024 };
+enum { MAX_STRAY_BYTES = 256 * 1024, MAX_SHORT_WINDOW_US = 50000, MIN_PATH_CLUMP = 4 };
 
 void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer) {
     tt_framer_reset(&reply->framer, api->framing);
@@ -238,6 +238,21 @@ static void judge(tt_reply *reply, tt_failure broke, const char *message) {
     }
 }
 
+/* A short lateness of ours cannot have gathered far more chunks than the server makes in that time. Such a
+ * clump came as one, from a proxy or after a lost segment. */
+static void unmark_clumps_of_the_path(tt_request *request) {
+    tt_chunk *chunks = request->chunks;
+    size_t count = request->chunk_count;
+    if (count < 2 || request->merge_window_us <= 0 || request->merge_window_us > MAX_SHORT_WINDOW_US) return;
+    int64_t pace_us = (chunks[count - 1].at_us - chunks[0].at_us) / (int64_t)(count - 1);
+    for (size_t from = 0, to = 0; from < count; from = to + 1) {
+        for (to = from; to < count && chunks[to].merged;) to++;
+        if (to - from < MIN_PATH_CLUMP || (int64_t)(to - from) * pace_us <= 2 * request->merge_window_us)
+            continue;
+        for (size_t i = from; i < to; i++) chunks[i].merged = false;
+    }
+}
+
 void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, const char *message) {
     tt_request *request = reply->now.request;
     request->end_us = arrival->at_us;
@@ -248,6 +263,7 @@ void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, 
     if (frame != TT_FRAME_EVENT || tt_json_parse(data, &whole) == TT_JSON_OK)
         take_frame(reply, frame, data, arrival);
     judge(reply, broke, message);
+    unmark_clumps_of_the_path(request);
     if (!request->error) request->outcome = TT_OUTCOME_OK;
     /* Some gateways fill the usage with zeros when they have no count. */
     if (request->chunk_count && request->output_tokens == 0) request->output_tokens = TT_UNKNOWN;

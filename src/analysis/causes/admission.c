@@ -24,8 +24,11 @@ static tt_confidence find_loads(const tt_case *run_case, const tt_request *first
     size_t loads = 0;
     for (size_t i = 0; i < all->count; i++) {
         double load_ms = tt_server_load_ms(all->items[i]);
+        /* Requests that come together each take a part of the others' overhead. */
+        tt_window loading = {all->items[i]->due_us, all->items[i]->due_us + all->items[i]->server_load_us};
+        double usual_ms = least_ms * (double)TT_MAX(tt_in_flight_during(&run_case->timeline, loading), 1);
         bool is_load = (all->items[i] == first && run_case->server->was_asleep) ||
-                       (load_ms >= MIN_COLD_MS && (never_warm || load_ms >= COLD_FACTOR * least_ms));
+                       (load_ms >= MIN_COLD_MS && (never_warm || load_ms >= COLD_FACTOR * usual_ms));
         if (!is_load) continue;
         loads++;
         finding->cost_ms += load_ms - (never_warm ? 0 : least_ms);

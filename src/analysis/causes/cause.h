@@ -78,6 +78,11 @@ static inline double tt_stall_excess_ms(const tt_case *run_case, const tt_stall 
     return stall->ms - run_case->summary->gaps.usual_ms;
 }
 
+/* The time in which the server makes a chunk, though stalls lift the mean and clumps bend the median. */
+static inline double tt_pace_ms(const tt_case *run_case) {
+    return fmin(run_case->summary->gaps.usual_ms, run_case->summary->gaps.ms.mean);
+}
+
 /* For an absent counter that may be taken as nothing. */
 static inline double tt_or_zero(double value) {
     return isnan(value) ? 0 : value;

@@ -6,7 +6,7 @@
 
 /* Under this the process that we watch is a front, and the work is done elsewhere. */
 static const double MIN_WORKING_CORES = 0.3;
-static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5;
+static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5, THREAD_SLACK = 0.2;
 
 /* Each is in cores: time for each unit of wall time. */
 typedef struct {
@@ -22,6 +22,9 @@ static cpu_use use_during(const tt_run *run, tt_window window) {
                    .stolen = tt_or_zero(tt_rate_per_us(run, TT_STEAL_US, window))};
     use.others = fmax(tt_rate_per_us(run, TT_BUSY_US, window) - use.running, 0);
     use.wanted = use.running + fmax(use.waiting, use.throttled);
+    /* An idle core is stolen from too, at no cost. Only what whole threads lack can have been taken from
+     * them. */
+    use.stolen = fmin(use.stolen, fmax(ceil(use.wanted - THREAD_SLACK) - use.wanted, 0));
     return use;
 }
 
@@ -34,25 +37,25 @@ static double lost_to_quota(const cpu_use *use) {
     return use->throttled / threads_side_by_side(use);
 }
 
-/* No more can be a neighbour's doing than the CPU that neighbours used. */
+/* No more can be a neighbour's doing than neighbours used, or than the working threads fell short of a core
+ * each. */
 static double taken_by_others(const cpu_use *use) {
-    return fmin(fmax(use->waiting - use->throttled, 0), use->others);
+    double shortfall = fmax(round(use->wanted), 1) - use->running;
+    return fmax(fmin(fmin(use->waiting - use->throttled, use->others), shortfall), 0);
 }
 
 /* A decode step waits for its slowest thread, so time is lost whenever any one of them is kept off its core.
  */
 static double lost_to_others(const cpu_use *use) {
     double threads = threads_side_by_side(use);
-    return 1 - pow(1 - fmin(taken_by_others(use) / threads + use->stolen / use->cores, 1), threads);
+    return 1 - pow(1 - fmin((taken_by_others(use) + use->stolen) / threads, 1), threads);
 }
 
-/* The wait that is left, when the server itself fills its cores, is its threads waiting for each other. */
+/* Threads beyond the cores would wait with no neighbour at all. */
 static double lost_to_own_threads(const cpu_use *use) {
     const double min_filled_share = 0.7;
     if (use->running + use->others < min_filled_share * use->cores || use->throttled > 0) return 0;
-    /* Where all threads queue alike, a neighbour's part of the wait is its part of the cores. */
-    double own = use->waiting - taken_by_others(use) * fmax(use->wanted / use->cores, 1);
-    return own > 0 ? own / (own + use->running) : 0;
+    return fmax(1 - use->cores / use->wanted, 0);
 }
 
 static double cost_ms(const tt_case *run_case, double (*lost_share)(const cpu_use *)) {
@@ -122,7 +125,7 @@ static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) 
     cpu_use use = use_during(run_case->run, run_case->span);
     return tt_say(TT_HIGH, &finding->evidence,
                   "%s of the server's threads wanted to run at once on %.0f core%s, and waited %s in each "
-                  "second, while other processes used only %s of a core",
+                  "second, while other processes used %s of a core",
                   NUMBER(use.wanted), use.cores, tt_plural((int64_t)use.cores), MS(1e3 * use.waiting),
                   NUMBER(use.others));
 }

@@ -127,7 +127,7 @@ static tt_confidence find_buffering(const tt_case *run_case, tt_finding *finding
 }
 
 static tt_confidence explain_backlog(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
-    double pace_ms = fmin(run_case->summary->gaps.usual_ms, run_case->summary->gaps.ms.mean);
+    double pace_ms = tt_pace_ms(run_case);
     size_t backlog = tt_clump_after(stall->request, stall->chunk, pace_ms / 5),
            left = stall->request->chunk_count - 1 - stall->chunk;
     if (!backlog || (double)backlog < fmin(stall->ms / pace_ms, (double)left) / 2) return TT_NOT_FOUND;

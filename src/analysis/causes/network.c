@@ -42,7 +42,7 @@ static bool saw_loss(const tt_request *request) {
 
 /* The server went on making tokens, and they came together once the hole was filled. */
 static bool ends_in_a_backlog(const tt_case *run_case, const tt_request *request, size_t chunk) {
-    double usual_ms = run_case->summary->gaps.ms.mean;
+    double usual_ms = tt_pace_ms(run_case);
     return tt_ms(request->chunks[chunk].at_us - request->chunks[chunk - 1].at_us) > 1.5 * usual_ms &&
            tt_clump_after(request, chunk, usual_ms / 5) > 0;
 }
@@ -59,8 +59,8 @@ static tt_confidence find_loss(const tt_case *run_case, tt_finding *finding) {
         /* No more holes are put down to loss than there were segments out of order. */
         for (int64_t i = 1, left = request->out_of_order; (size_t)i < request->chunk_count && left > 0; i++) {
             if (!ends_in_a_backlog(run_case, request, (size_t)i)) continue;
-            finding->cost_ms += tt_ms(request->chunks[i].at_us - request->chunks[i - 1].at_us) -
-                                run_case->summary->gaps.ms.mean;
+            finding->cost_ms +=
+                tt_ms(request->chunks[i].at_us - request->chunks[i - 1].at_us) - tt_pace_ms(run_case);
             holes++;
             left--;
         }

@@ -24,6 +24,12 @@ static bool cache_seems_off(const tt_case *run_case) {
     return tt_distribution_take(&shared).p50 > 0.8 * tt_distribution_take(&fresh).p50;
 }
 
+/* Our own salt breaks the prefix on purpose. */
+static bool is_salted(const tt_case *run_case) {
+    tt_span source = tt_span_of(run_case->summary->protocol->prompts);
+    return tt_span_is(source, "builtin") || tt_span_is(source, "generated");
+}
+
 typedef struct {
     double computed,
         missed; /* prompt tokens that the server computed, and those of them that it had seen before */
@@ -32,9 +38,7 @@ typedef struct {
 static prompt_work work_of(const tt_case *run_case, const tt_request *request, bool cache_is_off) {
     double tokens = tt_prompt_tokens(request);
     prompt_work work = {cache_is_off ? tokens : tt_new_prompt_tokens(request)};
-    /* Our own salt breaks the prefix on purpose. */
-    tt_span source = tt_span_of(run_case->summary->protocol->prompts);
-    if (!tt_span_is(source, "builtin") && !tt_span_is(source, "generated"))
+    if (!is_salted(run_case))
         work.missed =
             fmax(tokens * share_of_prompt(request, request->repeated_bytes) - (tokens - work.computed), 0);
     return work;
@@ -58,7 +62,14 @@ typedef struct {
     tt_confidence confidence;
 } prompt_costs;
 
+static double repeated_share(const tt_request *request) {
+    return share_of_prompt(request, request->repeated_bytes);
+}
+
 static prompt_costs costs_of(const tt_case *run_case) {
+    /* Where prompts are mostly alike, the first pays once for what the cache then holds. */
+    bool are_alike =
+        !is_salted(run_case) && tt_distribution_over(run_case->measured, repeated_share).p50 > 0.5;
     bool cache_is_off = cache_seems_off(run_case);
     double fixed_ms = fixed_wait_ms(run_case);
     prompt_costs costs = {.confidence = run_case->summary->server_prefill_ms.n ? TT_HIGH
@@ -69,6 +80,7 @@ static prompt_costs costs_of(const tt_case *run_case) {
         prompt_work work = work_of(run_case, request, cache_is_off);
         double prefill_ms = fmax(run_case->waits[i].prefill_ms - tt_or_zero(fixed_ms), 0),
                surplus = work.computed - work.missed - SHORT_PROMPT_TOKENS;
+        if (are_alike && i == 0) surplus = 0;
         costs.prefill_ms += prefill_ms;
         /* A cache keeps whole blocks, and a template adds words: a few tokens are always computed again. */
         if (work.missed > SHORT_PROMPT_TOKENS / 4)
