@@ -448,7 +448,27 @@ TEST(after_a_long_absence_any_later_bytes_blur_a_chunk) {
     }
 }
 
-RUN_TESTS(T(after_a_long_absence_any_later_bytes_blur_a_chunk), T(only_events_with_output_are_chunks),
+/* Twenty chunks 10 ms apart, then `clump` more in one late read. Returns how many stay merged. */
+static size_t merged_after_a_clump(int clump, int64_t window_us) {
+    begin(&tt_api_openai);
+    for (int64_t i = 1; i <= 20; i++) feed(i * 10000, SAYS("a"));
+    tt_arrival late = {200000 + clump * INT64_C(10000), true, window_us};
+    for (int i = 0; i < clump; i++) tt_reply_feed(&reply, TT_SPAN(SAYS("a")), &late);
+    feed(late.at_us + 1, STOP);
+    end(TT_FAIL_NONE);
+    size_t merged = 0;
+    for (size_t i = 0; i < request.chunk_count; i++) merged += request.chunks[i].merged;
+    return merged;
+}
+
+TEST(a_clump_too_large_for_our_lateness_is_the_paths) {
+    assert_int_equal(merged_after_a_clump(20, 30000), 0);
+    assert_int_equal(merged_after_a_clump(5, 45000), 4);
+    assert_int_equal(merged_after_a_clump(20, 200000), 19);
+}
+
+RUN_TESTS(T(a_clump_too_large_for_our_lateness_is_the_paths),
+          T(after_a_long_absence_any_later_bytes_blur_a_chunk), T(only_events_with_output_are_chunks),
           T(an_event_takes_the_time_of_its_last_bytes), T(openai_usage_follows_the_finish),
           T(usage_of_zeros_is_no_count), T(reasoning_tools_and_refusals_are_output),
           T(ollama_reports_its_times_in_nanoseconds), T(llamacpp_counts_the_tokens_of_each_chunk),

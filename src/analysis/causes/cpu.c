@@ -121,8 +121,11 @@ static tt_confidence explain_contention(const tt_case *run_case, const tt_stall 
 
 static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) {
     finding->cost_ms = cost_ms(run_case, lost_to_own_threads);
-    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
     cpu_use use = use_during(run_case->run, run_case->span);
+    /* Most of a whole thread too many: a runtime's housekeeping adds a fraction of one. */
+    const double min_surplus_threads = 0.75;
+    if (!tt_slows_the_answer(run_case, finding->cost_ms) || use.wanted < use.cores + min_surplus_threads)
+        return TT_NOT_FOUND;
     return tt_say(TT_HIGH, &finding->evidence,
                   "%s of the server's threads wanted to run at once on %.0f core%s, and waited %s in each "
                   "second, while other processes used %s of a core",
