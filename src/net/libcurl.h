@@ -7,11 +7,12 @@
 
 #include "base/error.h"
 
-#define TT_CURL_FUNCTIONS(X)                                                                                 \
-    X(global_init)                                                                                           \
-    X(version) X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(multi_init)    \
-        X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_socket_action) X(multi_assign)    \
-            X(multi_info_read) X(multi_cleanup) X(slist_append) X(slist_free_all)
+// clang-format off
+#define TT_CURL_FUNCTIONS(X) \
+    X(global_init) X(version) X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
+    X(multi_init) X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_socket_action) \
+    X(multi_assign) X(multi_info_read) X(multi_cleanup) X(slist_append) X(slist_free_all)
+// clang-format on
 
 typedef struct {
 #define X(name) __typeof__(curl_##name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -22,7 +22,7 @@ bool tt_read_process(int pid, tt_process_facts *facts) {
         SYSTEM_TICKS = 12,
         THREADS = 17,
         RESIDENT_PAGES = 21,
-        COLUMNS
+        COLUMNS = 22
     };
     tt_buf scratch = {0};
     tt_read_system_file(&scratch, "/proc/%d/stat", pid);

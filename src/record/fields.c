@@ -1,5 +1,6 @@
 #include "record/fields.h"
 
+#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -41,7 +42,15 @@ void tt_fields_write(const tt_field *fields, const void *record, tt_buf *out) {
 static unsigned enum_value(const char *const *names, tt_json name) {
     for (unsigned i = 0; names[i]; i++)
         if (tt_json_equals(name, names[i])) return i;
-    return *names[0] ? 0 : 1;
+    return tt_span_of(names[0]).len ? 0 : 1;
+}
+
+/* Our scanner lets NaN and bad UTF-8 pass, and this text is printed again as it stands. */
+static bool is_strict_json(tt_json value) {
+    json_t *parsed = json_loadb(value.raw.ptr, value.raw.len, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    bool is_strict = parsed != NULL;
+    json_decref(parsed);
+    return is_strict;
 }
 
 static void read_field(const tt_field *field, void *member, tt_json value) {
@@ -53,7 +62,7 @@ static void read_field(const tt_field *field, void *member, tt_json value) {
     case TT_FIELD_TEXT: tt_json_clean_text(value, member, field->size); return;
     case TT_FIELD_ENUM: *(unsigned *)member = enum_value(field->names, value); return;
     case TT_FIELD_STRING: tt_json_text(value, &text); break;
-    case TT_FIELD_JSON: tt_buf_add(&text, value.raw); break;
+    case TT_FIELD_JSON: tt_buf_add(&text, is_strict_json(value) ? value.raw : TT_SPAN("")); break;
     }
     free(*(char **)member);
     *(char **)member = tt_buf_take(&text);

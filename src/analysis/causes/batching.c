@@ -47,7 +47,7 @@ static double foreign_prompt_tokens(const tt_case *run_case, tt_window stall) {
     tt_requests ours =
         tt_first_chunks_in(&run_case->timeline, (tt_window){sampled.from_us - (int64_t)slack_us,
                                                             sampled.to_us + (int64_t)slack_us});
-    for (size_t i = 0; i < ours.count; i++) tokens -= tt_prompt_tokens(ours.items[i]);
+    for (size_t i = 0; i < ours.count && tokens > 0; i++) tokens -= tt_prompt_tokens(ours.items[i]);
     return tokens;
 }
 
@@ -69,9 +69,9 @@ static tt_confidence explain_prefill(const tt_case *run_case, const tt_stall *st
     tt_window window = tt_stall_window(stall);
     double foreign = foreign_prompt_tokens(run_case, window);
     /* On a busy server prompts come all the time, so the stall's must stand out. */
-    double usual = tt_or_zero(foreign_prompt_tokens(run_case, run_case->span)) /
-                   tt_window_ms(run_case->span) * tt_window_ms(window);
-    if (foreign >= min_prompt_tokens && foreign >= usual)
+    if (foreign >= min_prompt_tokens &&
+        !(foreign / tt_window_ms(window) <
+          foreign_prompt_tokens(run_case, run_case->span) / tt_window_ms(run_case->span)))
         return tt_say(TT_HIGH, words, "while the server prefilled some %s tokens for another client",
                       COUNT(foreign));
     tt_buf unused = {0};
