@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+/* The first and the last sample speak for a little time beyond them, and for no more. */
+static const int64_t REACH_US = 2 * TT_US_PER_S;
+
 /* The last point at or before `at_us`, or the first. */
 static size_t index_at(const tt_series *series, int64_t at_us) {
     size_t low = 0, high = series->count;
@@ -37,7 +40,9 @@ typedef struct {
 
 static stretch around(const tt_run *run, tt_counter counter, tt_window window) {
     const tt_series *series = &run->series[counter];
-    if (!series->count) return (stretch){0};
+    if (!series->count || window.to_us < series->points[0].at_us - REACH_US ||
+        window.from_us - REACH_US > series->points[series->count - 1].at_us)
+        return (stretch){0};
     size_t last = index_at(series, TT_MAX(window.to_us, window.from_us));
     if (series->points[last].at_us < window.to_us && last + 1 < series->count) last++;
     return (stretch){&series->points[index_at(series, window.from_us)], &series->points[last]};

@@ -24,7 +24,8 @@ typedef struct {
     unsigned compute_percent, memory_percent, encoder_percent, decoder_percent;
 } process_use;
 enum { SUCCESS = 0, NO_SAMPLES = 6, COMPUTE_CLOCK = 1, DIE_SENSOR = 0 };
-enum { POWER_REASONS = 0x04 | 0x80, HEAT_REASONS = 0x08 | 0x20 | 0x40 };
+/* Not 0x08, a slowdown by the hardware: heat and the power supply both set it. */
+enum { POWER_REASONS = 0x04 | 0x80, HEAT_REASONS = 0x20 | 0x40 };
 
 enum { MAX_DEVICES = 16, MAX_PROCESSES = 128 };
 
@@ -71,12 +72,14 @@ static void add(double *total, double value) {
     *total = isnan(*total) ? value : *total + value;
 }
 
-/* Returns whether the server is on this GPU. In a container NVML shows the host's pids, so that
+typedef enum { UNUSED, MAYBE_SERVERS, SERVERS } tenancy;
+
+/* In a container NVML shows the host's pids, so that
  * the server cannot be told from its neighbours; nothing is then said of either. */
-static bool read_processes(const tt_gpus *gpus, device gpu, const tt_host *host, double *values) {
+static tenancy read_processes(const tt_gpus *gpus, device gpu, const tt_host *host, double *values) {
     process_info processes[MAX_PROCESSES];
     unsigned count = MAX_PROCESSES, others = 0;
-    if (!gpus->processes || gpus->processes(gpu, &count, processes) != SUCCESS) return false;
+    if (!gpus->processes || gpus->processes(gpu, &count, processes) != SUCCESS) return MAYBE_SERVERS;
     for (unsigned i = 0; i < count; i++) {
         if (!tt_host_is_server(host, processes[i].pid)) {
             others++;
@@ -84,9 +87,9 @@ static bool read_processes(const tt_gpus *gpus, device gpu, const tt_host *host,
             add(&values[TT_GPU_SERVER_BYTES], (double)processes[i].used_bytes);
         }
     }
-    if (others == count) return false;
+    if (others == count) return count ? MAYBE_SERVERS : UNUSED;
     add(&values[TT_GPU_OTHER_PROCESSES], others);
-    return true;
+    return SERVERS;
 }
 
 static double others_share(const tt_gpus *gpus, device gpu, const tt_host *host) {
@@ -123,10 +126,10 @@ void tt_gpus_read(tt_gpus *gpus, const tt_host *host, tt_sample *sample) {
             add(&values[TT_GPU_USED_BYTES], (double)memory.used);
             add(&values[TT_GPU_TOTAL_BYTES], (double)memory.total);
         }
-        bool has_server = read_processes(gpus, gpu, host, values);
-        if (has_server)
+        tenancy whose = read_processes(gpus, gpu, host, values);
+        if (whose == SERVERS)
             values[TT_GPU_OTHERS_SHARE] = fmax(values[TT_GPU_OTHERS_SHARE], others_share(gpus, gpu, host));
-        if (!has_server && gpus->device_count > 1) continue;
+        if (whose == UNUSED || (whose == MAYBE_SERVERS && gpus->device_count > 1)) continue;
         gpus->servers_device = gpu;
         read_health(gpus, gpu, values);
     }

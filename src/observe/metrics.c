@@ -46,8 +46,8 @@ static const known_metric known[] = {
     {"sglang_token_usage", TT_KV_SHARE},
     {"sglang_num_retracted_requests_total", TT_PREEMPTIONS},
     {"sglang_cached_tokens_total", TT_PREFIX_HITS},
+    /* It rises as a request ends, so it cannot tell when a prompt was prefilled. */
     {"sglang_prompt_tokens_total", TT_PREFIX_QUERIES},
-    {"sglang_prompt_tokens_total", TT_PROMPT_TOKENS},
     {"sglang_spec_accept_rate", TT_ACCEPTED_SHARE},
     QUEUE("sglang_queue_time_seconds"),
     TTFT("sglang_time_to_first_token_seconds"),
@@ -65,7 +65,7 @@ static const known_metric known[] = {
     {"tgi_batch_current_size", TT_RUNNING},
     {"tgi_queue_size", TT_WAITING},
     QUEUE("tgi_request_queue_duration"),
-    GAP("tgi_request_mean_time_per_token_duration"),
+    /* Its mean time per token holds the prefill, so it is no gap. */
     TOTAL("tgi_request_duration"),
     PROMPT_SIZE("tgi_request_input_length"),
 
@@ -102,11 +102,14 @@ bool tt_read_metrics(tt_span page, tt_sample *sample) {
                 is_share || isnan(totals[i]) ? fmax(totals[i], metric.value) : totals[i] + metric.value;
         }
     }
-    bool any = false;
+    bool any = false, is_sglang = false;
     for (size_t i = TT_COUNT(known); i-- > 0;) {
         if (isnan(totals[i])) continue;
         sample->values[known[i].counter] = known[i].scale > 0 ? totals[i] * known[i].scale : totals[i];
         any = true;
+        is_sglang |= tt_span_starts(tt_span_of(known[i].name), "sglang_");
     }
+    /* SGLang lists this total only once it has risen, so its first rise would go unseen. */
+    if (is_sglang && isnan(sample->values[TT_PREEMPTIONS])) sample->values[TT_PREEMPTIONS] = 0;
     return any;
 }

@@ -44,6 +44,8 @@ void tt_each_cgroup(int pid, const char *controller, tt_cgroup_visitor *visit, v
                     tt_buf *scratch) {
     char folder[TT_MAX_CGROUP_PATH];
     find_folder(tt_read_system_file(scratch, "/proc/%d/cgroup", pid), controller, folder, sizeof folder);
+    /* A group outside our namespace: the mount's root is then ours, and not above it. */
+    if (strstr(folder, "/../")) return;
     for (; tt_span_starts(tt_span_of(folder), "/sys/fs/cgroup"); *strrchr(folder, '/') = '\0')
         visit(context, folder, scratch);
 }

@@ -20,6 +20,7 @@ static bool parse_line(tt_span line, tt_metric *metric) {
                                    line.ptr[name_len] == ':'))
         name_len++;
     *metric = (tt_metric){tt_span_head(line, name_len), TT_SPAN("")};
+    if (name_len < line.len && line.ptr[name_len] != '{' && !tt_is_space(line.ptr[name_len])) return false;
     line = tt_span_trim(tt_span_skip(line, name_len));
     if (tt_span_starts(line, "{")) {
         size_t close = find_unquoted(line, '}');
