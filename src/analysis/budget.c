@@ -108,13 +108,14 @@ void tt_budget_misses(const tt_budget *budget, const tt_summary *summary, tt_mis
                                                      &summary->gaps.ms, &summary->tpot_ms, &summary->ttlt_ms};
     memset(misses, 0, TT_LATENCIES * sizeof *misses);
     for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++) {
-        bool is_projected = summary->ok && summary->output_tokens / summary->ok < limit->tokens;
+        bool is_projected =
+            limit->tokens && summary->ok && summary->output_tokens / summary->ok < limit->tokens;
         tt_distribution ms =
             is_projected ? projected_ttlt_ms(summary, limit->tokens) : *measured[limit->latency];
         double value_ms = *(const double *)((const char *)&ms + statistics[limit->statistic].offset);
         tt_miss *miss = &misses[limit->latency];
         if (!(value_ms - limit->most_ms > miss->over_ms)) continue;
-        *miss = (tt_miss){value_ms - limit->most_ms, is_projected};
+        *miss = (tt_miss){value_ms - limit->most_ms, is_projected, limit->most_ms};
         char projection[48] = "";
         if (is_projected)
             snprintf(projection, sizeof projection, ", projected to %.12s tokens,", COUNT(limit->tokens));

@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     double over_ms;
     bool is_projected; /* to a preset's length, so the run's own answers are not to blame */
+    double limit_ms;
     char words[120];
 } tt_miss;
 

@@ -37,6 +37,10 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
 
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
 static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_protocol *protocol) {
+    /* The usual next step is these very experiments. */
+    if (!finding.lever && finding.cause == &tt_cause_unexplained && *protocol->probe)
+        finding.lever = "read the server's log for that time, and run this again on its own machine, with "
+                        "--pid and --metrics";
     if (!finding.lever) finding.lever = tt_lever(finding.cause, &protocol->server);
     finding.probe = protocol->probe;
     tt_finding *same = diagnosis->findings, *end = same + diagnosis->finding_count;
@@ -127,8 +131,8 @@ static void add_views(tt_diagnosis *diagnosis) {
             histograms[h].scale * tt_ratio_around(run, histograms[h].sum, histograms[h].count, window);
         /* The server counts the warm-up too, so here we do. */
         tt_requests within = {0};
-        for (const tt_request *request = run->requests;
-             !isnan(server) && request < run->requests + run->request_count; request++) {
+        for (size_t i = 0; !isnan(server) && i < run->request_count; i++) {
+            const tt_request *request = &run->requests[i];
             if (request->outcome != TT_OUTCOME_OK) continue;
             int64_t counted_us =
                 histograms[h].sum == TT_TTFT_SUM_S ? tt_first_us(request) : tt_last_us(request);
@@ -193,6 +197,7 @@ void tt_diagnosis_free(tt_diagnosis *diagnosis) {
 
 static const char *difference(const tt_protocol *a, const tt_protocol *b) {
     if (strcmp(a->probe, b->probe) != 0) return "experiments";
+    if (strcmp(a->model, b->model) != 0) return "models";
     if (strcmp(a->prompts_hash, b->prompts_hash) != 0) return "prompts";
     if (a->max_tokens != b->max_tokens || a->fixed_length != b->fixed_length) return "answer lengths";
     return a->streams != b->streams ? "numbers of streams" : NULL;

@@ -76,7 +76,11 @@ static void interference(const tt_summary *plain, const tt_summary *trial, tt_ex
     const tt_request *stream = trial->measured.items[0],
                      *intruder = trial->measured.items[trial->measured.count - 1];
     if (stream->id > intruder->id) stream = intruder, intruder = trial->measured.items[0];
-    if (stream == intruder || intruder->due_us >= tt_last_us(stream)) {
+    if (stream == intruder) {
+        set(result, plain->gaps.ms.max, NAN, "unknown: one of the two requests did not finish");
+        return;
+    }
+    if (intruder->due_us >= tt_last_us(stream)) {
         set(result, plain->gaps.ms.max, NAN, "unknown: the stream had ended before the long prompt went out");
         return;
     }
@@ -112,12 +116,22 @@ tt_experiments tt_experiments_of(const tt_summary *summaries, size_t count) {
     return experiments;
 }
 
+/* The batch's warm-up is a short prompt alone, and comes after the long ones. */
+static double later_plain_gap_ms(const tt_summary *summaries, size_t count) {
+    const tt_summary *batch = probe_named(summaries, count, TT_PROBE_CONCURRENT);
+    tt_samples gaps = {0};
+    for (size_t i = 1; batch && batch->cold && i < batch->cold->chunk_count; i++)
+        tt_samples_add(&gaps, tt_gap_ms(batch->cold, i));
+    return tt_distribution_take(&gaps).p50;
+}
+
 const tt_protocol *tt_growth_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding) {
     const tt_summary *plain = probe_named(summaries, count, TT_PROBE_PLAIN),
                      *deep = probe_named(summaries, count, TT_PROBE_LONG_PROMPT);
-    if (!plain || !deep || deep->gaps.smoothness == TT_BURSTY ||
-        !(deep->gaps.ms.p50 >= fmax(TT_MIN_GROWTH * plain->gaps.ms.p50, plain->gaps.ms.p50 + 1)))
-        return NULL;
+    if (!plain || !deep || deep->gaps.smoothness == TT_BURSTY || !plain->gaps.ms.n) return NULL;
+    /* A pace that does not come back with a short prompt was not the context's doing. */
+    double short_ms = fmax(plain->gaps.ms.p50, later_plain_gap_ms(summaries, count));
+    if (!(deep->gaps.ms.p50 >= fmax(TT_MIN_GROWTH * short_ms, short_ms + 1))) return NULL;
     *finding = (tt_finding){&tt_cause_kv_growth, TT_PHASE_GAP, TT_MEDIUM,
                             (deep->gaps.ms.p50 - plain->gaps.ms.p50) * (double)deep->gaps.ms.n};
     tt_buf_printf(&finding->evidence, "the gap is %s after a prompt of %s tokens, and %s after %s",

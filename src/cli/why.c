@@ -101,6 +101,11 @@ static tt_exit explain(why_state *state, tt_error *err) {
     if (chosen->budget && !load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_run_load(chosen->baseline, &state->baseline, err)) return TT_EXIT_INPUT;
     bool is_live = tt_names_a_target(operand) && !tt_is_regular_file(operand);
+    if (is_live && chosen->baseline && !*state->baseline.protocols[0].probe) {
+        tt_error_set(err, TT_EXIT_UNDECIDED, "give the run file of an earlier tokentail why URL",
+                     "the baseline holds no experiments to set these against");
+        return TT_EXIT_UNDECIDED;
+    }
     tt_run *run = &state->session.run;
     if (!(is_live ? experiment(state, err) : tt_run_load(operand, run, err))) return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_same_protocols(run, &state->baseline, err)) return TT_EXIT_UNDECIDED;

@@ -1,6 +1,7 @@
 /* Nothing is broken: the model thinks, writes at length, or runs as fast as its memory allows. */
 #include "analysis/causes/cause.h"
 
+#include "analysis/causes/accounted.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
 
@@ -27,28 +28,31 @@ static tt_confidence find_reasoning(const tt_case *run_case, tt_finding *finding
                   "; it was counted but not streamed, so its time is its tokens at the answer's pace");
 }
 
-static double cost_so_far_ms(const tt_case *run_case) {
-    double total_ms = 0;
-    for (size_t i = 0; i < run_case->finding_count; i++) total_ms += run_case->findings[i].cost_ms;
-    return total_ms;
-}
-
 static bool misses_the_pace(const tt_case *run_case) {
     return run_case->misses[TT_TPOT].over_ms > 0 || run_case->misses[TT_GAP].over_ms > 0 ||
            run_case->misses[TT_TTLT].is_projected;
 }
 
+static double answer_tokens(const tt_request *request) {
+    return (double)tt_output_tokens(request);
+}
+
 static tt_confidence find_long_answer(const tt_case *run_case, tt_finding *finding) {
     const tt_miss *miss = &run_case->misses[TT_TTLT];
-    /* What is still over the limit, were every other cause gone. */
-    finding->cost_ms = miss->over_ms * (double)run_case->measured->count - cost_so_far_ms(run_case);
-    if (finding->cost_ms <= 0 || miss->is_projected || run_case->decode_ms < run_case->ttft_ms)
-        return TT_NOT_FOUND;
     const tt_summary *summary = run_case->summary;
+    if (miss->over_ms == 0 || miss->is_projected || run_case->decode_ms < run_case->ttft_ms)
+        return TT_NOT_FOUND;
+    tt_distribution tokens = tt_distribution_over(run_case->measured, answer_tokens);
+    double fitting = floor(1 + (miss->limit_ms - summary->ttft_ms.p50) / summary->tpot_ms.p50);
+    /* What is still over the limit, were every other cause gone. */
+    finding->cost_ms =
+        fmin(miss->over_ms * (double)run_case->measured->count - tt_accounted_ms(run_case, TT_PHASE_TTLT),
+             run_case->decode_ms);
+    /* The length is not to blame where no answer could fit, nor where all would at the usual pace. */
+    if (finding->cost_ms <= 0 || !(fitting >= 1 && fitting < tokens.max)) return TT_NOT_FOUND;
     return tt_say(misses_the_pace(run_case) ? TT_MEDIUM : TT_HIGH, &finding->evidence,
-                  "%s; answers have %s tokens at %s each, and %s fewer would fit", miss->words,
-                  COUNT(tt_per_request(run_case, tt_known(summary->output_tokens))), MS(summary->tpot_ms.p50),
-                  NUMBER(ceil(miss->over_ms / summary->tpot_ms.p50)));
+                  "%s; answers have up to %s tokens at %s each, and about %s would fit", miss->words,
+                  COUNT(tokens.max), MS(summary->tpot_ms.p50), COUNT(fitting));
 }
 
 static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *finding) {
@@ -61,9 +65,11 @@ static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *f
                                                                                            : TT_TTLT];
     /* A tail that is over its limit while the usual gap is under it is not the floor's doing. */
     if (miss == &misses[TT_GAP] && summary->gaps.stall_count) return TT_NOT_FOUND;
-    finding->cost_ms = fmin(
-        miss->over_ms * (double)(miss == &misses[TT_TTLT] ? run_case->measured->count : summary->gaps.ms.n),
-        run_case->decode_ms);
+    bool is_whole = miss == &misses[TT_TTLT];
+    double over_ms = miss->over_ms * (double)(is_whole ? run_case->measured->count : summary->gaps.ms.n);
+    finding->cost_ms = fmin(over_ms - tt_accounted_ms(run_case, is_whole ? TT_PHASE_TTLT : TT_PHASE_GAP),
+                            run_case->decode_ms);
+    if (finding->cost_ms <= 0) return TT_NOT_FOUND;
     return tt_say(TT_HIGH, &finding->evidence,
                   "%s; a token takes %s, and reading %s of weights at %s a second takes %s", miss->words,
                   MS(summary->tpot_ms.p50), SIZE(tt_known(run_case->server->bytes_per_token)),

@@ -5,6 +5,7 @@
 
 /* A modest figure for how much faster a GPU reads its memory than a CPU does. */
 static const double GPU_SPEEDUP = 5;
+static const double MIN_BUSY_CORES = 0.7;
 
 static tt_confidence find_contention(const tt_case *run_case, tt_finding *finding) {
     double share = tt_mean_around(run_case->run, TT_GPU_OTHERS_SHARE, run_case->span);
@@ -31,6 +32,10 @@ static tt_confidence find_fallback(const tt_case *run_case, tt_finding *finding)
            on_gpu_bytes = tt_known(server->gpu_bytes);
     bool server_says = all_bytes > 0 && on_gpu_bytes >= 0;
     if (!server_says) {
+        /* Behind a tunnel the model is on another machine, and this one's empty GPU tells nothing. */
+        bool runs_here = !isnan(tt_max_around(run, TT_GPU_SERVER_BYTES, run_case->span)) ||
+                         tt_rate_per_us(run, TT_BUSY_US, run_case->span) >= MIN_BUSY_CORES;
+        if (!runs_here) return TT_NOT_FOUND;
         all_bytes = tt_known(server->model_bytes);
         on_gpu_bytes = fmin(tt_max_around(run, TT_GPU_SERVER_BYTES, run_case->span),
                             tt_max_around(run, TT_GPU_USED_BYTES, run_case->span));

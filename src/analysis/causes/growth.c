@@ -65,19 +65,6 @@ static bool grows(const tt_case *run_case, const tt_trend *trend, double factor)
            trend->high_y - trend->low_y >= 0.1;
 }
 
-static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding) {
-    growth found = growth_of(run_case);
-    const tt_trend *trend = &found.by_context;
-    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
-    finding->cost_ms = trend->excess;
-    bool resets = trend->misfit < 0.8 * found.by_time.misfit;
-    return tt_say(resets ? TT_HIGH : TT_MEDIUM, &finding->evidence,
-                  "the gap is %s at %s tokens of context and %s at %s%s", MS(trend->low_y),
-                  COUNT(trend->low_x), MS(trend->high_y), COUNT(trend->high_x),
-                  resets ? ", in early and late requests alike"
-                         : "; a second long answer would tell this from heat");
-}
-
 /* Says what the clocks and sensors show. NAN where there are none; else whether they show throttling. */
 static double add_heat_signs(const tt_case *run_case, tt_buf *words) {
     static const struct {
@@ -108,6 +95,27 @@ static double add_heat_signs(const tt_case *run_case, tt_buf *words) {
     return throttled;
 }
 
+static bool was_throttled(const tt_case *run_case) {
+    tt_buf unused = {0};
+    bool throttled = add_heat_signs(run_case, &unused) > 0;
+    tt_buf_free(&unused);
+    return throttled;
+}
+
+static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding) {
+    growth found = growth_of(run_case);
+    const tt_trend *trend = &found.by_context;
+    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
+    finding->cost_ms = trend->excess;
+    bool resets = trend->misfit < 0.8 * found.by_time.misfit;
+    if (!resets && was_throttled(run_case)) return TT_NOT_FOUND;
+    return tt_say(resets ? TT_HIGH : TT_MEDIUM, &finding->evidence,
+                  "the gap is %s at %s tokens of context and %s at %s%s", MS(trend->low_y),
+                  COUNT(trend->low_x), MS(trend->high_y), COUNT(trend->high_x),
+                  resets ? ", in early and late requests alike"
+                         : "; a second long answer would tell this from heat");
+}
+
 static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
     for (size_t i = 0; i < run_case->finding_count; i++) {
         const tt_cause *known = run_case->findings[i].cause;
@@ -116,14 +124,16 @@ static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
     }
     growth found = growth_of(run_case);
     const tt_trend *trend = &found.by_time;
-    if (run_case->measured->count < 2 || !grows(run_case, trend, MIN_GROWTH_WHEN_HOT)) return TT_NOT_FOUND;
+    /* Within one answer, mild growth is the context's. */
+    bool is_one_answer = run_case->measured->count < 2;
+    if (!grows(run_case, trend, is_one_answer ? TT_MIN_GROWTH : MIN_GROWTH_WHEN_HOT)) return TT_NOT_FOUND;
     finding->cost_ms = trend->excess;
-    tt_buf_printf(&finding->evidence,
-                  "the gap grew from %s to %s over %s, and did not reset with a new request",
-                  MS(trend->low_y), MS(trend->high_y), MS(trend->high_x - trend->low_x));
+    tt_buf_printf(&finding->evidence, "the gap grew from %s to %s over %s%s", MS(trend->low_y),
+                  MS(trend->high_y), MS(trend->high_x - trend->low_x),
+                  is_one_answer ? "" : ", and did not reset with a new request");
     double throttled = add_heat_signs(run_case, &finding->evidence);
     if (throttled > 0) return TT_HIGH;
-    if (!grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
+    if (is_one_answer || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
     return tt_say(TT_LOW, &finding->evidence,
                   isnan(throttled) ? "; no counter here tells heat from a neighbour"
                                    : "; the clocks that we can see held, so a neighbour is as likely");

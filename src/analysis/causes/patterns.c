@@ -5,7 +5,7 @@
 
 /* Runtimes pad and grow the KV cache in steps of this many tokens. */
 enum { CACHE_STEP_TOKENS = 256, STEP_SLACK_TOKENS = 2, MAX_COMPARED = 300, MIN_BEATS = 3 };
-static const double BEAT_TOLERANCE = 0.1, MIN_SHARE_ON_BEAT = 0.75;
+static const double BEAT_TOLERANCE = 0.1, MIN_SHARE_ON_BEAT = 0.75, MAX_BEAT_SPREAD = 4;
 
 double tt_stall_period_ms(const tt_gaps *gaps) {
     tt_samples starts = {0}, intervals = {0};
@@ -66,8 +66,11 @@ static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stal
 }
 
 static tt_confidence explain_periodic(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
-    (void)stall;
-    if (isnan(run_case->stall_period_ms)) return TT_NOT_FOUND;
+    const tt_gaps *gaps = &run_case->summary->gaps;
+    /* One that dwarfs those on the beat is something else. */
+    if (isnan(run_case->stall_period_ms) ||
+        stall->ms > MAX_BEAT_SPREAD * gaps->stalls[gaps->stall_count / 2].ms)
+        return TT_NOT_FOUND;
     return tt_say(TT_MEDIUM, words, "on a beat of one stall every %s", MS(run_case->stall_period_ms));
 }
 

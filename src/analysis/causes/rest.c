@@ -1,6 +1,7 @@
 /* What is not the server's doing, and what the evidence cannot explain. */
 #include "analysis/causes/cause.h"
 
+#include "analysis/causes/accounted.h"
 #include "base/say.h"
 
 static const double SLOW_FIRST_TOKEN_MS = 1000, MIN_SLOWDOWN = 1.25;
@@ -13,19 +14,6 @@ static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding)
     if (!summary->trust.overloaded) return TT_NOT_FOUND;
     finding->cost_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
     return tt_say(TT_HIGH, &finding->evidence, "%s", summary->trust.doubt);
-}
-
-static double explained_ms(const tt_case *run_case, tt_phase phase) {
-    double total_ms = 0;
-    for (const tt_finding *finding = run_case->findings;
-         finding < run_case->findings + run_case->finding_count; finding++) {
-        bool delays_first_token = finding->cause->slows_everything || finding->cause == &tt_cause_buffering ||
-                                  finding->cause == &tt_cause_tool_call_held;
-        if (finding->phase == phase || phase == TT_PHASE_TTLT ||
-            (phase == TT_PHASE_TTFT && delays_first_token))
-            total_ms += finding->cost_ms;
-    }
-    return total_ms;
 }
 
 /* Each of these returns the time that it cannot account for, and says why where there is any. */
@@ -56,7 +44,7 @@ static double first_token_ms(const tt_case *run_case, tt_finding *finding) {
             tt_ttft_ms(request) >= SLOW_FIRST_TOKEN_MS)
             unknown_ms += beyond_prefill_ms;
     }
-    unknown_ms -= explained_ms(run_case, TT_PHASE_TTFT);
+    unknown_ms -= tt_accounted_ms(run_case, TT_PHASE_TTFT);
     if (tt_per_request(run_case, unknown_ms) < 100 || !tt_delays_the_first_token(run_case, unknown_ms))
         return 0;
     tt_buf_printf(&finding->evidence,
@@ -74,7 +62,7 @@ static double baseline_ms(const tt_case *run_case, tt_finding *finding) {
     double was_ms = pace ? before->tpot_ms.mean : before->ttft_ms.mean,
            is_ms = pace ? now->tpot_ms.mean : now->ttft_ms.mean;
     double lost_ms = (pace ? run_case->decode_ms : run_case->ttft_ms) * (1 - was_ms / is_ms),
-           known_ms = explained_ms(run_case, pace ? TT_PHASE_GAP : TT_PHASE_TTFT);
+           known_ms = tt_accounted_ms(run_case, pace ? TT_PHASE_GAP : TT_PHASE_TTFT);
     if (!(is_ms >= MIN_SLOWDOWN * was_ms) || known_ms >= lost_ms / 2 ||
         !(pace || tt_delays_the_first_token(run_case, lost_ms)))
         return 0;
@@ -89,7 +77,7 @@ static double budget_ms(const tt_case *run_case, tt_finding *finding) {
                                                   TT_PHASE_TTLT};
     for (tt_latency latency = 0; latency < TT_LATENCIES; latency++) {
         const tt_miss *miss = &run_case->misses[latency];
-        if (miss->over_ms == 0 || explained_ms(run_case, phases[latency]) > 0) continue;
+        if (miss->over_ms == 0 || tt_accounted_ms(run_case, phases[latency]) > 0) continue;
         tt_buf_printf(&finding->evidence, "%s, with no fault to be seen", miss->words);
         finding->phase = phases[latency];
         return fmin(miss->over_ms * (double)(phases[latency] == TT_PHASE_GAP ? run_case->summary->gaps.ms.n
@@ -102,7 +90,7 @@ static double budget_ms(const tt_case *run_case, tt_finding *finding) {
 /* A tail too long for the word "smooth", made of gaps too short to be stalls. */
 static double tail_ms(const tt_case *run_case, tt_finding *finding) {
     const tt_gaps *gaps = &run_case->summary->gaps;
-    if (gaps->smoothness != TT_STUTTERS || gaps->stall_count || explained_ms(run_case, TT_PHASE_GAP) > 0)
+    if (gaps->smoothness != TT_STUTTERS || gaps->stall_count || tt_accounted_ms(run_case, TT_PHASE_GAP) > 0)
         return 0;
     tt_buf_printf(&finding->evidence, "one gap in a hundred is over %s, against a median of %s",
                   MS(gaps->ms.p99), MS(gaps->ms.p50));
@@ -110,9 +98,23 @@ static double tail_ms(const tt_case *run_case, tt_finding *finding) {
     return (gaps->ms.p99 - gaps->ms.p50) * (double)gaps->ms.n / 100;
 }
 
+/* A few very long silences lift the mean until even gaps pass for clumps, and then none counts as a stall.
+ * True clumps come at the wire's pace. */
+static double silences_ms(const tt_case *run_case, tt_finding *finding) {
+    const double wire_pace_ms = 1, noticeable_ms = 200;
+    const tt_gaps *gaps = &run_case->summary->gaps;
+    if (gaps->smoothness != TT_BURSTY || gaps->stall_count || gaps->ms.p50 < wire_pace_ms ||
+        gaps->ms.max < noticeable_ms || tt_accounted_ms(run_case, TT_PHASE_GAP) > 0)
+        return 0;
+    tt_buf_printf(&finding->evidence, "the stream stood still for up to %s, against a median gap of %s",
+                  MS(gaps->ms.max), MS(gaps->ms.p50));
+    finding->phase = TT_PHASE_GAP;
+    return (gaps->ms.mean - gaps->ms.p50) * (double)gaps->ms.n;
+}
+
 static tt_confidence find_unexplained(const tt_case *run_case, tt_finding *finding) {
-    static double (*const looks[])(const tt_case *, tt_finding *) = {failures_ms, first_token_ms, baseline_ms,
-                                                                     budget_ms, tail_ms};
+    static double (*const looks[])(const tt_case *, tt_finding *) = {
+        failures_ms, first_token_ms, baseline_ms, budget_ms, tail_ms, silences_ms};
     for (size_t i = 0; i < TT_COUNT(looks); i++) {
         tt_finding one = {.cause = finding->cause};
         one.cost_ms = looks[i](run_case, &one);
@@ -126,7 +128,7 @@ static tt_confidence find_unexplained(const tt_case *run_case, tt_finding *findi
 static tt_confidence explain_nothing(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
     double running = tt_rate_per_us(run_case->run, TT_SERVER_CPU_US, tt_stall_window(stall));
     if (isnan(running)) return tt_say(TT_LOW, words, "with no counters from the server to tell why");
-    return tt_say(TT_LOW, words, "while the server used %s cores and no counter moved", NUMBER(running));
+    return tt_say(TT_LOW, words, "while the server used %s cores and no counter tells why", NUMBER(running));
 }
 
 const tt_cause tt_cause_client_overload = {"client-overload", TT_PHASE_GAP, find_overload};
