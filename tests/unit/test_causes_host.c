@@ -1,0 +1,171 @@
+#include "scenes.h"
+
+TEST(a_server_that_has_its_cores_is_healthy) {
+    answers(1);
+    cpu(1.85, 0.1, 0.02);
+    assert_healthy();
+}
+
+TEST(a_steady_hog_is_contention_though_the_stream_is_smooth) {
+    answers(2.5);
+    cpu(1.2, 0.8, 0.8);
+    strcpy(run.watched.neighbours, "ffmpeg");
+    assert_causes("cpu-contention");
+    assert_contains(evidence(), "ffmpeg");
+    assert_int_equal(found->summaries->gaps.smoothness, TT_SMOOTH);
+}
+
+TEST(a_nice_hog_is_harmless) {
+    answers(1);
+    cpu(1.9, 0.04, 0.1);
+    cores(TT_CPU_PRESSURE_US, 0.53);
+    assert_healthy();
+}
+
+TEST(a_hog_on_a_spare_core_is_harmless) {
+    answers(1);
+    cpu(0.98, 0.02, 1);
+    assert_healthy();
+}
+
+TEST(stolen_time_is_contention_with_a_lever_of_its_own) {
+    answers(2);
+    cpu(1.1, 0, 0);
+    cores(TT_STEAL_US, 0.9);
+    assert_causes("cpu-contention");
+    assert_contains(found->findings[0].lever, "virtual machine");
+}
+
+TEST(wait_under_throttling_is_the_quota_and_no_hog) {
+    answers(4);
+    cpu(0.5, 1.5, 0.02);
+    cores(TT_THROTTLED_US, 1.5);
+    gauge(TT_QUOTA_CORES, 0.5);
+    assert_causes("cpu-quota");
+    assert_about(found->findings[0].cost_ms, 0.75 * found->total_ms);
+}
+
+TEST(throttling_that_costs_nothing_is_harmless) {
+    answers(1);
+    cpu(0.98, 0.02, 0.02);
+    cores(TT_THROTTLED_US, 0.01);
+    gauge(TT_QUOTA_CORES, 1);
+    assert_healthy();
+}
+
+TEST(wait_with_no_neighbour_is_too_many_threads) {
+    answers(3);
+    cpu(1.97, 6, 0.02);
+    assert_causes("too-many-threads");
+}
+
+TEST(reads_while_decoding_are_memory_pressure_and_no_hog) {
+    answers(6);
+    cpu(1.2, 0.25, 0.05);
+    rate(TT_SERVER_READ_BYTES, 1.1e9);
+    rate(TT_SERVER_MAJOR_FAULTS, 120);
+    rate(TT_REFAULTS, 250000);
+    cores(TT_MEMORY_PRESSURE_US, 0.09);
+    assert_causes("memory-pressure");
+    assert_confidence(TT_HIGH);
+}
+
+TEST(a_neighbour_that_pages_is_harmless) {
+    answers(1);
+    cpu(1.85, 0.1, 0.05);
+    rate(TT_SERVER_READ_BYTES, 0);
+    rate(TT_SERVER_MAJOR_FAULTS, 0);
+    rate(TT_REFAULTS, 250000);
+    cores(TT_MEMORY_PRESSURE_US, 0.5);
+    assert_healthy();
+}
+
+TEST(a_busy_neighbour_on_the_gpu_is_contention) {
+    answers(2);
+    gauge(TT_GPU_OTHER_PROCESSES, 1);
+    gauge(TT_GPU_OTHERS_SHARE, 0.5);
+    assert_causes("gpu-contention");
+}
+
+TEST(an_idle_neighbour_on_the_gpu_is_harmless) {
+    answers(1);
+    gauge(TT_GPU_OTHER_PROCESSES, 3);
+    gauge(TT_GPU_OTHERS_SHARE, 0.02);
+    assert_healthy();
+}
+
+TEST(only_a_model_that_is_split_fell_back) {
+    tt_server *server = &run.protocols->server;
+    answers(1);
+    server->loaded_bytes = server->gpu_bytes = 8000000000;
+    assert_healthy();
+    server->gpu_bytes = 5000000000;
+    assert_causes("cpu-fallback");
+    assert_confidence(TT_HIGH);
+}
+
+TEST(the_cpu_is_a_fallback_only_where_there_is_a_gpu) {
+    answers(1);
+    run.protocols->server.loaded_bytes = 8000000000;
+    run.protocols->server.gpu_bytes = 0;
+    assert_healthy();
+    gauge(TT_GPU_TOTAL_BYTES, 24e9);
+    assert_causes("cpu-fallback");
+}
+
+static void empty_gpu_and_big_model(void) {
+    answers(1);
+    run.protocols->server.model_bytes = 8000000000;
+    gauge(TT_GPU_TOTAL_BYTES, 24e9);
+    gauge(TT_GPU_USED_BYTES, 3e8);
+}
+
+TEST(an_empty_gpu_beside_busy_cores_is_a_fallback) {
+    empty_gpu_and_big_model();
+    cpu(1.9, 0.05, 0.02);
+    assert_causes("cpu-fallback");
+    assert_confidence(TT_MEDIUM);
+}
+
+TEST(an_empty_gpu_at_the_near_end_of_a_tunnel_is_no_fallback) {
+    empty_gpu_and_big_model();
+    cpu(0.01, 0, 0.05);
+    assert_healthy();
+}
+
+TEST(a_baseline_gives_a_slowdown_its_true_cost) {
+    answers(1);
+    keep_as_baseline();
+    answers(10);
+    cpu(1.2, 0.8, 0.8);
+    assert_causes("cpu-contention");
+    assert_near(found->findings[0].cost_ms / found->total_ms, 0.9, 0.02);
+}
+
+TEST(our_own_overload_comes_first_whatever_it_cost) {
+    answers(4);
+    for (int i = 0; i < REQUESTS; i++)
+        for (int chunk = 10; chunk < 16; chunk++) run.requests[i].chunks[chunk].merged = true;
+    cpu(0.6, 1.4, 1.4);
+    assert_causes("client-overload cpu-contention");
+    assert_true(found->findings[0].cost_ms < found->findings[1].cost_ms);
+}
+
+TEST(one_late_read_is_no_overload) {
+    answers(1);
+    run.requests[3].chunks[10].merged = true;
+    assert_healthy();
+}
+
+RUN_TESTS(BOTH(a_server_that_has_its_cores_is_healthy),
+          BOTH(a_steady_hog_is_contention_though_the_stream_is_smooth), BOTH(a_nice_hog_is_harmless),
+          BOTH(a_hog_on_a_spare_core_is_harmless), BOTH(stolen_time_is_contention_with_a_lever_of_its_own),
+          BOTH(wait_under_throttling_is_the_quota_and_no_hog),
+          BOTH(throttling_that_costs_nothing_is_harmless), BOTH(wait_with_no_neighbour_is_too_many_threads),
+          BOTH(reads_while_decoding_are_memory_pressure_and_no_hog), BOTH(a_neighbour_that_pages_is_harmless),
+          BOTH(a_busy_neighbour_on_the_gpu_is_contention), BOTH(an_idle_neighbour_on_the_gpu_is_harmless),
+          BOTH(only_a_model_that_is_split_fell_back), BOTH(the_cpu_is_a_fallback_only_where_there_is_a_gpu),
+          BOTH(an_empty_gpu_beside_busy_cores_is_a_fallback),
+          BOTH(an_empty_gpu_at_the_near_end_of_a_tunnel_is_no_fallback),
+          BOTH(a_baseline_gives_a_slowdown_its_true_cost),
+          BOTH(our_own_overload_comes_first_whatever_it_cost), BOTH(one_late_read_is_no_overload))
