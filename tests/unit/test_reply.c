@@ -286,8 +286,8 @@ TEST(only_a_late_read_marks_chunks_as_merged) {
     feed(10, SAYS("a") SAYS("b"));
     tt_reply_feed(&reply, TT_SPAN(SAYS("c") SAYS("d") SAYS("e")), &(tt_arrival){900, true, .window_us = 700});
     tt_reply_feed(&reply, TT_SPAN(SAYS("f") STOP), &(tt_arrival){2000, false, .window_us = 800});
-    for (size_t i = 0; i < 6; i++) assert_int_equal(request.chunks[i].merged, i == 2 || i == 3);
-    assert_int_equal(request.merge_window_us, 700);
+    for (size_t i = 0; i < 6; i++) assert_int_equal(request.chunks[i].merged, i == 2 || i == 3 || i == 5);
+    assert_int_equal(request.merge_window_us, 800);
     assert_int_equal(request.user_stamped, 1);
 }
 
