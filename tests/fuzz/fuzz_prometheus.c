@@ -1,0 +1,26 @@
+/* Any page gives samples that lie within it, and counters that a run file can hold. */
+#include <stdlib.h>
+
+#include "observe/metrics.h"
+#include "record/run_file.h"
+#include "wire/prometheus.h"
+
+static bool lies_in(tt_span part, tt_span whole) {
+    return !part.len || (part.ptr >= whole.ptr && part.ptr + part.len <= whole.ptr + whole.len);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    tt_span page = {(const char *)data, size}, rest = page;
+    for (tt_metric metric; tt_prometheus_next(&rest, &metric);)
+        if (!metric.name.len || !lies_in(metric.name, page) || !lies_in(metric.labels, page) ||
+            !lies_in(tt_metric_label(&metric, "tp_rank"), metric.labels))
+            abort();
+    tt_sample sample = tt_sample_blank(0);
+    tt_read_metrics(page, &sample);
+    tt_buf line = {0};
+    tt_json json;
+    tt_encode_sample(&sample, &line);
+    if (tt_json_parse(tt_buf_span(&line), &json) != TT_JSON_OK) abort();
+    tt_buf_free(&line);
+    return 0;
+}
