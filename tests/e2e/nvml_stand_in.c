@@ -1,0 +1,90 @@
+/* A libnvidia-ml.so.1 with one GPU, whose state comes from NVML_* variables. */
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { NEIGHBOUR = 0x7FFFFFF0 };
+
+typedef struct {
+    unsigned pid;
+    unsigned long long used_bytes;
+    unsigned gpu_instance, compute_instance;
+} process_info;
+
+typedef struct {
+    unsigned pid;
+    unsigned long long at_us;
+    unsigned compute_percent, memory_percent, encoder_percent, decoder_percent;
+} process_use;
+
+static unsigned setting(const char *name) {
+    const char *text = getenv(name);
+    return text ? (unsigned)strtoul(text, NULL, 10) : 0;
+}
+
+int nvmlInit_v2(void) {
+    return 0;
+}
+
+int nvmlShutdown(void) {
+    return 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = 1;
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
+    static int only;
+    *device = &only;
+    return index != 0;
+}
+
+int nvmlDeviceGetName(void *device, char *name, unsigned size) {
+    (void)device;
+    snprintf(name, size, "Stand-in GPU");
+    return 0;
+}
+
+int nvmlDeviceGetMemoryInfo(void *device, unsigned long long total_free_used[3]) {
+    (void)device;
+    total_free_used[0] = 24000000000;
+    total_free_used[2] = 1000000ULL * (300 + setting("NVML_SERVER_MB"));
+    total_free_used[1] = total_free_used[0] - total_free_used[2];
+    return 0;
+}
+
+int nvmlDeviceGetClockInfo(void *device, int clock, unsigned *mhz) {
+    (void)device, (void)clock;
+    *mhz = 1800;
+    return 0;
+}
+
+int nvmlDeviceGetTemperature(void *device, int sensor, unsigned *celsius) {
+    (void)device, (void)sensor;
+    *celsius = 88;
+    return 0;
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *reasons) {
+    (void)device;
+    *reasons = setting("NVML_REASONS");
+    return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, process_info *processes) {
+    (void)device;
+    processes[0] = (process_info){setting("NVML_SERVER_PID"), 1000000ULL * setting("NVML_SERVER_MB")};
+    processes[1] = (process_info){NEIGHBOUR, 300000000};
+    *count = setting("NVML_SERVER_MB") ? 2 : 0;
+    return 0;
+}
+
+int nvmlDeviceGetProcessUtilization(void *device, process_use *uses, unsigned *count,
+                                    unsigned long long since_us) {
+    (void)device;
+    uses[0] = (process_use){setting("NVML_SERVER_PID"), since_us, 40};
+    uses[1] = (process_use){NEIGHBOUR, since_us, setting("NVML_OTHERS_PERCENT")};
+    *count = 2;
+    return 0;
+}
