@@ -30,8 +30,8 @@ TEST(a_hog_on_a_spare_core_is_harmless) {
 
 TEST(stolen_time_is_contention_with_a_lever_of_its_own) {
     answers(2);
-    cpu(1.1, 0, 0);
-    cores(TT_STEAL_US, 0.9);
+    cpu(1.45, 0, 0);
+    cores(TT_STEAL_US, 0.55);
     assert_causes("cpu-contention");
     assert_contains(found->findings[0].lever, "virtual machine");
 }

@@ -74,7 +74,9 @@ TEST(slow_failures_stop_it_sooner_but_one_is_not_enough) {
 
 TEST(a_server_that_has_answered_gets_patience_unless_it_is_gone) {
     tt_pacer pacer = after_one_success();
-    assert_int_equal(fail_until_it_gives_up(&pacer, TT_FAIL_RATE_LIMIT, TT_US_PER_S), 100);
+    assert_int_equal(fail_until_it_gives_up(&pacer, TT_FAIL_RATE_LIMIT, 1000), 100);
+    pacer = after_one_success();
+    assert_int_equal(fail_until_it_gives_up(&pacer, TT_FAIL_TIMEOUT, 60 * TT_US_PER_S), 5);
     pacer = after_one_success();
     assert_int_equal(fail_until_it_gives_up(&pacer, TT_FAIL_UNREACHABLE, 1000), 5);
 }
