@@ -57,6 +57,35 @@ bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms) {
            (missed_by_ms > 0 && each_ms >= MIN_SHARE_OF_MISS * missed_by_ms);
 }
 
+static bool has_chunk_in(const tt_request *request, tt_window window) {
+    size_t low = 0, high = request->chunk_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (request->chunks[middle].at_us < window.from_us) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < request->chunk_count && request->chunks[low].at_us <= window.to_us;
+}
+
+bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall) {
+    enum { MAX_LOOKED_AT = 64 };
+    tt_window whole = tt_stall_window(stall);
+    int64_t quarter_us = (whole.to_us - whole.from_us) / 4;
+    tt_window middle = {whole.from_us + quarter_us, whole.to_us - quarter_us};
+    tt_requests begun = tt_first_chunks_in(&run_case->timeline, (tt_window){0, middle.from_us});
+    size_t others = 0, fed = 0;
+    for (size_t i = begun.count; i-- > 0 && begun.count - i <= MAX_LOOKED_AT;) {
+        const tt_request *other = begun.items[i];
+        if (other == stall->request || tt_last_us(other) < middle.from_us) continue;
+        others++;
+        fed += has_chunk_in(other, middle);
+    }
+    return fed > 0 && 4 * fed >= others;
+}
+
 const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause) {
     for (size_t i = 0; i < run_case->finding_count; i++)
         if (run_case->findings[i].cause == cause) return &run_case->findings[i];

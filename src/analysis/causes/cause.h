@@ -63,6 +63,8 @@ void tt_case_free(tt_case *run_case);
 /* Whether a steady loss, summed over the requests, is worth a user's while. */
 bool tt_slows_the_answer(const tt_case *run_case, double cost_ms);
 bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms);
+/* Whether other streams got chunks all through the stall, so that the server as a whole had not stopped. */
+bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall);
 const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause);
 
 static inline double tt_per_request(const tt_case *run_case, double total) {

@@ -19,9 +19,14 @@ typedef struct {
 
 size_t tt_blame_stall(const tt_case *run_case, const tt_stall *stall, tt_confidence *confidence,
                       tt_buf *words) {
-    size_t i = 0;
-    while (!tt_causes[i]->explain || !(*confidence = tt_causes[i]->explain(run_case, stall, words))) i++;
-    return i;
+    bool is_its_own = tt_others_streamed_on(run_case, stall);
+    for (size_t i = 0;; i++) {
+        const tt_cause *cause = tt_causes[i];
+        bool stops_every_stream = cause->slows_everything || cause == &tt_cause_prefill_interference;
+        if (!cause->explain || (is_its_own && stops_every_stream)) continue;
+        *confidence = cause->explain(run_case, stall, words);
+        if (*confidence) return i;
+    }
 }
 
 static void tally_stalls(const tt_case *run_case, tally *tallies) {
