@@ -85,6 +85,7 @@ void tt_print_why(const tt_diagnosis *diagnosis, const char *new_path, bool as_j
     if (as_json) {
         tt_json_open(&screen.text, NULL, '{');
         tt_render_why_json(diagnosis, &screen.text);
+        tt_json_put_text(&screen.text, "file", new_path);
         tt_buf_puts(&screen.text, "}\n");
     } else {
         tt_render_why(diagnosis, &screen);

@@ -94,7 +94,15 @@ TEST(a_tool_call_that_streams_is_healthy) {
     assert_healthy();
 }
 
-RUN_TESTS(BOTH(clumps_are_buffering_and_a_named_proxy_makes_it_sure),
+TEST(long_stalls_in_an_even_stream_are_no_buffering) {
+    for (int i = 0; i < 3; i++) delay(healthy(), 32, 1000 * step);
+    diagnose();
+    assert_true(found->finding_count > 0);
+    assert_null(strstr(causes(), "buffering"));
+}
+
+RUN_TESTS(BOTH(long_stalls_in_an_even_stream_are_no_buffering),
+          BOTH(clumps_are_buffering_and_a_named_proxy_makes_it_sure),
           BOTH(an_answer_that_comes_whole_is_buffering_and_no_slow_first_token),
           BOTH(clumps_of_accepted_drafts_are_healthy),
           BOTH(clumps_are_healthy_where_the_metrics_show_good_drafts),

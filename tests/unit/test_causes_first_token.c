@@ -153,7 +153,18 @@ TEST(reasoning_that_was_only_counted_is_no_long_prompt) {
     assert_about(found->spent_ms[TT_SPENT_REASONING], REQUESTS * 500 * step);
 }
 
-RUN_TESTS(BOTH(a_first_request_many_times_slower_is_a_cold_start),
+TEST(filling_the_cache_once_is_no_long_prompt) {
+    with_prompt(answer(2000 + 300 * step, TOKENS, step), 4000);
+    for (int i = 0; i < 3; i++) {
+        tt_request *request = with_prompt(healthy(), 4000);
+        request->cached_tokens = 3980;
+        request->prefix_bytes = request->repeated_bytes = 4 * request->cached_tokens;
+    }
+    assert_causes("");
+}
+
+RUN_TESTS(BOTH(filling_the_cache_once_is_no_long_prompt),
+          BOTH(a_first_request_many_times_slower_is_a_cold_start),
           BOTH(a_first_request_somewhat_slower_is_healthy),
           BOTH(a_reported_load_is_a_cold_start_only_when_it_stands_out),
           BOTH(more_streams_than_slots_is_queueing), BOTH(a_queue_shows_without_the_servers_timings),

@@ -96,7 +96,22 @@ TEST(a_batch_nearly_as_fast_as_one_stream_is_healthy) {
     assert_healthy();
 }
 
-RUN_TESTS(BOTH(gaps_that_grow_and_reset_are_the_kv_cache),
+TEST(a_short_warm_up_before_longer_prompts_is_no_drift) {
+    healthy()->warmup = true;
+    for (int i = 0; i < 3; i++) with_prompt(answer(10 * step, TOKENS, 2 * step), 500)->cached_tokens = 480;
+    assert_causes("");
+}
+
+TEST(a_deep_cached_context_shows_against_the_warm_up) {
+    healthy()->warmup = true;
+    for (int i = 0; i < 3; i++) with_prompt(answer(10 * step, TOKENS, 5 * step), 8000)->cached_tokens = 7980;
+    assert_causes("kv-growth");
+    assert_about(found->findings[0].cost_ms, 3 * (TOKENS - 1) * 4 * step);
+}
+
+RUN_TESTS(BOTH(a_deep_cached_context_shows_against_the_warm_up),
+          BOTH(a_short_warm_up_before_longer_prompts_is_no_drift),
+          BOTH(gaps_that_grow_and_reset_are_the_kv_cache),
           BOTH(gaps_that_reset_are_the_kv_cache_on_a_hot_machine_too),
           BOTH(gaps_that_follow_the_prompts_length_are_the_kv_cache),
           BOTH(mild_kv_growth_and_drift_are_healthy), BOTH(a_server_that_speeds_up_is_healthy),

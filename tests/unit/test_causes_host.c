@@ -157,7 +157,36 @@ TEST(one_late_read_is_no_overload) {
     assert_healthy();
 }
 
-RUN_TESTS(BOTH(a_server_that_has_its_cores_is_healthy),
+TEST(a_slow_machine_does_not_discount_the_network) {
+    for (int i = 0; i < REQUESTS; i++)
+        delay(answer(25 * step, TOKENS, 2.5 * step), 0, 100 + 60 * step)->rtt_us = us(100 + 60 * step);
+    cpu(1.2, 0.8, 0.8);
+    assert_causes("cpu-contention network-distance");
+    assert_about(found->findings[1].cost_ms, REQUESTS * (100 + 60 * step));
+}
+
+TEST(heavy_steal_from_two_threads_is_not_one_healthy_thread) {
+    answers(2);
+    cpu(1.1, 0, 0);
+    cores(TT_STEAL_US, 0.9);
+    assert_causes("cpu-contention");
+}
+
+TEST(a_runtimes_helpers_that_wait_are_no_fault) {
+    answers(1);
+    cpu(1.0, 0.3, 1.0);
+    assert_causes("");
+}
+
+TEST(half_a_thread_too_many_is_housekeeping) {
+    answers(1);
+    cpu(1.9, 0.6, 0);
+    assert_causes("");
+}
+
+RUN_TESTS(BOTH(half_a_thread_too_many_is_housekeeping), BOTH(a_runtimes_helpers_that_wait_are_no_fault),
+          BOTH(heavy_steal_from_two_threads_is_not_one_healthy_thread),
+          BOTH(a_slow_machine_does_not_discount_the_network), BOTH(a_server_that_has_its_cores_is_healthy),
           BOTH(a_steady_hog_is_contention_though_the_stream_is_smooth), BOTH(a_nice_hog_is_harmless),
           BOTH(a_hog_on_a_spare_core_is_harmless), BOTH(stolen_time_is_contention_with_a_lever_of_its_own),
           BOTH(wait_under_throttling_is_the_quota_and_no_hog),

@@ -24,7 +24,8 @@ static cpu_use use_during(const tt_run *run, tt_window window) {
     use.wanted = use.running + fmax(use.waiting, use.throttled);
     /* An idle core is stolen from too, at no cost. Only what whole threads lack can have been taken from
      * them. */
-    use.stolen = fmin(use.stolen, fmax(ceil(use.wanted - THREAD_SLACK) - use.wanted, 0));
+    double threads = ceil(use.wanted / fmax(1 - use.stolen / use.cores, 0.1) - THREAD_SLACK);
+    use.stolen = fmin(use.stolen, fmax(threads - use.wanted, 0));
     return use;
 }
 

@@ -79,8 +79,8 @@ static tt_confidence find_whole_answers(const tt_case *run_case, tt_finding *fin
 static tt_confidence find_clumps(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *summary = run_case->summary;
     /* Not the mean alone: one long stall would make every ordinary gap look like a clump. */
-    double clump_under_ms = fmin(summary->gaps.ms.mean, summary->gaps.ms.p99) / 10, clumped = 0, clumps = 0,
-           silence_ms = 0;
+    double clump_under_ms = fmin(fmin(summary->gaps.ms.mean, summary->gaps.ms.p99) / 10, 1), clumped = 0,
+           clumps = 0, silence_ms = 0;
     for (size_t r = 0; r < run_case->measured->count; r++) {
         const tt_request *request = run_case->measured->items[r];
         for (size_t i = 1; i < request->chunk_count; i++) {

@@ -23,7 +23,7 @@ static void add_stretches(stretches *all, const tt_request *request) {
         size_t to = TT_MIN(from + STRETCH_GAPS, request->chunk_count), middle = (from + to) / 2;
         gaps.count = 0;
         for (size_t i = from; i < to; i++) tt_samples_add(&gaps, tt_gap_ms(request, i));
-        double gap_ms = tt_distribution_of(&gaps).p50, weight = request->warmup ? 0 : (double)(to - from);
+        double gap_ms = tt_distribution_of(&gaps).p50, weight = (double)(to - from);
         if (isnan(gap_ms)) continue;
         all->by_context =
             tt_grow(all->by_context, &all->context_capacity, all->count + 1, sizeof(tt_observation));
@@ -43,12 +43,8 @@ typedef struct {
 static growth growth_of(const tt_case *run_case) {
     stretches all = {0};
     const tt_summary *summary = run_case->summary;
-    for (size_t i = 0; i < summary->all.count && summary->gaps.smoothness != TT_BURSTY; i++) {
-        const tt_request *request = summary->all.items[i];
-        /* The warm-up runs alone, so it compares only with a run of one stream. */
-        if (request->outcome == TT_OUTCOME_OK && (!request->warmup || run_case->timeline.most_streaming == 1))
-            add_stretches(&all, request);
-    }
+    for (size_t i = 0; i < summary->measured.count && summary->gaps.smoothness != TT_BURSTY; i++)
+        add_stretches(&all, summary->measured.items[i]);
     size_t count = all.count < MIN_STRETCHES ? 0 : all.count;
     growth result = {tt_trend_of(all.by_context, count), tt_trend_of(all.by_time, count)};
     /* Within a single answer the two are one, and the context is the likelier. */
@@ -102,10 +98,34 @@ static bool was_throttled(const tt_case *run_case) {
     return throttled;
 }
 
+/* Within answers to a long prompt the gap is nearly flat, and only a short warm-up shows what the context
+ * costs. One request is thin evidence, so it takes a large factor. */
+static tt_confidence find_deep_context(const tt_case *run_case, tt_finding *finding) {
+    const double min_factor = 3;
+    const tt_summary *summary = run_case->summary;
+    const tt_request *warmup = summary->cold;
+    /* A prompt that was meant to be cached is meant to be that long. */
+    if (!warmup || warmup->outcome != TT_OUTCOME_OK || run_case->timeline.most_streaming > 1 ||
+        tt_found(run_case, &tt_cause_prefix_cache_miss))
+        return TT_NOT_FOUND;
+    double deep_tokens = tt_distribution_over(run_case->measured, tt_prompt_tokens).p50,
+           short_ms = tt_tpot_ms(warmup);
+    finding->cost_ms = run_case->decode_ms * (1 - short_ms / summary->tpot_ms.p50);
+    if (deep_tokens < min_factor * tt_prompt_tokens(warmup) ||
+        !(summary->tpot_ms.p50 >= min_factor * short_ms) || summary->gaps.smoothness == TT_BURSTY ||
+        !tt_slows_the_answer(run_case, finding->cost_ms))
+        return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, &finding->evidence,
+                  "a token takes %s after a prompt of %s tokens, and took %s after the warm-up's %s",
+                  MS(summary->tpot_ms.p50), COUNT(deep_tokens), MS(short_ms),
+                  COUNT(tt_prompt_tokens(warmup)));
+}
+
 static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding) {
     growth found = growth_of(run_case);
     const tt_trend *trend = &found.by_context;
-    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
+    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH))
+        return find_deep_context(run_case, finding);
     finding->cost_ms = trend->excess;
     bool resets = trend->misfit < 0.8 * found.by_time.misfit;
     if (!resets && was_throttled(run_case)) return TT_NOT_FOUND;

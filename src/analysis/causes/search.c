@@ -97,7 +97,8 @@ static void discount(const tt_case *run_case, tt_finding *findings, size_t count
     for (tt_finding *finding = findings; finding < findings + count; finding++) {
         const tt_cause *cause = finding->cause;
         if (cause->slows_everything || cause->is_outside_the_time || cause->phase == TT_PHASE_TTLT ||
-            cause == &tt_cause_client_overload)
+            cause == &tt_cause_client_overload || cause == &tt_cause_network_distance ||
+            cause == &tt_cause_packet_loss)
             continue;
         finding->cost_ms *= left_share;
         tt_buf_printf(&finding->evidence, "; %.0f%% of this is counted under %s", 100 * (1 - left_share),
