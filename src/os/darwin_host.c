@@ -106,8 +106,7 @@ static void read_server_process(tt_host *host, tt_process *process) {
     /* Runnable time includes the time spent running. */
     process->wait_us =
         ticks_to_us(usage.ri_runnable_time) - ticks_to_us(usage.ri_user_time + usage.ri_system_time);
-    process->was_read = true;
-    if (!before.was_read) return;
+    if (!process->readings++) return;
     host->cpu_us += fmax(process->now.cpu_us - before.now.cpu_us, 0);
     host->system_us += fmax(process->now.system_us - before.now.system_us, 0);
     host->major_faults += fmax(process->now.major_faults - before.now.major_faults, 0);

@@ -34,20 +34,20 @@ tt_host *tt_host_open(int64_t pid, int port) {
     return host;
 }
 
-/* A process that began during the watch, such as Ollama's runner, counts from its birth. */
+/* A process counts from its first reading. What it used before we found it belongs to no one moment. */
 static double read_server_process(tt_host *host, tt_process *process, bool *reads_known) {
     tt_process_facts before = process->now;
-    if (process->born_while_watched && !process->was_read) before = (tt_process_facts){0};
+
     if (!tt_read_process(process->now.pid, &process->now)) return 0;
     double read_bytes = tt_number_in(
         tt_value_of(tt_read_system_file(&host->scratch, "/proc/%d/io", process->now.pid), "read_bytes"));
     /* A parent takes over the reads of a child that ends, so only a living leaf's own count. */
-    if (process->was_read && read_bytes > process->read_bytes &&
+    if (process->readings && read_bytes > process->read_bytes &&
         process == tt_processes_main(&host->processes))
         host->read_bytes += read_bytes - process->read_bytes;
     *reads_known |= !isnan(read_bytes);
     process->read_bytes = read_bytes;
-    process->was_read = true;
+    if (!process->readings++) return 0;
     host->system_us += fmax(process->now.system_us - before.system_us, 0);
     host->major_faults += fmax(process->now.major_faults - before.major_faults, 0);
     return fmax(process->now.cpu_us - before.cpu_us, 0);

@@ -12,7 +12,7 @@ static const double MEMORY = 0.9, MIN_SEEN_US = 50e3, MIN_UNSEEN_FACTOR = 1.5;
 
 typedef struct {
     tt_waits *waits;
-    int pid;
+    const tt_process *process;
     tt_buf scratch;
 } reading;
 
@@ -20,11 +20,13 @@ static void read_thread(void *context, int id) {
     reading *pass = context;
     tt_waits *waits = pass->waits;
     double columns_ns[2];
-    tt_read_columns(tt_read_system_file(&pass->scratch, "/proc/%d/task/%d/schedstat", pass->pid, id),
-                    columns_ns, 2);
+    tt_read_columns(
+        tt_read_system_file(&pass->scratch, "/proc/%d/task/%d/schedstat", pass->process->now.pid, id),
+        columns_ns, 2);
     if (isnan(columns_ns[1])) return;
     waits->threads = tt_grow(waits->threads, &waits->capacity, waits->count + 1, sizeof *waits->threads);
-    waits->threads[waits->count++] = (tt_thread_times){id, columns_ns[0] / 1e3, columns_ns[1] / 1e3};
+    waits->threads[waits->count++] =
+        (tt_thread_times){id, columns_ns[0] / 1e3, columns_ns[1] / 1e3, pass->process->readings <= 1};
 }
 
 static int by_id(const void *left, const void *right) {
@@ -33,6 +35,7 @@ static int by_id(const void *left, const void *right) {
 }
 
 static tt_thread_times since_last_reading(const tt_waits *waits, const tt_thread_times *now) {
+    if (now->is_of_new_process) return (tt_thread_times){now->id};
     const tt_thread_times *before = bsearch(now, waits->previous, waits->previous_count, sizeof *now, by_id);
     return before ? (tt_thread_times){now->id, fmax(now->run_us - before->run_us, 0),
                                       fmax(now->wait_us - before->wait_us, 0)}
@@ -68,9 +71,9 @@ void tt_waits_read(tt_waits *waits, const tt_processes *processes, double cpu_us
 
     reading pass = {waits};
     for (size_t i = 0; i < processes->count; i++) {
-        pass.pid = processes->items[i].now.pid;
-        if (processes->items[i].is_server)
-            tt_each_numbered_entry(read_thread, &pass, "/proc/%d/task", pass.pid);
+        pass.process = &processes->items[i];
+        if (pass.process->is_server)
+            tt_each_numbered_entry(read_thread, &pass, "/proc/%d/task", pass.process->now.pid);
     }
     tt_buf_free(&pass.scratch);
     waits->is_known = waits->count > 0;

@@ -7,6 +7,7 @@
 typedef struct {
     int id;
     double run_us, wait_us;
+    bool is_of_new_process;
 } tt_thread_times;
 
 /* Start from {0}. */

@@ -32,13 +32,12 @@ typedef struct {
 static void visit(void *context, int pid) {
     const refresh *pass = context;
     tt_processes *processes = pass->processes;
-    tt_process *known = find(processes, pass->known, pid),
-               found = {.alive = true, .born_while_watched = processes->refreshes > 0};
+    tt_process *known = find(processes, pass->known, pid), found = {.alive = true};
     if (known) {
         known->alive = true;
         if (pass->recount && !known->is_server) tt_read_process(pid, &known->now);
     } else if (processes->count < MAX_KEPT_PROCESSES && tt_read_process(pid, &found.now)) {
-        if (!found.born_while_watched) found.first_cpu_us = found.now.cpu_us;
+        if (!processes->refreshes) found.first_cpu_us = found.now.cpu_us;
         processes->items =
             tt_grow(processes->items, &processes->capacity, processes->count + 1, sizeof found);
         processes->items[processes->count++] = found;

@@ -12,9 +12,9 @@ typedef struct {
 typedef struct {
     tt_process_facts now;
     double first_cpu_us; /* when the watch began; 0 for a process that started later */
-    bool is_server, alive, born_while_watched;
+    bool is_server, alive;
     /* For the system's own code, which reads more of the server's processes. */
-    bool was_read;
+    int64_t readings;
     double read_bytes, wait_us;
 } tt_process;
 

@@ -18,7 +18,8 @@ tt_trend tt_trend_of(const tt_observation *observations, size_t count) {
     tt_samples xs[BINS] = {0}, ys[BINS] = {0};
     double weights[BINS] = {0};
     for (size_t i = 0; i < count; i++) {
-        size_t bin = (size_t)fmin((observations[i].x - least) / (most - least) * BINS, BINS - 1);
+        size_t bin =
+            (size_t)fmin((observations[i].x - least) / (most - least) * (double)BINS, (double)(BINS - 1));
         tt_samples_add(&xs[bin], observations[i].x);
         tt_samples_add(&ys[bin], observations[i].y);
         weights[bin] += observations[i].weight;
