@@ -99,7 +99,8 @@ def score(reading: Reading, sim: Sim) -> tuple[float, list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default=DEFAULT_BINARY)
-    parser.add_argument("--tokens", type=int, default=400, help="of each stream")
+    parser.add_argument("--tokens", type=int, default=400, help="of each of many streams")
+    parser.add_argument("--lone-tokens", type=int, default=1500, help="of a single one, to bound its p99")
     parser.add_argument("--gap-ms", type=int, default=20)
     options = parser.parse_args()
     if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
@@ -116,14 +117,15 @@ def main() -> int:
     print_head(*names.split(","))
     worst_us = 0.0
     for streams, busy, (reader, flags) in itertools.product((1, 256), (False, True), readers.items()):
+        tokens = options.lone_tokens if streams == 1 else options.tokens
         with (
             running_sim(launcher, "--gap", f"{options.gap_ms}ms") as sim,
             busy_loop() if busy else contextlib.nullcontext(),
         ):
             if flags is None:
-                reading = read_with_user_clock(sim, streams, options.tokens)
+                reading = read_with_user_clock(sim, streams, tokens)
             else:
-                reading = read_with_tokentail([options.binary, "run", *flags], sim, streams, options.tokens)
+                reading = read_with_tokentail([options.binary, "run", *flags], sim, streams, tokens)
         p99_us, cells = score(reading, sim)
         print_row(reader, streams, "shared" if busy else "own", *cells)
         if flags is not None:

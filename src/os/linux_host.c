@@ -14,6 +14,8 @@
 
 /* Reading every process is the dearest step, and only names the neighbours. */
 enum { FULL_READINGS_PER_RECOUNT = 5 };
+/* Less than one busy thread uses between two readings. */
+static const double IDLE_CPU_US = 90e3;
 
 struct tt_host {
     tt_processes processes;
@@ -23,6 +25,8 @@ struct tt_host {
     cpu_set_t cores;                                    /* that the server may use */
     double cpu_us, system_us, major_faults, read_bytes; /* the server's, since the first reading */
     int full_readings;
+    bool was_idle;
+    double newest_pid;
     tt_buf scratch;
 };
 
@@ -65,6 +69,7 @@ static void read_server(tt_host *host, double *values) {
     }
     if (threads == 0) return;
     host->cpu_us += cpu_us;
+    host->was_idle = cpu_us < IDLE_CPU_US;
     tt_waits_read(&host->waits, &host->processes, cpu_us);
     values[TT_SERVER_CPU_US] = host->cpu_us;
     values[TT_SERVER_SYSTEM_US] = host->system_us;
@@ -123,8 +128,21 @@ static void read_slow_counters(tt_host *host, tt_sample *sample) {
         values[TT_SERVER_CORES] = CPU_COUNT(&host->cores);
 }
 
+/* A server that sits idle in mid-run may be starting a runner, whose CPU time would pass for a neighbour's.
+ */
+static void look_for_new_processes(tt_host *host) {
+    tt_read_system_file(&host->scratch, "/proc/loadavg");
+    double newest_pid = tt_number_in(tt_span_skip(tt_span_of(strrchr(tt_buf_text(&host->scratch), ' ')), 1));
+    if (host->was_idle && newest_pid != host->newest_pid) tt_processes_refresh(&host->processes, false);
+    host->newest_pid = newest_pid;
+}
+
 void tt_host_read(tt_host *host, bool in_full, tt_sample *sample) {
-    if (in_full) read_slow_counters(host, sample);
+    if (in_full) {
+        read_slow_counters(host, sample);
+    } else {
+        look_for_new_processes(host);
+    }
     read_server(host, sample->values);
     read_cores(host, sample->values);
     tt_cgroups_read(&host->cgroups, in_full, &host->scratch, sample);
