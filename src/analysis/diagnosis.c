@@ -43,6 +43,7 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_pr
                         "--pid and --metrics";
     if (!finding.lever) finding.lever = tt_lever(finding.cause, &protocol->server);
     finding.probe = protocol->probe;
+    finding.protocols = 1;
     tt_finding *same = diagnosis->findings, *end = same + diagnosis->finding_count;
     while (same < end && same->cause != finding.cause) same++;
     if (same == end) {
@@ -53,7 +54,9 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_pr
     /* What one plain stream shows says more than what an experiment provoked. */
     bool replaces = finding.cost_ms > same->cost_ms && tt_probe_provokes(same->probe);
     tt_buf_free(replaces ? &same->evidence : &finding.evidence);
+    size_t protocols = same->protocols + 1;
     if (replaces) *same = finding;
+    same->protocols = protocols;
     same->cost_ms = cost_ms;
 }
 
@@ -161,8 +164,11 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
     tt_summary *summary = &diagnosis->summaries[index], before = {0};
     tt_summarise(diagnosis->run, protocol, summary);
     if (baseline) tt_summarise(baseline, &baseline->protocols[index], &before);
+    tt_summary seen = *summary;
+    bool is_rejudged = summary->gaps.smoothness == TT_BURSTY;
+    if (is_rejudged) seen.gaps = tt_gaps_for_causes(&summary->measured);
     tt_case run_case =
-        tt_case_of(summary, tt_probe_provokes(protocol->probe) ? NULL : budget, baseline ? &before : NULL);
+        tt_case_of(&seen, tt_probe_provokes(protocol->probe) ? NULL : budget, baseline ? &before : NULL);
     tt_finding findings[TT_CAUSE_COUNT];
     size_t count = tt_find_causes(&run_case, findings);
     for (size_t i = 0; i < count; i++) add_finding(diagnosis, findings[i], protocol);
@@ -170,19 +176,27 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
     add_blames(diagnosis, &run_case);
     diagnosis->ok += summary->ok;
     diagnosis->failed += summary->failed;
+    for (tt_latency latency = 0; latency < TT_LATENCIES; latency++)
+        if (run_case.misses[latency].over_ms > diagnosis->misses[latency].over_ms)
+            diagnosis->misses[latency] = run_case.misses[latency];
     tt_case_free(&run_case);
+    if (is_rejudged) tt_gaps_free(&seen.gaps);
     tt_summary_free(&before);
 }
 
 tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline) {
     tt_diagnosis *diagnosis = tt_alloc(1, sizeof *diagnosis);
     diagnosis->run = run;
+    diagnosis->has_budget = budget != NULL;
     diagnosis->summaries = tt_alloc(run->protocol_count, sizeof(tt_summary));
     for (size_t i = 0; i < run->protocol_count; i++) diagnose_protocol(diagnosis, i, budget, baseline);
     diagnosis->experiments = tt_experiments_of(diagnosis->summaries, run->protocol_count);
     tt_finding growth = {0};
     const tt_protocol *where = tt_growth_across_probes(diagnosis->summaries, run->protocol_count, &growth);
     if (where) add_finding(diagnosis, growth, where);
+    tt_finding prefill = {0};
+    where = tt_prefill_across_probes(diagnosis->summaries, run->protocol_count, &prefill);
+    if (where) add_finding(diagnosis, prefill, where);
     add_views(diagnosis);
     qsort(diagnosis->findings, diagnosis->finding_count, sizeof(tt_finding), costliest_first);
     return diagnosis;

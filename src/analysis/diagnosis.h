@@ -45,6 +45,8 @@ typedef struct {
     tt_two_views views[4];
     size_t view_count;
     tt_experiments experiments;
+    bool has_budget;
+    tt_miss misses[TT_LATENCIES];
 } tt_diagnosis;
 
 /* `budget` and `baseline` may be NULL; a baseline must have passed tt_same_protocols. Free the result. */

@@ -139,3 +139,17 @@ const tt_protocol *tt_growth_across_probes(const tt_summary *summaries, size_t c
                   COUNT(prompt_tokens(deep)));
     return deep->protocol;
 }
+
+const tt_protocol *tt_prefill_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding) {
+    const double noticeable_ms = 200;
+    const tt_summary *medium = probe_named(summaries, count, TT_PROBE_MEDIUM_PROMPT),
+                     *longer = probe_named(summaries, count, TT_PROBE_LONG_PROMPT);
+    if (!medium || !longer ||
+        longer->ttft_ms.min < fmax(TT_MIN_GROWTH * medium->ttft_ms.p50, medium->ttft_ms.p50 + noticeable_ms))
+        return NULL;
+    *finding = (tt_finding){&tt_cause_long_prompt, TT_PHASE_TTFT, TT_HIGH,
+                            (longer->ttft_ms.mean - medium->ttft_ms.p50) * (double)longer->ok};
+    tt_buf_printf(&finding->evidence, "the first token takes %s more for each 1,000 tokens of prompt",
+                  MS(for_each_thousand(medium->ttft_ms.p50, longer->ttft_ms.p50, medium, longer)));
+    return longer->protocol;
+}

@@ -21,3 +21,5 @@ typedef struct {
 tt_experiments tt_experiments_of(const tt_summary *summaries, size_t count);
 /* KV growth that only two protocols together show. Returns the protocol that it cost, or NULL. */
 const tt_protocol *tt_growth_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding);
+/* The same for the cost of a long prompt. */
+const tt_protocol *tt_prefill_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding);

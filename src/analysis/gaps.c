@@ -73,7 +73,7 @@ static void fill_bins(tt_gaps *gaps, const double *sorted) {
     }
 }
 
-tt_gaps tt_gaps_of(const tt_requests *requests) {
+static tt_gaps gaps_of(const tt_requests *requests, double max_clump_gap_ms) {
     tt_gaps gaps = {.tail_ratio = NAN, .usual_ms = NAN};
     tt_samples samples = {0};
     for (size_t r = 0; r < requests->count; r++) {
@@ -90,7 +90,7 @@ tt_gaps tt_gaps_of(const tt_requests *requests) {
     /* Where every gap is 0 so is the mean, and they are one clump all the same. */
     double clump_ms = fmax(CLUMP_SHARE_OF_MEAN * gaps.ms.mean * (1 - ROUNDING_SHARE), CLOCK_STEP_MS);
     size_t clumped = tt_count_below(samples.values, n, clump_ms);
-    bool bursty = clumped * 2 > n;
+    bool bursty = clumped * 2 > n && gaps.ms.p50 < max_clump_gap_ms;
     gaps.usual_ms = bursty ? tt_percentile(samples.values + clumped, n - clumped, 0.5) : gaps.ms.p50;
     if (!bursty) gaps.tail_ratio = gaps.ms.p99 / gaps.ms.p50;
     for (size_t r = 0; r < requests->count; r++) find_stalls(&gaps, requests->items[r]);
@@ -99,6 +99,15 @@ tt_gaps tt_gaps_of(const tt_requests *requests) {
     fill_bins(&gaps, samples.values);
     tt_samples_free(&samples);
     return gaps;
+}
+
+tt_gaps tt_gaps_of(const tt_requests *requests) {
+    return gaps_of(requests, INFINITY);
+}
+
+tt_gaps tt_gaps_for_causes(const tt_requests *requests) {
+    const double wire_pace_ms = 1;
+    return gaps_of(requests, wire_pace_ms);
 }
 
 void tt_gaps_free(tt_gaps *gaps) {

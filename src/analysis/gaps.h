@@ -31,6 +31,9 @@ typedef struct {
 } tt_gaps;
 
 tt_gaps tt_gaps_of(const tt_requests *requests);
+/* A few very long silences lift the mean until even gaps pass for clumps, and then none counts as a stall.
+ * This takes only gaps at the wire's own pace for a clump, so that causes can see those silences. */
+tt_gaps tt_gaps_for_causes(const tt_requests *requests);
 void tt_gaps_free(tt_gaps *gaps);
 /* NULL for TT_SMOOTHNESS_UNKNOWN. */
 const char *tt_smoothness_name(tt_smoothness smoothness);

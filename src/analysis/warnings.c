@@ -1,5 +1,6 @@
 #include "analysis/warnings.h"
 
+#include <math.h>
 #include <stdio.h>
 
 /* Prose and code take 3 to 5 bytes a token, and no common tokenizer averages over this. */
@@ -71,6 +72,12 @@ static bool came_all_at_once(const tt_protocol *protocol, const tt_request *requ
            tt_tpot_ms(request) < 0.1;
 }
 
+static bool only_reasoned(const tt_protocol *protocol, const tt_request *request) {
+    (void)protocol;
+    return request->chunks[request->chunk_count - 1].kind == TT_CHUNK_REASONING &&
+           isnan(tt_first_visible_ms(request));
+}
+
 /* How many measured requests show the sign, and the first that does. */
 typedef struct {
     const tt_request *first;
@@ -110,6 +117,9 @@ static void warn_of_other_work(tt_summary *summary) {
     if (look_for(summary, other_model_answered, &seen))
         warn(summary, "other-model", "asked for %s, but the server answered as %s", protocol->model,
              seen.first->served_model);
+    if (look_for(summary, only_reasoned, &seen))
+        warn(summary, "only-reasoning", "%s answers ended before any visible text; raise --max-tokens",
+             seen.share);
     if (look_for(summary, came_all_at_once, &seen))
         warn(summary, "all-at-once",
              "%s answers came all at once, so their pace is not the model's; look for a buffering proxy",

@@ -80,16 +80,16 @@ tt_exit tt_print_summary(const tt_run *run, const char *path, bool as_json, int6
     return ok ? TT_EXIT_OK : TT_EXIT_UNDECIDED;
 }
 
-void tt_print_why(const tt_diagnosis *diagnosis, const char *new_path, bool as_json) {
+void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, bool as_json) {
     tt_screen screen = tt_stdout_screen();
     if (as_json) {
         tt_json_open(&screen.text, NULL, '{');
         tt_render_why_json(diagnosis, &screen.text);
-        tt_json_put_text(&screen.text, "file", new_path);
+        tt_json_put_text(&screen.text, "file", path);
         tt_buf_puts(&screen.text, "}\n");
     } else {
         tt_render_why(diagnosis, &screen);
-        if (new_path) add_file(&screen, new_path, NULL);
+        if (is_new) add_file(&screen, path, NULL);
     }
     tt_screen_print(&screen);
 }

@@ -10,5 +10,5 @@ void tt_screen_print(tt_screen *screen);
 
 /* Returns the exit code that the run's requests call for, when `max_errors` may fail. */
 tt_exit tt_print_summary(const tt_run *run, const char *path, bool as_json, int64_t max_errors);
-/* `new_path` is the run file that the command has just written, or NULL. */
-void tt_print_why(const tt_diagnosis *diagnosis, const char *new_path, bool as_json);
+/* `is_new` where the command has just written the run file. */
+void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, bool as_json);

@@ -80,8 +80,10 @@ static bool experiment(why_state *state, tt_error *err) {
 
     tt_probe_cost cost = tt_probe_cost_of(plan.long_prompt_tokens);
     fprintf(stderr,
-            "the experiments send %s requests: about %s prompt tokens, and at most %s output tokens\n",
-            COUNT(cost.requests), COUNT(cost.prompt_tokens), COUNT(cost.output_tokens));
+            "the experiments send %s requests: about %s prompt tokens, and at most %s output tokens; %s of "
+            "the requests only warm up\n",
+            COUNT(cost.requests), COUNT(cost.prompt_tokens), COUNT(cost.output_tokens),
+            COUNT(cost.requests - cost.measured));
     session->progress.requests = cost.measured;
     if (!tt_session_open(session, err)) return false;
     char id_prefix[20];
@@ -106,13 +108,19 @@ static tt_exit explain(why_state *state, tt_error *err) {
                      "the baseline holds no experiments to set these against");
         return TT_EXIT_UNDECIDED;
     }
+    if (!is_live && (chosen->idle_us || chosen->prompt_tokens || chosen->session.output ||
+                     chosen->session.pid || chosen->session.metrics_url || chosen->session.model_file)) {
+        tt_fail(err, "give it to tokentail run, or to why with a URL",
+                "an option that shapes a measurement cannot change a run file");
+        return TT_EXIT_INPUT;
+    }
     tt_run *run = &state->session.run;
     if (!(is_live ? experiment(state, err) : tt_run_load(operand, run, err))) return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_same_protocols(run, &state->baseline, err)) return TT_EXIT_UNDECIDED;
 
     tt_diagnosis *diagnosis =
         tt_diagnose(run, chosen->budget ? &state->budget : NULL, chosen->baseline ? &state->baseline : NULL);
-    tt_print_why(diagnosis, state->session.path, chosen->json);
+    tt_print_why(diagnosis, is_live ? state->session.path : operand, is_live, chosen->json);
     tt_exit code = is_live && diagnosis->failed         ? TT_EXIT_TARGET
                    : diagnosis->ok || diagnosis->failed ? TT_EXIT_OK
                                                         : TT_EXIT_UNDECIDED;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -78,16 +79,23 @@ static void judge_late_read(tt_arrival *arrival, tt_read_history *history, int f
                             int64_t unwatched_since_us) {
     tt_read_history before = *history;
     tt_loop_begin_reads(history, fd);
-    const tt_socket_stats *counted = &history->counted;
-    if (arrival->by_kernel && !arrival->was_away && counted->out_of_order > before.counted.out_of_order) {
+    tt_socket_stats counted = history->counted;
+    /* The kernel counts segments as they come, not as they are read. While some wait, the old count stands.
+     */
+    int unread_bytes = 0;
+    if (ioctl(fd, FIONREAD, &unread_bytes) == 0 && unread_bytes > 0) {
+        history->counted.data_segments = before.counted.data_segments;
+        history->reads_since_count = before.reads_since_count;
+    }
+    if (arrival->by_kernel && !arrival->was_away && counted.out_of_order > before.counted.out_of_order) {
         /* These bytes waited behind a lost segment. Their stamp is older than the moment that a reader could
          * have them. */
         arrival->at_us = now_us;
         return;
     }
     bool one_segment_a_read =
-        counted->data_segments >= 0 &&
-        counted->data_segments - before.counted.data_segments <= before.reads_since_count;
+        counted.data_segments >= 0 &&
+        counted.data_segments - before.counted.data_segments <= before.reads_since_count;
     if (!arrival->by_kernel || !one_segment_a_read)
         arrival->window_us = TT_MAX(arrival->at_us - unwatched_since_us, 1);
 }

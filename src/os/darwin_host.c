@@ -5,12 +5,18 @@
 #include <mach/mach.h>
 #include <mach/mach_time.h>
 #include <math.h>
-#include <notify.h>
+
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "os/processes.h"
+
+/* From libSystem. Not every cross-compiler ships <notify.h>. */
+uint32_t notify_register_check(const char *name, int *token);
+uint32_t notify_get_state(int token, uint64_t *state);
+uint32_t notify_cancel(int token);
+enum { NOTIFY_STATUS_OK };
 
 enum { FULL_READINGS_PER_RECOUNT = 5, MAX_DESCRIPTORS = 4096 };
 

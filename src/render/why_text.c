@@ -12,7 +12,8 @@ static double per_request(const tt_diagnosis *diagnosis, double total_ms) {
 
 static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
     tt_buf_printf(out, "cost %s", MS(finding->cost_ms));
-    bool has_share = !finding->cause->is_outside_the_time && finding->cost_ms <= diagnosis->total_ms;
+    bool has_share = !finding->cause->is_outside_the_time && !finding->is_of_failures &&
+                     finding->cost_ms <= diagnosis->total_ms;
     if (has_share && diagnosis->total_ms > 0)
         tt_buf_printf(out, ", %.0f%% of the time", 100 * finding->cost_ms / diagnosis->total_ms);
 }
@@ -33,6 +34,9 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
                       "tokentail itself could not keep up, so doubt all that follows.");
     } else if (!diagnosis->ok) {
         tt_screen_row(screen, TT_STRONG, NULL, "Every request failed.");
+    } else if (top->is_of_failures) {
+        tt_screen_row(screen, TT_STRONG, NULL, "%s of %s requests failed.", COUNT(diagnosis->failed),
+                      COUNT(diagnosis->ok + diagnosis->failed));
     } else if (only_provoked) {
         tt_screen_row(screen, TT_STRONG, NULL,
                       "One plain stream shows no fault. Under harder work, the first to show is %s.",
@@ -73,8 +77,12 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
     tt_screen_styled(screen, TT_STRONG, "%s", finding->cause->id);
     tt_buf_printf(&screen->text, " · %s · %s confidence\n", cost.ptr,
                   tt_confidence_names[finding->confidence]);
-    if (tt_probe_provokes(finding->probe))
-        tt_screen_row(screen, TT_FAINT, "in", "the experiment \"%s\"", finding->probe);
+    if (finding->protocols > 1) {
+        tt_screen_row(screen, TT_FAINT, "in", "%zu parts of the run; these signs are from %s%s",
+                      finding->protocols, *finding->probe ? "the probe " : "one", finding->probe);
+    } else if (*finding->probe) {
+        tt_screen_row(screen, TT_FAINT, "in", "the probe %s", finding->probe);
+    }
     tt_screen_row(screen, TT_FAINT, "signs", "%s", tt_buf_text(&finding->evidence));
     tt_screen_row(screen, TT_GOOD, "lever", "%s", finding->lever);
     tt_buf_free(&cost);
@@ -102,6 +110,17 @@ static void add_views(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_screen_parts(screen, TT_PLAIN, "server", &parts);
 }
 
+static void add_budget(const tt_diagnosis *diagnosis, tt_screen *screen) {
+    if (!diagnosis->has_budget || !diagnosis->ok) return;
+    tt_buf missed = {0};
+    for (tt_latency latency = 0; latency < TT_LATENCIES; latency++)
+        if (diagnosis->misses[latency].over_ms > 0)
+            tt_add_part(&missed, "%s", diagnosis->misses[latency].words);
+    tt_screen_row(screen, missed.len ? TT_WARN : TT_GOOD, "budget", "%s%s",
+                  missed.len ? "missed: " : "the good requests' figures are within it", tt_buf_text(&missed));
+    tt_buf_free(&missed);
+}
+
 static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_run *run = diagnosis->run;
     bool has_metrics = run->series[TT_SCRAPE_US].count, has_process = run->series[TT_SERVER_CPU_US].count;
@@ -116,7 +135,10 @@ static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_screen_parts(screen, TT_PLAIN, "watched", &parts);
     const char *front =
         diagnosis->summaries[0].measured.count ? diagnosis->summaries[0].measured.items[0]->front : "";
-    if (has_process && !*front) return;
+    if (run->end.reason == TT_END_NONE || run->end.reason == TT_END_INTERRUPTED)
+        tt_screen_row(screen, TT_WARN, "warning",
+                      "the run did not reach its end; these are the requests that had finished");
+    if ((has_process && !*front) || !diagnosis->ok) return;
     tt_screen_row(screen, TT_WARN, "unseen",
                   "the model's own process, so a busy, capped or paging host can pass for a slow model; %s",
                   run->protocols[0].server.local ? "name it with --pid, as a user who may see it"
@@ -136,6 +158,7 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
                       diagnosis->experiments.items[i].words);
     for (size_t i = 0; i < diagnosis->finding_count; i++) add_finding(diagnosis, i, screen);
     tt_buf_putc(&screen->text, '\n');
+    add_budget(diagnosis, screen);
     add_blames(diagnosis, screen);
     add_views(diagnosis, screen);
     tt_render_run_floor(&diagnosis->summaries[0], screen);

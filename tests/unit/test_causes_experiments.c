@@ -21,13 +21,13 @@ static tt_experiment result(const char *id) {
 
 TEST(the_cost_of_a_thousand_tokens_leaves_out_the_fixed_wait) {
     experiments(1, 1);
-    assert_healthy();
+    assert_causes("long-prompt");
     assert_near(result("prompt-length").ms_per_1000_tokens, 100 * step, 0.01);
 }
 
 TEST(a_gap_that_is_long_only_after_a_long_prompt_is_the_kv_cache) {
     experiments(3, 1);
-    assert_causes("kv-growth");
+    assert_causes("long-prompt kv-growth");
     assert_string_equal(found->findings[0].probe, TT_PROBE_LONG_PROMPT);
 }
 

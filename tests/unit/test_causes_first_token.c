@@ -163,7 +163,14 @@ TEST(filling_the_cache_once_is_no_long_prompt) {
     assert_causes("");
 }
 
-RUN_TESTS(BOTH(filling_the_cache_once_is_no_long_prompt),
+TEST(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss) {
+    answer(400, TOKENS, step)->warmup = true;
+    for (int i = 0; i < REQUESTS; i++) with_prompt(answer(400, 2, step), 1000)->repeated_bytes = i ? 3900 : 0;
+    assert_causes("");
+}
+
+RUN_TESTS(BOTH(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss),
+          BOTH(filling_the_cache_once_is_no_long_prompt),
           BOTH(a_first_request_many_times_slower_is_a_cold_start),
           BOTH(a_first_request_somewhat_slower_is_healthy),
           BOTH(a_reported_load_is_a_cold_start_only_when_it_stands_out),

@@ -122,7 +122,18 @@ TEST(a_stall_in_reasoning_is_counted_once) {
     assert_about(found->spent_ms[TT_SPENT_REASONING], 40 * step);
 }
 
-RUN_TESTS(BOTH(a_stall_in_all_streams_is_put_down_to_the_prompt_that_was_prefilled),
+TEST(a_prefill_that_dwarfs_the_answer_is_still_named) {
+    tt_request *stream = healthy();
+    double from_ms = at_ms(stream, 30);
+    delay(stream, 31, 2000 * step);
+    with_prompt(answer_at(from_ms, 2000 * step, 1, step), 4000);
+    diagnose();
+    assert_string_equal(found->findings[0].cause->id, "prefill-interference");
+    assert_about(found->spent_ms[TT_SPENT_STALLS], 2000 * step);
+}
+
+RUN_TESTS(BOTH(a_prefill_that_dwarfs_the_answer_is_still_named),
+          BOTH(a_stall_in_all_streams_is_put_down_to_the_prompt_that_was_prefilled),
           BOTH(a_request_sent_late_in_a_stall_did_not_cause_it),
           BOTH(another_clients_prompt_shows_in_the_servers_count),
           BOTH(a_stall_while_the_server_preempts_is_preemption),

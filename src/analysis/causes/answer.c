@@ -66,7 +66,7 @@ static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *f
     /* A tail that is over its limit while the usual gap is under it is not the floor's doing. */
     if (miss == &misses[TT_GAP] && summary->gaps.stall_count) return TT_NOT_FOUND;
     bool is_whole = miss == &misses[TT_TTLT];
-    double over_ms = miss->over_ms * (double)(is_whole ? run_case->measured->count : summary->gaps.ms.n);
+    double over_ms = tt_miss_cost_ms(run_case, (tt_latency)(miss - misses));
     finding->cost_ms = fmin(over_ms - tt_accounted_ms(run_case, is_whole ? TT_PHASE_TTLT : TT_PHASE_GAP),
                             run_case->decode_ms);
     if (finding->cost_ms <= 0) return TT_NOT_FOUND;

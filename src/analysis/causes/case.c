@@ -86,6 +86,15 @@ bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall) {
     return fed > 0 && 4 * fed >= others;
 }
 
+double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency) {
+    const tt_miss *miss = &run_case->misses[latency];
+    /* Longer answers than this run's miss by more, so only the share carries over. */
+    if (miss->is_projected) return run_case->total_ms * miss->over_ms / (miss->over_ms + miss->limit_ms);
+    size_t count =
+        latency == TT_GAP || latency == TT_TPOT ? run_case->summary->gaps.ms.n : run_case->measured->count;
+    return fmin(miss->over_ms * (double)count, run_case->total_ms);
+}
+
 const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause) {
     for (size_t i = 0; i < run_case->finding_count; i++)
         if (run_case->findings[i].cause == cause) return &run_case->findings[i];

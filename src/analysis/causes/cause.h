@@ -22,8 +22,10 @@ typedef struct {
     tt_confidence confidence;
     double cost_ms; /* summed over the requests */
     tt_buf evidence;
-    const char *lever; /* NULL for the cause's usual one on this server */
-    const char *probe; /* of the protocol that showed it */
+    const char *lever;   /* NULL for the cause's usual one on this server */
+    const char *probe;   /* of the protocol that showed it */
+    size_t protocols;    /* how many showed it */
+    bool is_of_failures; /* its cost is the time that failed requests took */
 } tt_finding;
 
 /* All that a cause may look at. */
@@ -65,6 +67,8 @@ bool tt_slows_the_answer(const tt_case *run_case, double cost_ms);
 bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms);
 /* Whether other streams got chunks all through the stall, so that the server as a whole had not stopped. */
 bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall);
+/* The time in this run by which a limit was missed. */
+double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency);
 const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause);
 
 static inline double tt_per_request(const tt_case *run_case, double total) {

@@ -11,15 +11,21 @@ static double share_of_prompt(const tt_request *request, int64_t bytes) {
                                                   : 0;
 }
 
+static double prefill_or_wait_ms(const tt_request *request) {
+    return request->server_prefill_us >= 0 ? tt_server_prefill_ms(request) : tt_ttft_ms(request);
+}
+
 /* Where the server does not say what it cached: whether requests with a shared start were no quicker. */
 static bool cache_seems_off(const tt_case *run_case) {
     tt_samples shared = {0}, fresh = {0};
-    for (size_t i = 0; i < run_case->measured->count; i++) {
-        const tt_request *request = run_case->measured->items[i];
-        double share = share_of_prompt(request, request->prefix_bytes),
-               ms_per_token = run_case->waits[i].prefill_ms / tt_prompt_tokens(request);
-        if (request->cached_tokens < 0 && tt_prompt_tokens(request) > SHORT_PROMPT_TOKENS)
-            tt_samples_add(share > 0.5 ? &shared : &fresh, share > 0.5 || share < 0.1 ? ms_per_token : NAN);
+    for (size_t i = 0, measured = 0; i < run_case->summary->all.count; i++) {
+        const tt_request *request = run_case->summary->all.items[i];
+        if (request->outcome != TT_OUTCOME_OK) continue;
+        double share = share_of_prompt(request, request->prefix_bytes);
+        double ms = request->warmup ? prefill_or_wait_ms(request) : run_case->waits[measured++].prefill_ms;
+        if (request->cached_tokens < 0 && tt_prompt_tokens(request) > SHORT_PROMPT_TOKENS &&
+            (share > 0.5 || share < 0.1))
+            tt_samples_add(share > 0.5 ? &shared : &fresh, ms / tt_prompt_tokens(request));
     }
     return tt_distribution_take(&shared).p50 > 0.8 * tt_distribution_take(&fresh).p50;
 }
@@ -44,15 +50,17 @@ static prompt_work work_of(const tt_case *run_case, const tt_request *request, b
     return work;
 }
 
-/* Where the server gives no prefill time, a short prompt's wait shows what is not the prompt's doing. */
+/* A short prompt's wait shows what is not the prompt's doing. All of a run's experiments share one server. */
 static double fixed_wait_ms(const tt_case *run_case) {
+    const tt_protocol *protocol = run_case->summary->protocol;
     double least_ms = NAN;
-    for (size_t i = 0; i < run_case->summary->all.count; i++) {
-        const tt_request *request = run_case->summary->all.items[i];
-        if (request->outcome == TT_OUTCOME_OK && tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
-            least_ms = fmin(least_ms, tt_ttft_ms(request));
+    for (size_t i = 0; i < run_case->run->request_count; i++) {
+        const tt_request *request = &run_case->run->requests[i];
+        if ((*protocol->probe || request->protocol == protocol->id) && request->outcome == TT_OUTCOME_OK &&
+            tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
+            least_ms = fmin(least_ms, prefill_or_wait_ms(request));
     }
-    return run_case->summary->server_prefill_ms.n ? 0 : least_ms;
+    return least_ms;
 }
 
 typedef struct {

@@ -28,7 +28,14 @@ static double failures_ms(const tt_case *run_case, tt_finding *finding) {
                       summary->errors[kind].message);
         finding->lever = tt_failure_next_step(kind);
         finding->phase = TT_PHASE_TTLT;
-        return (double)count * fmax(summary->ttlt_ms.p50, 1);
+        finding->is_of_failures = true;
+        double wasted_ms = 0.001;
+        for (size_t i = 0; i < summary->all.count; i++) {
+            const tt_request *request = summary->all.items[i];
+            if (request->error == kind && !request->warmup)
+                wasted_ms += tt_ms(TT_MAX(request->end_us - request->due_us, 0));
+        }
+        return wasted_ms;
     }
     return 0;
 }
@@ -39,7 +46,7 @@ static double first_token_ms(const tt_case *run_case, tt_finding *finding) {
         const tt_request *request = run_case->measured->items[i];
         /* No server prefills a token more slowly than it decodes one. */
         double beyond_prefill_ms =
-            run_case->waits[i].prefill_ms - tt_new_prompt_tokens(request) * tt_tpot_ms(request);
+            run_case->waits[i].prefill_ms - tt_prompt_tokens(request) * tt_tpot_ms(request);
         if (request->server_prefill_us < 0 && beyond_prefill_ms > 0 &&
             tt_ttft_ms(request) >= SLOW_FIRST_TOKEN_MS)
             unknown_ms += beyond_prefill_ms;
@@ -80,9 +87,7 @@ static double budget_ms(const tt_case *run_case, tt_finding *finding) {
         if (miss->over_ms == 0 || tt_accounted_ms(run_case, phases[latency]) > 0) continue;
         tt_buf_printf(&finding->evidence, "%s, with no fault to be seen", miss->words);
         finding->phase = phases[latency];
-        return fmin(miss->over_ms * (double)(phases[latency] == TT_PHASE_GAP ? run_case->summary->gaps.ms.n
-                                                                             : run_case->measured->count),
-                    run_case->total_ms);
+        return tt_miss_cost_ms(run_case, latency);
     }
     return 0;
 }
@@ -98,23 +103,9 @@ static double tail_ms(const tt_case *run_case, tt_finding *finding) {
     return (gaps->ms.p99 - gaps->ms.p50) * (double)gaps->ms.n / 100;
 }
 
-/* A few very long silences lift the mean until even gaps pass for clumps, and then none counts as a stall.
- * True clumps come at the wire's pace. */
-static double silences_ms(const tt_case *run_case, tt_finding *finding) {
-    const double wire_pace_ms = 1, noticeable_ms = 200;
-    const tt_gaps *gaps = &run_case->summary->gaps;
-    if (gaps->smoothness != TT_BURSTY || gaps->stall_count || gaps->ms.p50 < wire_pace_ms ||
-        gaps->ms.max < noticeable_ms || tt_accounted_ms(run_case, TT_PHASE_GAP) > 0)
-        return 0;
-    tt_buf_printf(&finding->evidence, "the stream stood still for up to %s, against a median gap of %s",
-                  MS(gaps->ms.max), MS(gaps->ms.p50));
-    finding->phase = TT_PHASE_GAP;
-    return (gaps->ms.mean - gaps->ms.p50) * (double)gaps->ms.n;
-}
-
 static tt_confidence find_unexplained(const tt_case *run_case, tt_finding *finding) {
-    static double (*const looks[])(const tt_case *, tt_finding *) = {
-        failures_ms, first_token_ms, baseline_ms, budget_ms, tail_ms, silences_ms};
+    static double (*const looks[])(const tt_case *, tt_finding *) = {failures_ms, first_token_ms, baseline_ms,
+                                                                     budget_ms, tail_ms};
     for (size_t i = 0; i < TT_COUNT(looks); i++) {
         tt_finding one = {.cause = finding->cause};
         one.cost_ms = looks[i](run_case, &one);
