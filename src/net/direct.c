@@ -96,9 +96,9 @@ static void start_connecting(direct_link *link) {
 
 static void on_close(direct_link *link, int error) {
     bool ends_well = !error && tt_http_ends_at_close(&link->parser);
-    /* A reset means that the server closed with our request unread. */
-    bool was_stale = link->reused && !link->got_bytes &&
-                     (error || now_us(link) - link->sending.at_us < TT_STALE_CONNECTION_US);
+
+    bool was_stale =
+        link->reused && !link->got_bytes && now_us(link) - link->sending.at_us < TT_STALE_CONNECTION_US;
     hang_up(link);
     if (ends_well) {
         end_call(link, false, &(tt_arrival){.at_us = link->base.reads.floor_us});

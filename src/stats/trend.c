@@ -6,7 +6,7 @@
 #include "stats/distribution.h"
 
 enum { BINS = 5 };
-static const double NOISE = 0.9;
+static const double NOISE = 0.75;
 
 tt_trend tt_trend_of(const tt_observation *observations, size_t count) {
     tt_trend trend = {.low_x = NAN, .high_x = NAN, .low_y = NAN, .high_y = NAN, .misfit = INFINITY};

@@ -169,7 +169,13 @@ TEST(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss) {
     assert_causes("");
 }
 
-RUN_TESTS(BOTH(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss),
+TEST(one_lost_handshake_is_no_fault_of_the_set_up) {
+    for (int i = 0; i < 4; i++) healthy()->tcp_us = i ? 100 : us(1000 + 100 * step);
+    assert_causes("");
+}
+
+RUN_TESTS(BOTH(one_lost_handshake_is_no_fault_of_the_set_up),
+          BOTH(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss),
           BOTH(filling_the_cache_once_is_no_long_prompt),
           BOTH(a_first_request_many_times_slower_is_a_cold_start),
           BOTH(a_first_request_somewhat_slower_is_healthy),

@@ -132,17 +132,21 @@ TEST(a_prefill_that_dwarfs_the_answer_is_still_named) {
     assert_about(found->spent_ms[TT_SPENT_STALLS], 2000 * step);
 }
 
-RUN_TESTS(BOTH(a_prefill_that_dwarfs_the_answer_is_still_named),
-          BOTH(a_stall_in_all_streams_is_put_down_to_the_prompt_that_was_prefilled),
-          BOTH(a_request_sent_late_in_a_stall_did_not_cause_it),
-          BOTH(another_clients_prompt_shows_in_the_servers_count),
-          BOTH(a_stall_while_the_server_preempts_is_preemption),
-          BOTH(preemptions_of_other_clients_are_harmless),
-          BOTH(a_stall_at_one_place_in_every_answer_is_a_shape_change),
-          BOTH(stalls_where_the_cache_grows_are_a_shape_change), BOTH(stalls_on_a_beat_are_a_periodic_pause),
-          BOTH(a_freeze_among_small_pauses_is_not_put_down_to_their_beat),
-          BOTH(a_beat_of_throttling_is_the_quota),
-          BOTH(stalls_with_no_pattern_are_unexplained_and_name_a_probe),
-          BOTH(a_freeze_that_dwarfs_the_whole_answer_is_not_healthy),
-          BOTH(one_small_stall_in_a_long_run_is_listed_but_is_no_cause),
-          BOTH(a_stall_in_reasoning_is_counted_once))
+TEST(a_slow_stretch_at_a_deep_context_is_no_beat) {
+    answers(1);
+    with_prompt(answer(10 * step, TOKENS, 60 + 10 * step), 8000)->cached_tokens = 7980;
+    assert_causes("kv-growth");
+}
+
+RUN_TESTS(
+    BOTH(a_slow_stretch_at_a_deep_context_is_no_beat), BOTH(a_prefill_that_dwarfs_the_answer_is_still_named),
+    BOTH(a_stall_in_all_streams_is_put_down_to_the_prompt_that_was_prefilled),
+    BOTH(a_request_sent_late_in_a_stall_did_not_cause_it),
+    BOTH(another_clients_prompt_shows_in_the_servers_count),
+    BOTH(a_stall_while_the_server_preempts_is_preemption), BOTH(preemptions_of_other_clients_are_harmless),
+    BOTH(a_stall_at_one_place_in_every_answer_is_a_shape_change),
+    BOTH(stalls_where_the_cache_grows_are_a_shape_change), BOTH(stalls_on_a_beat_are_a_periodic_pause),
+    BOTH(a_freeze_among_small_pauses_is_not_put_down_to_their_beat), BOTH(a_beat_of_throttling_is_the_quota),
+    BOTH(stalls_with_no_pattern_are_unexplained_and_name_a_probe),
+    BOTH(a_freeze_that_dwarfs_the_whole_answer_is_not_healthy),
+    BOTH(one_small_stall_in_a_long_run_is_listed_but_is_no_cause), BOTH(a_stall_in_reasoning_is_counted_once))

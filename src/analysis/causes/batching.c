@@ -77,7 +77,8 @@ static tt_confidence explain_prefill(const tt_case *run_case, const tt_stall *st
     tt_buf unused = {0};
     bool has_its_own_place = tt_cause_shape_change.explain(run_case, stall, &unused);
     tt_buf_free(&unused);
-    if (has_its_own_place || !was_computing(run_case, window)) return TT_NOT_FOUND;
+    if (has_its_own_place || tt_is_in_a_slow_stretch(stall) || !was_computing(run_case, window))
+        return TT_NOT_FOUND;
     /* Its metrics would have shown a prompt; they may only be late. */
     if (!isnan(foreign) && !(tt_max_around(run_case->run, TT_RUNNING, window) >
                              (double)tt_in_flight_during(&run_case->timeline, window)))
@@ -131,6 +132,13 @@ static tt_confidence find_batch_slowdown(const tt_case *run_case, tt_finding *fi
                   MS(alone_ms.p50), MS(shared_ms.p50), batch_sum / (double)shared_ms.n);
 }
 
+static tt_confidence explain_batch(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    tt_window window = tt_stall_window(stall);
+    double batch = batch_at(run_case, window.from_us / 2 + window.to_us / 2);
+    if (batch < 2 || !tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, words, "like the gaps around it, in a batch of %.0f", batch);
+}
+
 const tt_cause tt_cause_prefill_interference = {"prefill-interference", TT_PHASE_GAP, NULL, explain_prefill};
 const tt_cause tt_cause_preemption = {"preemption", TT_PHASE_GAP, NULL, explain_preemption};
-const tt_cause tt_cause_batch_slowdown = {"batch-slowdown", TT_PHASE_GAP, find_batch_slowdown};
+const tt_cause tt_cause_batch_slowdown = {"batch-slowdown", TT_PHASE_GAP, find_batch_slowdown, explain_batch};

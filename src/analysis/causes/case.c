@@ -25,6 +25,7 @@ tt_case tt_case_of(const tt_summary *summary, const tt_budget *budget, const tt_
                         .measured = &summary->measured,
                         .timeline = tt_timeline_of(&summary->all),
                         .stall_period_ms = tt_stall_period_ms(&summary->gaps),
+                        .least_prompt_tokens = tt_distribution_over(&summary->measured, tt_prompt_tokens).min,
                         .baseline = baseline};
     run_case.waits = tt_waits_of(summary, &run_case.timeline);
     for (size_t i = 0; i < summary->measured.count; i++) {
@@ -84,6 +85,14 @@ bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall) {
         fed += has_chunk_in(other, middle);
     }
     return fed > 0 && 4 * fed >= others;
+}
+
+bool tt_is_in_a_slow_stretch(const tt_stall *stall) {
+    enum { EACH_SIDE = 3 };
+    size_t from = stall->chunk > EACH_SIDE ? stall->chunk - EACH_SIDE : 1, alike = 0;
+    for (size_t i = from; i <= stall->chunk + EACH_SIDE && i < stall->request->chunk_count; i++)
+        alike += i != stall->chunk && tt_gap_ms(stall->request, i) >= stall->ms / 2;
+    return alike >= EACH_SIDE;
 }
 
 double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency) {

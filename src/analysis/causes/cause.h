@@ -37,6 +37,7 @@ typedef struct {
     tt_wait *waits; /* one for each measured request */
     tt_wait all_waits;
     double total_ms, ttft_ms, decode_ms; /* summed over the measured requests */
+    double least_prompt_tokens;
     tt_timeline timeline;
     tt_window span;         /* from the first measured request's due to the last chunk */
     double stall_period_ms; /* NAN unless the stalls come at a steady beat */
@@ -67,6 +68,8 @@ bool tt_slows_the_answer(const tt_case *run_case, double cost_ms);
 bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms);
 /* Whether other streams got chunks all through the stall, so that the server as a whole had not stopped. */
 bool tt_others_streamed_on(const tt_case *run_case, const tt_stall *stall);
+/* Whether the gaps around it are about as long: a slow stretch, and no pause. */
+bool tt_is_in_a_slow_stretch(const tt_stall *stall);
 /* The time in this run by which a limit was missed. */
 double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency);
 const tt_finding *tt_found(const tt_case *run_case, const tt_cause *cause);

@@ -159,5 +159,16 @@ static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
                                    : "; the clocks that we can see held, so a neighbour is as likely");
 }
 
-const tt_cause tt_cause_kv_growth = {"kv-growth", TT_PHASE_GAP, find_kv_growth};
+static tt_confidence explain_depth(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    double context_tokens = tt_prompt_tokens(stall->request) + (double)stall->token;
+    const tt_summary *summary = run_case->summary;
+    /* A gap grows at most in proportion to the context. */
+    double least_tokens = run_case->least_prompt_tokens;
+    if (!tt_is_in_a_slow_stretch(stall) || context_tokens < least_tokens * stall->ms / summary->gaps.usual_ms)
+        return TT_NOT_FOUND;
+    return tt_say(TT_MEDIUM, words, "like the gaps around it, at %s tokens of context",
+                  COUNT(context_tokens));
+}
+
+const tt_cause tt_cause_kv_growth = {"kv-growth", TT_PHASE_GAP, find_kv_growth, explain_depth};
 const tt_cause tt_cause_thermal_drift = {"thermal-drift", TT_PHASE_GAP, find_drift};

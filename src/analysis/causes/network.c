@@ -18,14 +18,15 @@ static bool is_worth_having(const tt_case *run_case, double cost_ms) {
 static tt_confidence find_setup(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *summary = run_case->summary;
     tt_distribution setup_ms = tt_distribution_over(run_case->measured, tt_connect_ms);
-    finding->cost_ms = tt_or_zero(setup_ms.mean) * (double)setup_ms.n;
+    /* The median, since a lost handshake takes a second and is no fault of the set-up. */
+    finding->cost_ms = tt_or_zero(setup_ms.p50) * (double)setup_ms.n;
     /* Each stream must open one, and an experiment may open more on purpose. */
     if (tt_probe_provokes(summary->protocol->probe) || (int64_t)setup_ms.n <= summary->protocol->streams ||
         !is_worth_having(run_case, finding->cost_ms))
         return TT_NOT_FOUND;
     tt_buf_printf(&finding->evidence, "%s of %s requests opened a new connection, which took %s (TCP %s",
-                  COUNT(setup_ms.n), COUNT(summary->ok), MS(setup_ms.mean), MS(summary->tcp_ms.mean));
-    if (summary->tls_ms.n) tt_buf_printf(&finding->evidence, ", TLS %s", MS(summary->tls_ms.mean));
+                  COUNT(setup_ms.n), COUNT(summary->ok), MS(setup_ms.p50), MS(summary->tcp_ms.p50));
+    if (summary->tls_ms.n) tt_buf_printf(&finding->evidence, ", TLS %s", MS(summary->tls_ms.p50));
     return tt_say(TT_HIGH, &finding->evidence, ") on top of the first token's wait");
 }
 

@@ -44,6 +44,7 @@ static bool is_at_cache_step(const tt_stall *stall) {
 }
 
 static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    if (tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
     const tt_gaps *gaps = &run_case->summary->gaps;
     size_t compared = TT_MIN(gaps->stall_count, MAX_COMPARED), at_steps = 0, same_place = 1, same_request = 0;
     tt_window window = tt_stall_window(stall);
@@ -66,6 +67,7 @@ static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stal
 }
 
 static tt_confidence explain_periodic(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+    if (tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
     const tt_gaps *gaps = &run_case->summary->gaps;
     /* One that dwarfs those on the beat is something else. */
     if (isnan(run_case->stall_period_ms) ||
