@@ -6,7 +6,6 @@
 #include "stats/distribution.h"
 
 enum { BINS = 5 };
-static const double NOISE = 0.75;
 
 tt_trend tt_trend_of(const tt_observation *observations, size_t count) {
     tt_trend trend = {.low_x = NAN, .high_x = NAN, .low_y = NAN, .high_y = NAN, .misfit = INFINITY};
@@ -24,7 +23,7 @@ tt_trend tt_trend_of(const tt_observation *observations, size_t count) {
         tt_samples_add(&ys[bin], observations[i].y);
         weights[bin] += observations[i].weight;
     }
-    trend.rises = true;
+
     trend.misfit = 0;
     for (size_t bin = 0; bin < BINS; bin++) {
         double x = tt_distribution_take(&xs[bin]).p50, y = tt_distribution_of(&ys[bin]).p50;
@@ -32,7 +31,7 @@ tt_trend tt_trend_of(const tt_observation *observations, size_t count) {
         tt_samples_free(&ys[bin]);
         if (isnan(y)) continue;
         if (isnan(trend.low_y)) trend.low_x = x, trend.low_y = y;
-        trend.rises &= !(y < NOISE * trend.high_y);
+        trend.worst_fall = fmax(trend.worst_fall, 1 - y / trend.high_y);
         trend.high_x = x;
         trend.high_y = y;
         trend.excess += weights[bin] * (y - trend.low_y);

@@ -10,7 +10,7 @@ typedef struct {
 } tt_observation;
 
 typedef struct {
-    bool rises;           /* from bin to bin, give or take noise */
+    double worst_fall;    /* the largest share by which a bin is under the one before it */
     double low_x, high_x; /* the medians of the first and the last bin */
     double low_y, high_y;
     double excess; /* the weighted sum of each bin's median over the first's */

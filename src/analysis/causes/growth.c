@@ -8,6 +8,8 @@
 #include "stats/trend.h"
 
 static const double MIN_GROWTH_WHEN_HOT = 1.1, MIN_SHARE_OF_DECODE = 0.1;
+/* Heat builds steadily, and wandering must not pass for it. The cache grows in uneven steps. */
+static const double MAX_FALL_IN_DRIFT = 0.1, MAX_FALL_IN_GROWTH = 0.25;
 static const double MIN_CONTEXT_RANGE_TOKENS = 64;
 enum { STRETCH_GAPS = 16, MIN_STRETCH_GAPS = 4, MIN_STRETCHES = 4 };
 
@@ -56,7 +58,7 @@ static growth growth_of(const tt_case *run_case) {
 }
 
 static bool grows(const tt_case *run_case, const tt_trend *trend, double factor) {
-    return trend->rises && trend->high_y >= factor * trend->low_y && trend->low_y > 0 &&
+    return trend->high_y >= factor * trend->low_y && trend->low_y > 0 &&
            trend->excess >= MIN_SHARE_OF_DECODE * (factor - 1) * run_case->decode_ms &&
            trend->high_y - trend->low_y >= 0.1;
 }
@@ -124,7 +126,8 @@ static tt_confidence find_deep_context(const tt_case *run_case, tt_finding *find
 static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding) {
     growth found = growth_of(run_case);
     const tt_trend *trend = &found.by_context;
-    if (!found.follows_context || !grows(run_case, trend, TT_MIN_GROWTH))
+    if (!found.follows_context || trend->worst_fall > MAX_FALL_IN_GROWTH ||
+        !grows(run_case, trend, TT_MIN_GROWTH))
         return find_deep_context(run_case, finding);
     finding->cost_ms = trend->excess;
     bool resets = trend->misfit < 0.8 * found.by_time.misfit;
@@ -146,7 +149,9 @@ static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
     const tt_trend *trend = &found.by_time;
     /* Within one answer, mild growth is the context's. */
     bool is_one_answer = run_case->measured->count < 2;
-    if (!grows(run_case, trend, is_one_answer ? TT_MIN_GROWTH : MIN_GROWTH_WHEN_HOT)) return TT_NOT_FOUND;
+    if (trend->worst_fall > MAX_FALL_IN_DRIFT ||
+        !grows(run_case, trend, is_one_answer ? TT_MIN_GROWTH : MIN_GROWTH_WHEN_HOT))
+        return TT_NOT_FOUND;
     finding->cost_ms = trend->excess;
     tt_buf_printf(&finding->evidence, "the gap grew from %s to %s over %s%s", MS(trend->low_y),
                   MS(trend->high_y), MS(trend->high_x - trend->low_x),
