@@ -20,9 +20,9 @@ static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, t
 
 static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_finding *top = diagnosis->findings;
-    bool only_provoked = true;
-    for (size_t i = 0; i < diagnosis->finding_count; i++)
-        only_provoked &= tt_probe_provokes(diagnosis->findings[i].probe);
+    const char *unprovoked = "no fault";
+    for (size_t i = diagnosis->finding_count; i-- > 0;)
+        if (!tt_probe_provokes(diagnosis->findings[i].probe)) unprovoked = diagnosis->findings[i].cause->id;
     tt_buf cost = {0};
     if (diagnosis->finding_count) add_cost(diagnosis, top, &cost);
     if (!diagnosis->finding_count) {
@@ -37,9 +37,9 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     } else if (top->is_of_failures) {
         tt_screen_row(screen, TT_STRONG, NULL, "%s of %s requests failed.", COUNT(diagnosis->failed),
                       COUNT(diagnosis->ok + diagnosis->failed));
-    } else if (only_provoked) {
+    } else if (tt_probe_provokes(top->probe)) {
         tt_screen_row(screen, TT_STRONG, NULL,
-                      "One plain stream shows no fault. Under harder work, the first to show is %s.",
+                      "One plain stream shows %s. Under harder work, the costliest is %s.", unprovoked,
                       top->cause->id);
     } else if (top->cause == &tt_cause_unexplained) {
         tt_screen_row(screen, TT_STRONG, NULL, "The evidence does not explain the largest loss, which %s.",
