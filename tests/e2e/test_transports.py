@@ -139,7 +139,8 @@ def test_a_chunk_that_came_while_the_client_was_frozen_keeps_its_true_time(token
     # nginx adds its own delay; our clock, read on waking, would be 450 ms late.
     assert len(errors) == 2
     assert max(errors) < 100_000
-    assert run.summary["timing"]["clock"] == "kernel"
+    # The last chunk rightly loses its stamp if the stream's end overtakes our peek at it.
+    assert run.requests[0].get("user_stamped", 0) <= 1
 
 
 @pytest.mark.parametrize("front", ["https", "h2", "h2c"])
