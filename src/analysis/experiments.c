@@ -141,11 +141,11 @@ const tt_protocol *tt_growth_across_probes(const tt_summary *summaries, size_t c
 }
 
 const tt_protocol *tt_prefill_across_probes(const tt_summary *summaries, size_t count, tt_finding *finding) {
-    const double noticeable_ms = 200;
     const tt_summary *medium = probe_named(summaries, count, TT_PROBE_MEDIUM_PROMPT),
                      *longer = probe_named(summaries, count, TT_PROBE_LONG_PROMPT);
     if (!medium || !longer ||
-        longer->ttft_ms.min < fmax(TT_MIN_GROWTH * medium->ttft_ms.p50, medium->ttft_ms.p50 + noticeable_ms))
+        longer->ttft_ms.min <
+            fmax(TT_MIN_GROWTH * medium->ttft_ms.p50, medium->ttft_ms.p50 + TT_NOTICEABLE_MS))
         return NULL;
     *finding = (tt_finding){&tt_cause_long_prompt, TT_PHASE_TTFT, TT_HIGH,
                             (longer->ttft_ms.mean - medium->ttft_ms.p50) * (double)longer->ok};

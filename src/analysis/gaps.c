@@ -6,7 +6,6 @@
 static const double STALL_FACTOR = 5, CLUMP_SHARE_OF_MEAN = 0.1;
 static const double STUTTER_RATIO = 5, STUTTER_P99_MS = 50, UNEVEN_RATIO = 3;
 static const double CLOCK_STEP_MS = 0.001;
-enum { STUTTER_ONE_IN = 500 };
 
 /* Whole microseconds are not exact as milliseconds, and a value on an edge must not fall by rounding. */
 static const double ROUNDING_SHARE = 1e-12;
@@ -44,7 +43,7 @@ static void find_stalls(tt_gaps *gaps, const tt_request *request) {
 }
 
 static tt_smoothness judge(const tt_gaps *gaps) {
-    bool stalls_often = gaps->stall_count * STUTTER_ONE_IN >= gaps->ms.n;
+    bool stalls_often = gaps->stall_count * TT_STUTTER_ONE_IN >= gaps->ms.n;
     if (stalls_often || (reaches(gaps->tail_ratio, STUTTER_RATIO) && reaches(gaps->ms.p99, STUTTER_P99_MS)))
         return TT_STUTTERS;
     return gaps->stall_count || is_over(gaps->tail_ratio, UNEVEN_RATIO) ? TT_UNEVEN : TT_SMOOTH;

@@ -3,7 +3,10 @@
 
 #include "analysis/figures.h"
 
-enum { TT_GAP_BINS = 4 };
+enum {
+    TT_GAP_BINS = 4,
+    TT_STUTTER_ONE_IN = 500, /* a stall in so many gaps, or oftener, is a stutter */
+};
 
 typedef enum { TT_SMOOTHNESS_UNKNOWN, TT_SMOOTH, TT_UNEVEN, TT_STUTTERS, TT_BURSTY } tt_smoothness;
 

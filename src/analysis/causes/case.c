@@ -5,8 +5,8 @@
 /* Healthy servers wander by about this much of their time. */
 static const double MIN_SHARE_OF_TOTAL = 0.15;
 static const double MIN_SHARE_OF_TTFT = 0.4, MIN_SHARE_OF_MISS = 0.25;
-/* A wait that a person notices by itself, and the least that anyone would chase. */
-static const double NOTICEABLE_MS = 200, MIN_WAIT_MS = 30;
+/* The least that anyone would chase. */
+static const double MIN_WAIT_MS = 30;
 
 static void add_wait(tt_wait *total, const tt_wait *wait) {
     total->network_ms += wait->network_ms;
@@ -54,7 +54,7 @@ bool tt_delays_the_first_token(const tt_case *run_case, double cost_ms) {
     double each_ms = tt_per_request(run_case, cost_ms), missed_by_ms = run_case->misses[TT_TTFT].over_ms;
     if (!(each_ms >= MIN_WAIT_MS)) return false;
     return cost_ms >= MIN_SHARE_OF_TOTAL * run_case->total_ms ||
-           (cost_ms >= MIN_SHARE_OF_TTFT * run_case->ttft_ms && each_ms >= NOTICEABLE_MS) ||
+           (cost_ms >= MIN_SHARE_OF_TTFT * run_case->ttft_ms && each_ms >= TT_NOTICEABLE_MS) ||
            (missed_by_ms > 0 && each_ms >= MIN_SHARE_OF_MISS * missed_by_ms);
 }
 

@@ -10,6 +10,10 @@
 
 /* Healthy servers slow by a fifth within an answer, and wander by two fifths in a minute. */
 #define TT_MIN_GROWTH 1.5
+/* Against an earlier run of the same protocol. */
+#define TT_MIN_BASELINE_SLOWDOWN 1.25
+/* A wait that a person notices by itself. */
+#define TT_NOTICEABLE_MS 200.0
 
 typedef enum { TT_PHASE_TTFT, TT_PHASE_GAP, TT_PHASE_TTLT } tt_phase;
 typedef enum { TT_NOT_FOUND, TT_LOW, TT_MEDIUM, TT_HIGH } tt_confidence;
@@ -55,8 +59,9 @@ struct tt_cause {
     tt_confidence (*find)(const tt_case *run_case, tt_finding *finding);
     /* Whether it made this one stall; `words` finishes "871 ms at token 37, ...". May be NULL. */
     tt_confidence (*explain)(const tt_case *run_case, const tt_stall *stall, tt_buf *words);
-    bool slows_everything;    /* so that the other causes would shrink too, were it gone */
-    bool is_outside_the_time; /* its cost may lie outside the measured requests' latencies */
+    bool slows_everything;     /* so that the other causes would shrink too, were it gone */
+    bool ignores_server_speed; /* it would cost as much on a faster machine */
+    bool is_outside_the_time;  /* its cost may lie outside the measured requests' latencies */
 };
 
 /* Free it with tt_case_free. */

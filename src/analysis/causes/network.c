@@ -90,5 +90,7 @@ static tt_confidence explain_loss(const tt_case *run_case, const tt_stall *stall
 
 const tt_cause tt_cause_connection_setup = {"connection-setup", TT_PHASE_TTFT, find_setup,
                                             .is_outside_the_time = true};
-const tt_cause tt_cause_network_distance = {"network-distance", TT_PHASE_TTFT, find_distance};
-const tt_cause tt_cause_packet_loss = {"packet-loss", TT_PHASE_GAP, find_loss, explain_loss};
+const tt_cause tt_cause_network_distance = {"network-distance", TT_PHASE_TTFT, find_distance,
+                                            .ignores_server_speed = true};
+const tt_cause tt_cause_packet_loss = {"packet-loss", TT_PHASE_GAP, find_loss, explain_loss,
+                                       .ignores_server_speed = true};

@@ -4,7 +4,7 @@
 #include "analysis/causes/accounted.h"
 #include "base/say.h"
 
-static const double SLOW_FIRST_TOKEN_MS = 1000, MIN_SLOWDOWN = 1.25;
+static const double SLOW_FIRST_TOKEN_MS = 1000;
 
 static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *summary = run_case->summary;
@@ -65,12 +65,12 @@ static double first_token_ms(const tt_case *run_case, tt_finding *finding) {
 static double baseline_ms(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *now = run_case->summary, *before = run_case->baseline;
     if (!before) return 0;
-    bool pace = now->tpot_ms.mean >= MIN_SLOWDOWN * before->tpot_ms.mean;
+    bool pace = now->tpot_ms.mean >= TT_MIN_BASELINE_SLOWDOWN * before->tpot_ms.mean;
     double was_ms = pace ? before->tpot_ms.mean : before->ttft_ms.mean,
            is_ms = pace ? now->tpot_ms.mean : now->ttft_ms.mean;
     double lost_ms = (pace ? run_case->decode_ms : run_case->ttft_ms) * (1 - was_ms / is_ms),
            known_ms = tt_accounted_ms(run_case, pace ? TT_PHASE_GAP : TT_PHASE_TTFT);
-    if (!(is_ms >= MIN_SLOWDOWN * was_ms) || known_ms >= lost_ms / 2 ||
+    if (!(is_ms >= TT_MIN_BASELINE_SLOWDOWN * was_ms) || known_ms >= lost_ms / 2 ||
         !(pace || tt_delays_the_first_token(run_case, lost_ms)))
         return 0;
     tt_buf_printf(&finding->evidence, "%s takes %s, against %s in the earlier run",
@@ -122,5 +122,6 @@ static tt_confidence explain_nothing(const tt_case *run_case, const tt_stall *st
     return tt_say(TT_LOW, words, "while the server used %s cores and no counter tells why", NUMBER(running));
 }
 
-const tt_cause tt_cause_client_overload = {"client-overload", TT_PHASE_GAP, find_overload};
+const tt_cause tt_cause_client_overload = {"client-overload", TT_PHASE_GAP, find_overload,
+                                           .ignores_server_speed = true};
 const tt_cause tt_cause_unexplained = {"unexplained", TT_PHASE_GAP, find_unexplained, explain_nothing};

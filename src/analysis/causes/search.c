@@ -6,8 +6,8 @@
 const tt_cause *const tt_causes[TT_CAUSE_COUNT] = {TT_CAUSES(ADDRESS)};
 
 /* Any machine has a short stall now and then. They count once they recur, or a reader would notice them. */
-static const double NOTICEABLE_MS = 200, MIN_SHARE_OF_TOTAL = 0.005, MIN_SLOWDOWN = 1.25;
-enum { RECURRING = 3, STUTTER_ONE_IN = 500 };
+static const double MIN_SHARE_OF_TOTAL = 0.005;
+enum { RECURRING = 3 };
 
 typedef struct {
     size_t count;
@@ -46,13 +46,13 @@ static void tally_stalls(const tt_case *run_case, tally *tallies) {
 
 static bool stalls_matter(const tt_case *run_case, const tally *stalls) {
     if (!stalls->count) return false;
-    bool recur = stalls->count >= RECURRING && stalls->count * STUTTER_ONE_IN >= run_case->summary->gaps.ms.n;
-    return recur || (stalls->worst->ms >= NOTICEABLE_MS &&
+    bool recur =
+        stalls->count >= RECURRING && stalls->count * TT_STUTTER_ONE_IN >= run_case->summary->gaps.ms.n;
+    return recur || (stalls->worst->ms >= TT_NOTICEABLE_MS &&
                      stalls->excess_ms >= MIN_SHARE_OF_TOTAL * run_case->total_ms);
 }
 
 static void add_stalls(const tt_case *run_case, const tally *stalls, tt_finding *finding) {
-    const char *count = stalls->count == run_case->summary->gaps.stall_count ? "" : " of them";
     if (finding->confidence && finding->cost_ms >= stalls->excess_ms) {
         tt_buf_printf(&finding->evidence, "; it also made %s stall%s", COUNT(stalls->count),
                       tt_plural((int64_t)stalls->count));
@@ -61,7 +61,8 @@ static void add_stalls(const tt_case *run_case, const tally *stalls, tt_finding 
     tt_buf_printf(&finding->evidence, "%s%s stall%s", finding->evidence.len ? "; " : "",
                   COUNT(run_case->summary->gaps.stall_count),
                   tt_plural((int64_t)run_case->summary->gaps.stall_count));
-    if (*count) tt_buf_printf(&finding->evidence, ", %s%s of this kind", COUNT(stalls->count), count);
+    if (stalls->count != run_case->summary->gaps.stall_count)
+        tt_buf_printf(&finding->evidence, ", %s of them of this kind", COUNT(stalls->count));
     tt_buf_printf(&finding->evidence, "; the worst was %s at token %s of request %s, %s",
                   MS(stalls->worst->ms), COUNT(stalls->worst->token), COUNT(stalls->worst->request->id),
                   tt_buf_text(&stalls->words));
@@ -83,7 +84,7 @@ static void weigh_by_baseline(const tt_case *run_case, tt_finding *findings, siz
     tt_finding *worst = worst_general_slowdown(findings, count);
     if (!worst || !run_case->baseline) return;
     double is_ms = run_case->summary->tpot_ms.mean, was_ms = run_case->baseline->tpot_ms.mean;
-    if (!(is_ms >= MIN_SLOWDOWN * was_ms)) return;
+    if (!(is_ms >= TT_MIN_BASELINE_SLOWDOWN * was_ms)) return;
     worst->cost_ms = (run_case->decode_ms + run_case->all_waits.prefill_ms) * (1 - was_ms / is_ms);
     tt_buf_printf(&worst->evidence, "; a token takes %s, against %s in the earlier run", MS(is_ms),
                   MS(was_ms));
@@ -97,8 +98,7 @@ static void discount(const tt_case *run_case, tt_finding *findings, size_t count
     for (tt_finding *finding = findings; finding < findings + count; finding++) {
         const tt_cause *cause = finding->cause;
         if (cause->slows_everything || cause->is_outside_the_time || cause->phase == TT_PHASE_TTLT ||
-            cause == &tt_cause_client_overload || cause == &tt_cause_network_distance ||
-            cause == &tt_cause_packet_loss)
+            cause->ignores_server_speed)
             continue;
         finding->cost_ms *= left_share;
         tt_buf_printf(&finding->evidence, "; %.0f%% of this is counted under %s", 100 * (1 - left_share),
