@@ -49,6 +49,7 @@ target_link_libraries(core PUBLIC PkgConfig::LIBS Threads::Threads m ${CMAKE_DL_
 add_executable(tokentail src/cli/main.c)
 target_link_libraries(tokentail PRIVATE core)
 install(TARGETS tokentail)
+add_subdirectory(drivers)
 
 # Builds each file that matches `pattern` as a program of the same name; lists them in `programs`.
 function(add_programs pattern)

@@ -125,6 +125,7 @@ static bool prepare(run_state *state, tt_error *err) {
     const settings *chosen = &state->chosen;
     tt_target *target = &state->target;
     tt_protocol *protocol = &state->protocol;
+    state->chosen.target.streams = chosen->streams;
     if (!tt_target_parse(target, state->operands.items[0], &chosen->target, err) ||
         !choose_prompts(state, err) || !choose_load(chosen, protocol, err) ||
         !choose_body(state, target->api ? target->api : &tt_api_openai, "", err) ||
@@ -202,6 +203,7 @@ static const tt_option options[] = {
     {"streams", 'c', TT_OPT_COUNT, AT(streams), "N", "how many at once (1)", 1, MAX_STREAMS},
     {"warmup", 0, TT_OPT_COUNT, AT(warmup), "N", "requests to send first, and leave out (1)", 0, INT32_MAX},
     TT_TARGET_OPTIONS(settings),
+    TT_DRIVER_OPTIONS(settings),
     {"seed", 0, TT_OPT_COUNT, AT(seed), "N", "chooses the generated text (0)", 0, INT64_C(1) << 53},
     {"salt", 0, TT_OPT_TEXT, AT(salt), "SALT", "repeat an earlier run's prompts exactly"},
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},

@@ -59,9 +59,9 @@ bool tt_session_open(tt_session *session, tt_error *err) {
     tt_progress_start(&session->progress);
     if (settings->no_watch) return true;
     tt_watch_plan plan = {.watch_host = session->target->server.local || settings->pid > 0,
-                          .pid = settings->pid,
+                          .pid = settings->pid > 0 ? settings->pid : session->target->pid,
                           .port = session->target->route.url.port};
-    plan_scrapes(session, &plan);
+    if (!session->target->route.driver) plan_scrapes(session, &plan);
     session->watch = tt_watch_start(&plan, session->recorder, &session->progress.counts);
     return true;
 }
@@ -71,7 +71,7 @@ void tt_session_close(tt_session *session, tt_error *err) {
     tt_progress_stop(&session->progress);
     tt_watched watched = tt_watch_stop(session->watch);
     if (session->progress.counts.ok) {
-        tt_describe_loaded_model(&target->inquiry, &target->server);
+        if (!target->route.driver) tt_describe_loaded_model(&target->inquiry, &target->server);
         const char *weights = session->settings->model_file ? session->settings->model_file
                               : target->server.local        ? target->inquiry.weights
                                                             : "";

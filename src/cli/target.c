@@ -106,6 +106,7 @@ bool tt_target_parse(tt_target *target, const char *operand, const tt_target_set
     *target = (tt_target){.settings = settings,
                           .server = tt_server_blank(),
                           .api = settings->api ? tt_api_named(settings->api) : NULL};
+    if (tt_names_a_model(operand, &settings->driver)) return tt_driver_target_parse(target, operand, err);
     if (settings->api && !target->api)
         return tt_fail(err, "give openai, ollama or llamacpp", "there is no API '%s'", settings->api);
     if (!parse_operand(target, operand, err) || !parse_route(&target->route, settings, err)) return false;
@@ -170,6 +171,7 @@ static void choose_path(tt_target *target) {
 
 bool tt_target_identify(tt_target *target, tt_error *err) {
     const tt_target_settings *settings = target->settings;
+    if (target->route.driver) return tt_driver_target_identify(target, err);
     if (!open_inquiry(target, err) || !wait_until_ready(target, err)) return false;
     tt_buf others = {0};
     tt_identify_server(&target->inquiry, settings->model ? settings->model : "", &target->server, &others);
@@ -202,6 +204,10 @@ bool tt_target_identify(tt_target *target, tt_error *err) {
 }
 
 void tt_target_describe(const tt_target *target, tt_protocol *protocol) {
+    if (target->route.driver) {
+        tt_driver_target_describe(target, protocol);
+        return;
+    }
     tt_buf url = {0};
     tt_span path = tt_buf_span(&target->path);
     tt_url_add_origin(&target->route.url, &url);
@@ -219,6 +225,7 @@ void tt_target_describe(const tt_target *target, tt_protocol *protocol) {
 }
 
 void tt_target_free(tt_target *target) {
+    if (target->route.driver) tt_driver_target_free(target);
     tt_fetcher_close(&target->fetcher);
     tt_buf_free(&target->headers);
     tt_buf_free(&target->path);

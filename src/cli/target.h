@@ -1,6 +1,7 @@
 /* From what the user typed to a server that we know how to ask: its route, key, API and model. */
 #pragma once
 
+#include "cli/driver_target.h"
 #include "cli/options.h"
 #include "engine/stream.h"
 #include "observe/server.h"
@@ -10,6 +11,8 @@ typedef struct {
     tt_words headers, extras;
     bool insecure, by_libcurl;
     int64_t timeout_us, wait_us;
+    int64_t streams; /* the most that will be open at once; 0 where there is no cap */
+    tt_driver_settings driver;
 } tt_target_settings;
 
 #define TT_TARGET_DEFAULTS                                                                                   \
@@ -33,7 +36,7 @@ typedef struct {
 // clang-format on
 
 /* It must not move once it is parsed. */
-typedef struct {
+typedef struct tt_target {
     const tt_target_settings *settings;
     tt_route route;
     const tt_api *api;
@@ -42,6 +45,8 @@ typedef struct {
     tt_endpoint endpoint;
     tt_fetcher fetcher;
     tt_inquiry inquiry;
+    bool is_paid; /* a hosted service: each token costs money */
+    int64_t pid;  /* of the process that runs the model, where we started it; else 0 */
 
     const struct tt_named_target *named;
     bool url_is_endpoint;

@@ -14,6 +14,8 @@ typedef struct {
     bool insecure;
     bool by_libcurl; /* even where the direct path would do */
     tt_http_version version;
+    const struct tt_signer *signer; /* signs each request, or NULL */
+    struct tt_driver *driver;       /* a process that stands where the server would, or NULL */
 } tt_route;
 
 /* Borrowed until the call ends. With a body it is a POST, else a GET. */

@@ -45,6 +45,7 @@ typedef struct {
     char served_model[96];
     int64_t server_load_us, server_prefill_us, server_decode_us, server_total_us;
     int64_t draft_tokens, accepted_draft_tokens;
+    int64_t cache_write_tokens, server_queue_us, peak_memory_bytes;
 
     char front[32];                                     /* the proxy that the reply's head names */
     int64_t retry_after_us, requests_left, tokens_left; /* from rate-limit headers */

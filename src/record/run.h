@@ -25,7 +25,8 @@ typedef struct {
     bool was_asleep;                 /* the model was not loaded when the run began */
     int64_t loaded_bytes, gpu_bytes; /* of the loaded model, in all and on a GPU */
     int64_t bytes_per_token, kv_bytes_per_token, bandwidth_bytes_per_s; /* for the floor */
-    bool local; /* reached over loopback, so the machine notes most likely describe it too */
+    int64_t load_us; /* how long a driver took to load the model */
+    bool local;      /* reached over loopback, so the machine notes most likely describe it too */
 } tt_server;
 
 /* What was asked of one target, and how. */
@@ -41,7 +42,8 @@ typedef struct {
     bool fixed_length;
     double temperature;
     int64_t requests, duration_us, streams, warmup, timeout_us;
-    char *header_names, *extra, *labels; /* JSON */
+    bool awaited; /* each answer came whole, so only its last token has a time */
+    char *header_names, *extra, *labels, *driver_options, *adapted; /* JSON */
     tt_server server;
 } tt_protocol;
 

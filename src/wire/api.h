@@ -10,6 +10,10 @@ typedef struct {
     int64_t max_tokens;
     double temperature;
     bool fixed_length;
+    bool awaited;     /* one whole answer, not a stream */
+    bool marks_cache; /* ask the server to cache the prompt, where it must be asked */
+    const char *const *stops;
+    size_t stop_count;
 } tt_ask;
 
 /* What one event holds. Counts and timings go straight into the request. */

@@ -17,5 +17,5 @@ typedef struct {
 bool tt_body_init(tt_body *body, const tt_api *api, const tt_ask *ask, const char *const *extras,
                   size_t extra_count, tt_error *err);
 void tt_body_free(tt_body *body);
-/* `messages` is a JSON array, or empty for a plain prompt. */
+/* `messages` is a JSON array of chat messages in OpenAI's form, or empty for a plain prompt. */
 void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *out);

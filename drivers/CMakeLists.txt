@@ -1,0 +1,1 @@
+# The drivers: programs that run a model in their own process.
