@@ -1,17 +1,30 @@
 /* A target that is a model file, which a driver process runs. */
 #pragma once
 
-#include "base/error.h"
+#include "cli/options.h"
 #include "record/run.h"
 
+/* The values stay text: only the driver knows which options it has, and what they may be. */
 typedef struct {
-    const char *program;
+    const char *program, *python;
+    const char *threads, *context, *gpu_layers, *kv_type, *batch, *kv_cap, *kv_bits, *draft_model;
+    tt_words options; /* K=V; these outrank the fields above, and a later one an earlier */
 } tt_driver_settings;
 
 /* The rows for a command whose settings hold a tt_target_settings named `target`. */
 // clang-format off
 #define TT_DRIVER_OPTIONS(owner) \
-    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "what runs a model file"}
+    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "what runs a model file: libllama, llama-cpp-python, mlx or a program"}, \
+    {"python", 0, TT_OPT_TEXT, offsetof(owner, target.driver.python), "PROGRAM", "the Python that has a driver's runtime (python3)"}, \
+    {"model-threads", 0, TT_OPT_TEXT, offsetof(owner, target.driver.threads), "N", "GGUF: threads that run the model (one a core)"}, \
+    {"context", 0, TT_OPT_TEXT, offsetof(owner, target.driver.context), "N", "GGUF: tokens that each sequence can hold (4096)"}, \
+    {"gpu-layers", 0, TT_OPT_TEXT, offsetof(owner, target.driver.gpu_layers), "N", "GGUF: layers to put on a GPU (all)"}, \
+    {"kv-type", 0, TT_OPT_TEXT, offsetof(owner, target.driver.kv_type), "TYPE", "GGUF: the KV cache's type, such as q8_0 (f16)"}, \
+    {"batch", 0, TT_OPT_TEXT, offsetof(owner, target.driver.batch), "N", "GGUF, MLX: the most prompt tokens in one step (2048)"}, \
+    {"kv-cap", 0, TT_OPT_TEXT, offsetof(owner, target.driver.kv_cap), "N", "MLX: keep only this many tokens in the KV cache"}, \
+    {"kv-bits", 0, TT_OPT_TEXT, offsetof(owner, target.driver.kv_bits), "N", "MLX: quantise the KV cache to this many bits"}, \
+    {"draft-model", 0, TT_OPT_TEXT, offsetof(owner, target.driver.draft_model), "PATH", "MLX: speculate with this smaller model"}, \
+    {"driver-option", 0, TT_OPT_WORDS, offsetof(owner, target.driver.options), "K=V", "any option of the driver; repeatable"}
 // clang-format on
 
 struct tt_target;

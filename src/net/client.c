@@ -11,6 +11,7 @@ static bool environment_names_a_proxy(void) {
 }
 
 static const tt_transport *transport_for(const tt_route *route) {
+    if (route->driver) return &tt_transport_driver;
     bool proxied =
         route->proxy ? *route->proxy : !tt_url_is_loopback(&route->url) && environment_names_a_proxy();
     bool is_plain = !proxied && !route->url.is_tls && route->version != TT_HTTP_2;

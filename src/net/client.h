@@ -48,7 +48,7 @@ typedef struct tt_link tt_link;
 /* `loop` and `route` must outlive the client, and the client its links. Returns NULL on failure. */
 tt_client *tt_client_new(tt_loop *loop, const tt_route *route, tt_error *err);
 void tt_client_free(tt_client *client);
-/* "direct" or "libcurl". */
+/* "direct", "libcurl" or "driver". */
 const char *tt_route_transport(const tt_route *route);
 
 tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context);

@@ -1,4 +1,4 @@
-/* What the two transports share. Each embeds these structs as the first member of its own. */
+/* What the transports share. Each embeds these structs as the first member of its own. */
 #pragma once
 
 #include "net/client.h"
@@ -32,7 +32,7 @@ struct tt_link {
     tt_socket_stats stats_at_send, stats; /* a transport sets the second while the socket is still open */
 };
 
-extern const tt_transport tt_transport_direct, tt_transport_curl;
+extern const tt_transport tt_transport_direct, tt_transport_curl, tt_transport_driver;
 
 /* Ends the call at this moment. */
 void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
