@@ -3,10 +3,9 @@
 
 #include "cli/target.h"
 
-/* Appends whole lines, and adds every key among them to the secrets. `api` is NULL while it is unknown;
- * `server_key_variable` is the usual one of a named server, or NULL. */
-bool tt_make_headers(const tt_target_settings *settings, const tt_url *url, const tt_api *api,
-                     const char *server_key_variable, tt_buf *out, tt_error *err);
+/* Makes the target's headers anew, and adds every key among them to the secrets. Its API may still be
+ * unknown. `server_key_variable` is the usual one of a named server, or NULL. */
+bool tt_make_headers(tt_target *target, const char *server_key_variable, tt_error *err);
 /* The names of the user's headers as a JSON array, or NULL. The caller frees it. */
 char *tt_header_names(const tt_words *headers);
 /* Through a proxy, loopback is the proxy's machine. */

@@ -10,8 +10,10 @@
 #include "base/spelling.h"
 #include "base/text.h"
 #include "cli/headers.h"
+#include "cli/services.h"
 #include "os/clock.h"
 #include "os/socket.h"
+#include "wire/route.h"
 
 enum { INQUIRY_TIMEOUT_US = 5000000, READY_POLL_US = 100000 };
 
@@ -44,34 +46,126 @@ static bool is_address(const char *operand) {
            inet_pton(AF_INET, operand, &address) == 1;
 }
 
-bool tt_names_a_target(const char *operand) {
-    return find_named(operand) || (is_address(operand) && !tt_span_ends(tt_span_of(operand), ".jsonl"));
+static bool names_a_place(const char *place) {
+    return find_named(place) || tt_service_named(tt_span_of(place)) ||
+           (is_address(place) && !tt_span_ends(tt_span_of(place), ".jsonl"));
 }
 
-static bool parse_operand(tt_target *target, const char *operand, tt_error *err) {
-    target->named = find_named(operand);
-    if (target->named || is_address(operand))
-        return tt_url_parse(target->named ? target->named->url : operand, &target->route.url, err);
-    tt_guess guess = {.typed = tt_span_of(operand)};
+static char *copy_place(const char *operand) {
+    return tt_span_dup((tt_span){operand, strcspn(operand, "#")});
+}
+
+bool tt_names_a_target(const char *operand) {
+    char *place = copy_place(operand);
+    bool names = names_a_place(place);
+    free(place);
+    return names;
+}
+
+/* In "llamacpp#model.gguf" the file's name is only the server's name for its model. */
+static bool is_for_a_driver(const char *operand, const tt_target_settings *settings) {
+    char *place = copy_place(operand);
+    bool is_file = tt_names_a_model(names_a_place(place) ? place : operand, &settings->driver);
+    free(place);
+    return is_file;
+}
+
+static bool choose_api(tt_target *target, const char *name, tt_error *err) {
+    target->api = name ? tt_api_named(name) : NULL;
+    if (target->api || !name) return true;
+    tt_buf names = {0};
+    for (const tt_api *const *api = tt_apis; *api; api++)
+        tt_buf_printf(&names, "%s%s", api == tt_apis ? "give " : api[1] ? ", " : " or ", (*api)->name);
+    tt_error_set(err, TT_EXIT_INPUT, tt_buf_text(&names), "there is no API '%s'", name);
+    tt_buf_free(&names);
+    return false;
+}
+
+static bool split_operand(tt_target *target, const char *operand, tt_error *err) {
+    const tt_target_settings *settings = target->settings;
+    const char *api = settings->api;
+    target->model = settings->model;
+    target->key_variable = settings->key_env;
+    target->operand = tt_span_dup(tt_span_of(operand));
+    for (char *mark = strchr(target->operand, '#'); mark; mark = strchr(mark, '#')) {
+        *mark++ = '\0';
+        if (tt_span_starts(tt_span_of(mark), "api=")) {
+            api = mark + strlen("api=");
+        } else if (tt_span_starts(tt_span_of(mark), "key-env=")) {
+            target->key_variable = mark + strlen("key-env=");
+        } else if (*mark && *mark != '#') {
+            target->model = mark;
+        }
+    }
+    if (settings->target_count > 1 && settings->key_env)
+        return tt_fail(err, "give each target its own, as in URL#MODEL#key-env=VARIABLE",
+                       "the key of --key-env would go to every target");
+    if (settings->target_count > 1 && settings->base_url)
+        return tt_fail(
+            err, "give URLs as the targets, or set each service's own variable, such as OPENAI_BASE_URL",
+            "--base-url would send every target, and its key, to one address");
+    return choose_api(target, api, err);
+}
+
+static bool parse_place(tt_target *target, const char *place, tt_error *err) {
+    const char *base_url = target->settings->base_url;
+    target->named = find_named(place);
+    target->service = tt_service_named(tt_span_of(place));
+    target->service_was_named = target->service != NULL;
+    if (target->service) return tt_service_locate(target, err);
+    if (target->named) return tt_url_parse(base_url ? base_url : target->named->url, &target->route.url, err);
+    if (is_address(place) && base_url)
+        return tt_fail(err, "give one or the other", "--base-url is for a named target, not a URL");
+    if (is_address(place)) return tt_url_parse(place, &target->route.url, err);
+    tt_guess guess = {.typed = tt_span_of(place)};
     for (size_t i = 0; i < TT_COUNT(named_targets); i++) tt_guess_offer(&guess, named_targets[i].name);
+    for (const tt_service *service = tt_services; service->name; service++)
+        tt_guess_offer(&guess, service->name);
     char next_step[160] =
-        "give a URL such as http://localhost:8080, or ollama, llamacpp, vllm, sglang, mlx or lmstudio";
+        "give a URL such as http://localhost:8080, or a name such as ollama, llamacpp, vllm, mlx or openai";
     if (guess.best) snprintf(next_step, sizeof next_step, "did you mean %s?", guess.best);
     return tt_fail(err, next_step, "'%.*s' is neither a URL with its scheme nor a target",
-                   (int)strcspn(operand, "?"), operand);
+                   (int)strcspn(place, "?"), place);
+}
+
+static tt_route_match match_url(const tt_target *target) {
+    return tt_match_route(tt_span_of(target->route.url.path));
 }
 
 /* The path is the server's root, ends in a version such as "/v1", or is the whole endpoint. */
 static void split_path(tt_target *target) {
+    tt_route_match found = match_url(target);
+    if (!target->api) target->api = found.api;
+    if (found.model.len && (!target->model || target->model == target->model_in_url)) {
+        tt_url_decode(found.model, target->model_in_url, sizeof target->model_in_url);
+        target->model = target->model_in_url;
+    }
+    tt_span root = found.base;
+    bool ends_in_api = !found.api && target->api == &tt_api_ollama && tt_span_ends(root, "/api");
+    if (ends_in_api) root.len -= strlen("/api");
+    if (tt_span_ends(root, "/v1") || (target->api && tt_route_names_model(target->api)))
+        root.len -= tt_last_version(root).len;
+    tt_span_copy(target->root, sizeof target->root, root);
+}
+
+/* A hosted service is asked nothing, so all that it needs must have been given. */
+static bool complete_service(tt_target *target, tt_error *err) {
+    const tt_service *service = target->service;
     tt_span path = tt_span_of(target->route.url.path);
-    const tt_api *api = tt_api_at(path);
-    target->url_is_endpoint = api != NULL;
-    if (!target->api) target->api = api;
-    const char *suffix = api ? api->path : "/v1";
-    if (tt_span_starts(tt_span_of(suffix), "/v1/") && !tt_span_ends(path, suffix)) suffix += strlen("/v1");
-    if (!api && tt_span_ends(path, "/api") && target->api == &tt_api_ollama) suffix = "/api";
-    if (tt_span_ends(path, suffix)) path.len -= strlen(suffix);
-    tt_span_copy(target->root, sizeof target->root, path);
+    if (!target->api)
+        target->api =
+            service->api == &tt_api_gemini && tt_span_ends(path, "/openai") ? &tt_api_openai : service->api;
+    if (!target->model && match_url(target).api && tt_span_has_nocase(path, "/deployments/"))
+        target->model = "";
+    if (!target->model) {
+        char next_step[96];
+        snprintf(next_step, sizeof next_step, "add --model NAME, or write %s#NAME",
+                 target->service_was_named ? service->name : "URL");
+        return tt_fail(err, next_step, "%s needs the name of a %s", service->name,
+                       strcmp(service->name, "azure") == 0 ? "deployment" : "model");
+    }
+    snprintf(target->server.name, sizeof target->server.name, "%s", service->name);
+    return match_url(target).api || tt_service_complete_path(target, err);
 }
 
 static bool parse_route(tt_route *route, const tt_target_settings *settings, tt_error *err) {
@@ -96,9 +190,7 @@ static bool make_headers(tt_target *target, tt_error *err) {
     for (size_t i = 0; i < TT_COUNT(named_targets); i++)
         if (strcmp(target->server.name, named_targets[i].server) == 0)
             key_variable = named_targets[i].key_variable;
-    tt_buf_truncate(&target->headers, 0);
-    return tt_make_headers(target->settings, &target->route.url, target->api, key_variable, &target->headers,
-                           err);
+    return tt_make_headers(target, key_variable, err);
 }
 
 bool tt_target_parse(tt_target *target, const char *operand, const tt_target_settings *settings,
@@ -106,14 +198,17 @@ bool tt_target_parse(tt_target *target, const char *operand, const tt_target_set
     *target = (tt_target){.settings = settings,
                           .server = tt_server_blank(),
                           .api = settings->api ? tt_api_named(settings->api) : NULL};
-    if (tt_names_a_model(operand, &settings->driver)) return tt_driver_target_parse(target, operand, err);
-    if (settings->api && !target->api)
-        return tt_fail(err, "give openai, ollama or llamacpp", "there is no API '%s'", settings->api);
-    if (!parse_operand(target, operand, err) || !parse_route(&target->route, settings, err)) return false;
+    if (is_for_a_driver(operand, settings)) return tt_driver_target_parse(target, operand, err);
+    if (!split_operand(target, operand, err) || !parse_place(target, target->operand, err) ||
+        !parse_route(&target->route, settings, err))
+        return false;
+    const tt_url *url = &target->route.url;
+    if (!target->service) target->service = tt_service_at(url);
+    target->is_paid = target->service || (url->is_tls && strcmp(url->host, "ollama.com") == 0);
     split_path(target);
-    target->server.local = tt_is_this_machine(settings, &target->route.url);
+    target->server.local = tt_is_this_machine(settings, url);
     if (target->named) snprintf(target->server.name, sizeof target->server.name, "%s", target->named->server);
-    return make_headers(target, err);
+    return (!target->service || complete_service(target, err)) && make_headers(target, err);
 }
 
 static bool open_inquiry(tt_target *target, tt_error *err) {
@@ -127,7 +222,8 @@ static bool open_inquiry(tt_target *target, tt_error *err) {
 static bool find_ready(tt_target *target, bool *ready, tt_error *err) {
     const named_target *named = target->named;
     *ready = tt_server_is_ready(&target->inquiry);
-    if (*ready || target->fetcher.status || !named || !named->other_url) return true;
+    if (*ready || target->fetcher.status || !named || !named->other_url || target->settings->base_url)
+        return true;
     if (!tt_url_parse(named->other_url, &target->route.url, err) || !open_inquiry(target, err)) return false;
     *ready = tt_server_is_ready(&target->inquiry);
     return target->fetcher.status ||
@@ -148,39 +244,54 @@ static bool wait_until_ready(tt_target *target, tt_error *err) {
     return true;
 }
 
-static bool ends_in_a_version(tt_span path) {
-    tt_span last = path;
-    while (path.len) last = tt_span_cut(&path, '/');
-    return last.len > 1 && last.ptr[0] == 'v' && tt_is_digit(last.ptr[1]);
+static void add_model(const tt_target *target, tt_buf *out) {
+    tt_span model = tt_span_of(target->model);
+    /* Google lists its models with this prefix, which the route already holds. */
+    if (target->api == &tt_api_gemini && tt_span_starts(model, "models/"))
+        model = tt_span_skip(model, strlen("models/"));
+    tt_url_encode(out, model, target->api == &tt_api_gemini ? "@" : "");
 }
 
 static void choose_path(tt_target *target) {
     const tt_url *url = &target->route.url;
-    tt_span route = tt_span_of(target->api->path);
-    /* As OpenAI's SDKs take a base URL: "/v4" or "/v1beta/openai" stands where "/v1" would. */
-    bool is_base = tt_span_starts(route, "/v1/") && (ends_in_a_version(tt_span_of(url->path)) ||
-                                                     tt_span_ends(tt_span_of(url->path), "beta/openai"));
-    if (target->url_is_endpoint) {
-        tt_buf_puts(&target->path, url->path);
+    const tt_api *api = target->api;
+    tt_route_match found = match_url(target);
+    tt_buf *path = &target->path, model = {0};
+    /* As the SDKs take a base URL: "/v4" or "/v1beta/openai" stands where "/v1" would. */
+    bool is_base = found.api || target->service ||
+                   (tt_route_version(api).len &&
+                    (tt_last_version(found.base).len || tt_span_ends(found.base, "beta/openai") ||
+                     tt_span_ends(found.base, "/publishers/google")));
+    if (target->model == target->model_in_url) {
+        tt_buf_add(&model, found.model);
     } else {
-        tt_buf_printf(&target->path, "%s%s", is_base ? url->path : target->root,
-                      route.ptr + (is_base ? strlen("/v1") : 0));
+        add_model(target, &model);
     }
-    tt_buf_puts(&target->path, url->query);
+    if (found.api && found.api != api) {
+        tt_buf_puts(path, url->path);
+    } else {
+        tt_buf_add(path, is_base ? found.base : tt_span_of(target->root));
+        if (!is_base) tt_buf_add(path, tt_route_version(api));
+        tt_add_route(path, api, target->settings->awaited, tt_buf_span(&model));
+    }
+    tt_buf_puts(path, url->query);
+    /* Without it Gemini streams one JSON array. */
+    if (api == &tt_api_gemini && !target->settings->awaited && !strstr(url->query, "alt="))
+        tt_buf_puts(path, *url->query ? "&alt=sse" : "?alt=sse");
+    tt_buf_free(&model);
 }
 
-bool tt_target_identify(tt_target *target, tt_error *err) {
-    const tt_target_settings *settings = target->settings;
-    if (target->route.driver) return tt_driver_target_identify(target, err);
-    if (!open_inquiry(target, err) || !wait_until_ready(target, err)) return false;
+static bool detect(tt_target *target, tt_error *err) {
+    if (!wait_until_ready(target, err)) return false;
     tt_buf others = {0};
-    tt_identify_server(&target->inquiry, settings->model ? settings->model : "", &target->server, &others);
-    target->model = settings->model ? settings->model : target->server.model;
-    if (!settings->model && others.len)
-        fprintf(stderr, "measuring %s; --model can name another: %s\n", target->model, others.ptr);
+    tt_identify_server(&target->inquiry, target->model ? target->model : "", &target->server, &others);
+    if (!target->model && others.len)
+        fprintf(stderr, "measuring %s; --model can name another: %s\n", target->server.model, others.ptr);
+    if (!target->model) target->model = target->server.model;
     tt_buf_free(&others);
 
     bool is_ollama = strcmp(target->server.name, "ollama") == 0;
+    if (!target->api && strcmp(target->server.name, "triton") == 0) target->api = &tt_api_triton;
     if (!target->api)
         target->api = is_ollama && !tt_span_ends(tt_span_of(target->route.url.path), "/v1") ? &tt_api_ollama
                                                                                             : &tt_api_openai;
@@ -189,7 +300,29 @@ bool tt_target_identify(tt_target *target, tt_error *err) {
                      "Ollama has no model that can chat");
         return false;
     }
+    if (!*target->model && tt_route_names_model(target->api))
+        return tt_fail(err, "add --model NAME", "the %s API needs the name of a model", target->api->name);
     split_path(target);
+    return true;
+}
+
+static void say_where_keys_go(const tt_target *target) {
+    if (target->moved_by)
+        fprintf(stderr, "%s is at %s, as %s says\n", target->service->name, target->route.url.authority,
+                target->moved_by);
+    if (target->settings->target_count > 1 && !target->service && !target->key_variable &&
+        tt_variable("TOKENTAIL_API_KEY").len)
+        fprintf(stderr,
+                "with several targets TOKENTAIL_API_KEY goes to none; to send it to %s, add "
+                "#key-env=TOKENTAIL_API_KEY\n",
+                target->route.url.authority);
+}
+
+bool tt_target_identify(tt_target *target, tt_error *err) {
+    const tt_target_settings *settings = target->settings;
+    if (target->route.driver) return tt_driver_target_identify(target, err);
+    say_where_keys_go(target);
+    if (!open_inquiry(target, err) || (!target->service && !detect(target, err))) return false;
     choose_path(target);
     /* Now that the server is known, its usual key may apply. */
     tt_fetcher_close(&target->fetcher);
@@ -224,9 +357,16 @@ void tt_target_describe(const tt_target *target, tt_protocol *protocol) {
     protocol->server = target->server;
 }
 
+bool tt_target_takes_temperature(const tt_target *target) {
+    /* Anthropic's models refuse one behind other APIs too. */
+    bool is_claude = target->service && (tt_span_has_nocase(tt_span_of(target->model), "claude"));
+    return !is_claude && !(target->api && target->api->shuns_temperature);
+}
+
 void tt_target_free(tt_target *target) {
     if (target->route.driver) tt_driver_target_free(target);
     tt_fetcher_close(&target->fetcher);
     tt_buf_free(&target->headers);
     tt_buf_free(&target->path);
+    free(target->operand);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "net/signer.h"
+
 static bool environment_names_a_proxy(void) {
     static const char *const variables[] = {"http_proxy", "all_proxy", "ALL_PROXY"};
     for (size_t i = 0; i < TT_COUNT(variables); i++)
@@ -40,7 +42,13 @@ tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *cont
 }
 
 void tt_link_send(tt_link *link, const tt_call *call) {
+    const tt_route *route = link->client->route;
     link->call = *call;
+    if (tt_signer_covers(route->signer, &route->url)) {
+        tt_buf_truncate(&link->signed_headers, 0);
+        tt_sign(route->signer, call, time(NULL), &link->signed_headers);
+        link->call.headers = tt_buf_span(&link->signed_headers);
+    }
     link->stats_at_send = (tt_socket_stats){0};
     link->stats = (tt_socket_stats){TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN, TT_UNKNOWN};
     link->client->transport->send(link);
@@ -64,6 +72,7 @@ void tt_link_abort(tt_link *link) {
 void tt_link_free(tt_link *link) {
     if (!link) return;
     tt_link_abort(link);
+    tt_buf_free(&link->signed_headers);
     link->client->transport->free_link(link);
 }
 

@@ -170,6 +170,9 @@ static void end_call(curl_link *link, CURLcode code) {
     } else if (strstr(link->error, "Unsupported proxy")) {
         /* libcurl's own words quote the proxy's URL, password and all. */
         tt_link_fail(&link->base, TT_FAIL_UNREACHABLE, "the proxy's URL is not one that libcurl can use");
+    } else if (number_of(link, CURLINFO_HTTP_CONNECTCODE) == 407) {
+        tt_link_fail(&link->base, TT_FAIL_AUTH,
+                     "HTTP 407: the proxy wants a password, as in --proxy http://NAME:PASSWORD@HOST:PORT");
     } else if (link->died_late) {
         tt_link_fail(&link->base, TT_FAIL_CUT, "the server closed the connection without a reply");
     } else {

@@ -28,6 +28,7 @@ struct tt_link {
     const tt_link_events *events;
     void *context;
     tt_call call;
+    tt_buf signed_headers;
     tt_read_history reads;
     tt_socket_stats stats_at_send, stats; /* a transport sets the second while the socket is still open */
 };

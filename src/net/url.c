@@ -9,7 +9,7 @@
 
 static const char EXAMPLE[] = "give a URL such as http://localhost:8080";
 
-static void percent_decode(tt_span text, char *out, size_t size) {
+void tt_url_decode(tt_span text, char *out, size_t size) {
     size_t len = 0;
     for (size_t i = 0; i < text.len && len + 1 < size; i++) {
         bool is_escape = text.ptr[i] == '%' && i + 2 < text.len && tt_hex_digit(text.ptr[i + 1]) >= 0 &&
@@ -28,7 +28,7 @@ static void hide_keys(const tt_url *url) {
         tt_span value = tt_span_cut(&query, '&');
         if (!tt_names_a_secret(tt_span_cut(&value, '='))) continue;
         char decoded[sizeof url->query];
-        percent_decode(value, decoded, sizeof decoded);
+        tt_url_decode(value, decoded, sizeof decoded);
         tt_secret_add(value);
         tt_secret_add(tt_span_of(decoded));
     }
@@ -39,7 +39,7 @@ static bool parse_authority(tt_span authority, tt_url *url, tt_error *err) {
     while (user_len && authority.ptr[user_len - 1] != '@') user_len--;
     if (user_len > sizeof url->user)
         return tt_fail(err, "pass the key by --key-env", "the URL's password is too long");
-    if (user_len) percent_decode(tt_span_head(authority, user_len - 1), url->user, sizeof url->user);
+    if (user_len) tt_url_decode(tt_span_head(authority, user_len - 1), url->user, sizeof url->user);
     authority = tt_span_skip(authority, user_len);
 
     bool bracketed = tt_span_starts(authority, "[");
@@ -127,5 +127,16 @@ void tt_url_add_safe_query(const tt_url *url, tt_buf *out) {
         tt_buf_putc(out, separator);
         tt_buf_add(out, is_key ? name : pair);
         if (is_key) tt_buf_puts(out, "=" TT_SECRET_MASK);
+    }
+}
+
+void tt_url_encode(tt_buf *out, tt_span text, const char *kept) {
+    for (size_t i = 0; i < text.len; i++) {
+        char c = text.ptr[i];
+        if (isalnum((unsigned char)c) || (c && (strchr("-._~", c) || strchr(kept, c)))) {
+            tt_buf_putc(out, c);
+        } else {
+            tt_buf_printf(out, "%%%02X", (unsigned char)c);
+        }
     }
 }

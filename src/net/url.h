@@ -22,3 +22,7 @@ bool tt_url_is_loopback(const tt_url *url);
 void tt_url_add_origin(const tt_url *url, tt_buf *out);
 /* Appends the query with its keys masked. */
 void tt_url_add_safe_query(const tt_url *url, tt_buf *out);
+/* Appends `text` percent-encoded, but for letters, digits, "-._~" and the characters of `kept`. */
+void tt_url_encode(tt_buf *out, tt_span text, const char *kept);
+/* Copies what fits, with its escapes resolved. */
+void tt_url_decode(tt_span text, char *out, size_t size);

@@ -120,6 +120,13 @@ static void describe_ollama(tt_inquiry *inquiry, const char *model, tt_server *s
     list_others(list, "name", server->model, others);
 }
 
+static void describe_triton(tt_inquiry *inquiry, tt_server *server) {
+    tt_json metadata = ask(inquiry, "/v2");
+    if (!tt_json_equals(tt_json_get(metadata, "name"), "triton")) return;
+    set_name(server, "triton");
+    SET_TEXT(server->version, tt_json_get(metadata, "version"));
+}
+
 static void name_from_listing(const tt_fetcher *fetcher, tt_json list, tt_server *server) {
     static const char *const by_owner[][2] = {{"llamacpp", "llama-server"},
                                               {"vllm", "vllm"},
@@ -159,6 +166,7 @@ void tt_identify_server(tt_inquiry *inquiry, const char *model, tt_server *serve
 
     if (!*server->name || is(server, "ollama")) describe_ollama(inquiry, model, server, others);
     if (!*server->name || is(server, "llama-server")) describe_llama_server(inquiry, server);
+    if (!*server->name && !tt_json_is_set(list)) describe_triton(inquiry, server);
     if (is(server, "vllm") || is(server, "sglang")) {
         tt_json version =
             tt_json_get(ask(inquiry, is(server, "vllm") ? "/version" : "/get_server_info"), "version");

@@ -8,7 +8,7 @@
 typedef struct {
     const char *model; /* empty to name none */
     int64_t max_tokens;
-    double temperature;
+    double temperature; /* NAN to send none */
     bool fixed_length;
     bool awaited;     /* one whole answer, not a stream */
     bool marks_cache; /* ask the server to cache the prompt, where it must be asked */
@@ -20,35 +20,65 @@ typedef struct {
 typedef struct {
     tt_buf *text, *reasoning, *tool; /* its output, appended by the decoder */
     int64_t tokens_so_far;           /* the server's running count, or TT_UNKNOWN */
+    tt_span type;                    /* given to the decoder, where only the framing names it */
+    int64_t tokens_beside;           /* reasoning that the running count leaves out */
     tt_json finish, model, error;
-    bool finished; /* the answer is whole */
-    bool last;     /* and nothing more is to come */
+    bool finished;        /* the answer is whole */
+    bool last;            /* and nothing more is to come */
+    bool hides_reasoning; /* the model reasoned, and may not show it */
 } tt_event;
 
+/* Touches no socket, clock or heap, but for the event's reused buffers. */
+typedef void tt_decoder(tt_json json, tt_event *event, tt_request *request);
+
+/* One request's prompt. `messages` is an array in OpenAI's form, and never absent. */
 typedef struct {
+    tt_json messages;
+    bool marks_cache;
+} tt_conversation;
+
+typedef struct tt_api {
     const char *name;
-    const char *path; /* from the server's root */
+    /* From the server's root; "{model}" stands for the model. The second is NULL where it is the same. */
+    const char *path, *awaited_path;
     tt_framing framing;
-    const char *key_variable, *key_host; /* the usual key, and the hosted service that it is for */
+    const struct tt_api *awaited; /* the same API with TT_FRAMING_WHOLE, or NULL */
+    const char *key_variable;     /* the usual one */
+    const char *key_header;       /* NULL: a bearer token */
+    const char *version_header[2];
     /* Where the body holds the prompt, the cap and the temperature, as dotted paths. */
-    const char *prompt_key, *cap_paths[2], *temperature_path;
-    bool takes_messages;
-    /* Appends the body's members, all but the prompt, to an open object. */
+    const char *prompt_key, *system_key, *cap_paths[2], *temperature_path;
+    bool takes_messages, fixes_length, shuns_temperature;
+    bool ends_unmarked; /* only the body's proper end says that the answer is whole */
+    /* What of `ask` it cannot do, or NULL. Optional. */
+    const char *(*cannot)(const tt_ask *ask);
+    /* Appends the body's members, all but the prompt, to an open object. Nulls are dropped. */
     void (*write_settings)(const tt_ask *ask, tt_buf *out);
-    /* Touches no socket, clock or heap, but for the event's reused buffers. */
-    void (*decode)(tt_json json, tt_event *event, tt_request *request);
+    /* Appends the prompt's members. NULL: the messages, or the text, go as they are. */
+    void (*write_prompt)(const tt_conversation *conversation, tt_buf *out);
+    tt_decoder *decode, *decode_whole; /* the second is NULL where the first serves */
 } tt_api;
 
-extern const tt_api tt_api_openai, tt_api_ollama, tt_api_llamacpp;
+/* Defines tt_api_ID and its awaited twin. */
+#define TT_DEFINE_API(id, stream_framing, ...)                                                               \
+    static const tt_api id##_awaited = {.name = #id, .framing = TT_FRAMING_WHOLE, __VA_ARGS__};              \
+    const tt_api tt_api_##id = {                                                                             \
+        .name = #id, .framing = (stream_framing), .awaited = &id##_awaited, __VA_ARGS__}
+
+extern const tt_api tt_api_openai, tt_api_completions, tt_api_responses, tt_api_anthropic, tt_api_gemini,
+    tt_api_bedrock, tt_api_ollama, tt_api_llamacpp, tt_api_triton, tt_api_tgi;
 /* Ends in NULL. */
 extern const tt_api *const tt_apis[];
 
 const tt_api *tt_api_named(const char *name);
-/* The API whose route a URL's path ends in, or NULL. */
-const tt_api *tt_api_at(tt_span path);
+
+/* For write_settings: the stop sequences as an array, if there are any. */
+void tt_put_stops(tt_buf *out, const char *key, const tt_ask *ask);
 
 /* For decoders: where a count repeats, the last value stands. */
 void tt_keep_count(int64_t *count, tt_json value);
 void tt_keep_duration(int64_t *duration_us, tt_json value, double us_per_unit);
+/* For APIs whose count of the prompt leaves out what was read from the cache or written to it. */
+void tt_keep_split_prompt(tt_request *request, tt_json fresh, tt_json cache_read, tt_json cache_written);
 /* llama-server's "timings", which it adds on every route. */
 void tt_decode_llamacpp_timings(tt_json timings, tt_request *request);

@@ -1,10 +1,12 @@
 #include "wire/body.h"
 
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/json_write.h"
 #include "base/secrets.h"
+#include "wire/messages.h"
 
 static const size_t DUMP_FLAGS = JSON_COMPACT | JSON_REAL_PRECISION(15);
 static const char EXTRA_FORMS[] =
@@ -90,21 +92,43 @@ static bool check_extra(const tt_api *api, const json_t *extra, tt_error *err) {
     return true;
 }
 
-static void read_back(tt_body *body) {
+static void drop_nulls(json_t *object) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(object, next, key, value) {
+        drop_nulls(value);
+        if (json_is_null(value)) json_object_del(object, key);
+    }
+}
+
+static void settle(tt_body *body, const json_t *fields) {
     tt_json settings;
+    body->settings = json_dumps(fields, DUMP_FLAGS);
     tt_json_parse(tt_span_of(body->settings), &settings);
     body->temperature = tt_json_number(tt_json_get(settings, body->api->temperature_path));
     body->max_tokens = TT_UNKNOWN;
     for (size_t i = 0; i < TT_COUNT(body->api->cap_paths) && body->api->cap_paths[i] && body->max_tokens < 0;
-         i++)
-        body->max_tokens = tt_json_count(tt_json_get(settings, body->api->cap_paths[i]));
+         i++) {
+        tt_json cap = tt_json_get(settings, body->api->cap_paths[i]);
+        body->max_tokens = tt_json_count(cap);
+        if (cap.raw.len) body->cap = cap.raw;
+    }
+}
+
+static bool check_ask(const tt_api *api, const tt_ask *ask, tt_error *err) {
+    const char *limit = api->cannot ? api->cannot(ask) : NULL;
+    if (ask->awaited && !api->awaited) limit = "cannot answer without a stream (--no-stream)";
+    return !limit ||
+           tt_fail(err, "leave that option out, or choose another --api", "the %s API %s", api->name, limit);
 }
 
 bool tt_body_init(tt_body *body, const tt_api *api, const tt_ask *ask, const char *const *extras,
                   size_t extra_count, tt_error *err) {
-    *body = (tt_body){.api = api};
+    *body =
+        (tt_body){.api = ask->awaited && api->awaited ? api->awaited : api, .marks_cache = ask->marks_cache};
     json_t *extra = json_object();
-    bool ok = true;
+    bool ok = check_ask(api, ask, err);
     for (size_t i = 0; ok && i < extra_count; i++) ok = add_extra(extra, extras[i], err);
     if (ok && check_extra(api, extra, err)) {
         tt_buf text = {0};
@@ -112,9 +136,14 @@ bool tt_body_init(tt_body *body, const tt_api *api, const tt_ask *ask, const cha
         api->write_settings(ask, &text);
         tt_json_close(&text, '}');
         json_t *settings = json_loads(tt_buf_text(&text), 0, NULL);
+        drop_nulls(settings);
         merge(settings, extra);
-        body->settings = json_dumps(settings, DUMP_FLAGS);
-        read_back(body);
+        if (api->system_key) {
+            body->system =
+                json_dumps(json_object_get(settings, api->system_key), DUMP_FLAGS | JSON_ENCODE_ANY);
+            json_object_del(settings, api->system_key);
+        }
+        settle(body, settings);
         mask_keys(extra, false);
         if (extra_count) body->extra_to_keep = json_dumps(extra, DUMP_FLAGS);
         json_decref(settings);
@@ -126,23 +155,124 @@ bool tt_body_init(tt_body *body, const tt_api *api, const tt_ask *ask, const cha
 
 void tt_body_free(tt_body *body) {
     free(body->settings);
+    free(body->system);
     free(body->extra_to_keep);
     *body = (tt_body){0};
 }
 
-void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *out) {
+static void put_as_message(tt_buf *out, const char *key, tt_span text) {
+    tt_json_open(out, key, '[');
+    tt_json_open(out, NULL, '{');
+    tt_json_put_text(out, "role", "user");
+    tt_json_put_span(out, "content", text);
+    tt_buf_puts(out, "}]");
+}
+
+static void put_converted(const tt_body *body, tt_span text, tt_span messages, tt_buf *out) {
+    tt_buf plain = {0};
+    if (!messages.len) put_as_message(&plain, NULL, text);
+    tt_conversation conversation = {.marks_cache = body->marks_cache};
+    tt_json_parse(messages.len ? messages : tt_buf_span(&plain), &conversation.messages);
+    if (body->system && !tt_has_system_message(conversation.messages))
+        tt_json_put_raw(out, body->api->system_key, tt_span_of(body->system));
+    body->api->write_prompt(&conversation, out);
+    tt_buf_free(&plain);
+}
+
+void tt_body_write_capped(const tt_body *body, tt_span text, tt_span messages, int64_t max_tokens,
+                          tt_buf *out) {
     const tt_api *api = body->api;
-    tt_buf_add(out, (tt_span){body->settings, strlen(body->settings) - strlen("}")});
-    if (!api->takes_messages) {
+    tt_span settings = {body->settings, strlen(body->settings) - strlen("}")};
+    if (max_tokens > 0 && body->cap.len) {
+        size_t cap_at = (size_t)(body->cap.ptr - settings.ptr);
+        tt_buf_add(out, tt_span_head(settings, cap_at));
+        tt_buf_int(out, max_tokens);
+        settings = tt_span_skip(settings, cap_at + body->cap.len);
+    }
+    tt_buf_add(out, settings);
+    if (api->write_prompt) {
+        put_converted(body, text, messages, out);
+    } else if (!api->takes_messages) {
         tt_json_put_span(out, api->prompt_key, text);
     } else if (messages.len) {
         tt_json_put_raw(out, api->prompt_key, messages);
     } else {
-        tt_json_open(out, api->prompt_key, '[');
-        tt_json_open(out, NULL, '{');
-        tt_json_put_text(out, "role", "user");
-        tt_json_put_span(out, "content", text);
-        tt_buf_puts(out, "}]");
+        put_as_message(out, api->prompt_key, text);
     }
     tt_json_close(out, '}');
+}
+
+void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *out) {
+    tt_body_write_capped(body, text, messages, 0, out);
+}
+
+/* A cap that is only too large must stay: under its other name a server might not see it at all. */
+static bool calls_a_field_unknown(tt_span message) {
+    static const char *const signs[] = {"unsupported",  "not support",    "not permitted", "not allowed",
+                                        "unrecognized", "unknown",        "unexpected",    "deprecated",
+                                        "instead",      "extra_forbidden"};
+    for (size_t i = 0; i < TT_COUNT(signs); i++)
+        if (tt_span_has_nocase(message, signs[i])) return true;
+    return false;
+}
+
+static bool remove_at(json_t *object, const char *dotted) {
+    tt_span rest = tt_span_of(dotted);
+    char key[64];
+    for (;;) {
+        tt_span_copy(key, sizeof key, tt_span_cut(&rest, '.'));
+        if (!rest.len) return json_object_del(object, key) == 0;
+        object = json_object_get(object, key);
+    }
+}
+
+static bool change_a_field(tt_body *body, json_t *settings, tt_span message, char *words, size_t size) {
+    enum { TEMPERATURE = 1, CAP = 2, STREAM_OPTIONS = 4, IGNORE_EOS = 8 };
+    const tt_api *api = body->api;
+    const struct {
+        unsigned bit;
+        const char *sign, *path, *new_name, *words;
+    } changes[] = {
+        {CAP, "max_tokens", "max_tokens", "max_completion_tokens",
+         "sent max_completion_tokens for max_tokens"},
+        {CAP, "max_completion_tokens", "max_completion_tokens", "max_tokens",
+         "sent max_tokens for max_completion_tokens"},
+        {TEMPERATURE, "temperature", api->temperature_path, NULL, "sent no temperature"},
+        {STREAM_OPTIONS, "stream_options", "stream_options", NULL, "sent no stream_options"},
+        {STREAM_OPTIONS, "include_usage", "stream_options", NULL, "sent no stream_options"},
+        {IGNORE_EOS, "ignore_eos", "ignore_eos", NULL, "sent no ignore_eos, so lengths may vary"},
+    };
+    for (size_t i = 0; i < TT_COUNT(changes); i++) {
+        if ((body->adapted & changes[i].bit) || !tt_span_has_nocase(message, changes[i].sign)) continue;
+        if (changes[i].new_name) {
+            json_t *cap = json_object_get(settings, changes[i].path);
+            if (!cap || !api->cap_paths[1] || !calls_a_field_unknown(message)) continue;
+            if (!json_object_get(settings, changes[i].new_name))
+                json_object_set(settings, changes[i].new_name, cap);
+        }
+        if (!remove_at(settings, changes[i].path)) continue;
+        body->adapted |= changes[i].bit;
+        snprintf(words, size, "%s", changes[i].words);
+        return true;
+    }
+    return false;
+}
+
+static char *copy_of(const char *text) {
+    return text ? tt_span_dup(tt_span_of(text)) : NULL;
+}
+
+bool tt_body_adapt(const tt_body *from, const tt_request *refused, tt_body *to, char *words, size_t size) {
+    if (refused->status != 400 && refused->status != 422) return false;
+    tt_body body = {.api = from->api, .marks_cache = from->marks_cache, .adapted = from->adapted};
+    json_t *settings = json_loads(from->settings, 0, NULL);
+    bool changed = change_a_field(&body, settings, tt_span_of(refused->message), words, size);
+    if (changed) {
+        settle(&body, settings);
+        body.system = copy_of(from->system);
+        body.extra_to_keep = copy_of(from->extra_to_keep);
+        *to = body;
+    }
+    json_decref(settings);
+    return changed;
 }

@@ -5,11 +5,15 @@
 #include "wire/api.h"
 
 typedef struct {
-    const tt_api *api;
+    const tt_api *api;   /* for the reply too: the awaited twin where the answer is not streamed */
     char *settings;      /* a JSON object: the whole body but the prompt */
+    char *system;        /* the user's system field as JSON, for prompts that have none; or NULL */
     char *extra_to_keep; /* the user's fields as JSON with keys masked, or NULL */
     int64_t max_tokens;  /* as the settings hold them, after the user's fields */
     double temperature;
+    tt_span cap; /* its digits in `settings`, or empty */
+    bool marks_cache;
+    unsigned adapted; /* a bit for each change that tt_body_adapt has made */
 } tt_body;
 
 /* Each extra is a JSON object or KEY=VALUE, merged in depth; a null removes the field. Free `body` either
@@ -19,3 +23,9 @@ bool tt_body_init(tt_body *body, const tt_api *api, const tt_ask *ask, const cha
 void tt_body_free(tt_body *body);
 /* `messages` is a JSON array of chat messages in OpenAI's form, or empty for a plain prompt. */
 void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *out);
+/* With this request's own cap on output, if that is above 0 and the user has not removed the field. */
+void tt_body_write_capped(const tt_body *body, tt_span text, tt_span messages, int64_t max_tokens,
+                          tt_buf *out);
+/* Where the server refused a parameter that we can do without, fills `to`, which the caller frees, and words
+ * the change, as in "sent no temperature". Each parameter changes once at most. */
+bool tt_body_adapt(const tt_body *from, const tt_request *refused, tt_body *to, char *words, size_t size);

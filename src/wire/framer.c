@@ -1,5 +1,7 @@
 #include "wire/framer.h"
 
+#include "wire/event_stream.h"
+
 void tt_framer_reset(tt_framer *framer, tt_framing framing) {
     *framer = (tt_framer){.framing = framing,
                           .line = framer->line,
@@ -71,7 +73,46 @@ static size_t line_length(tt_span input) {
     return len;
 }
 
+/* Returns whether `data` now holds that many. */
+static bool gather(tt_framer *framer, tt_span *input, size_t bytes) {
+    tt_span piece = tt_span_head(*input, bytes - framer->data.len);
+    tt_buf_add(&framer->data, piece);
+    *input = tt_span_skip(*input, piece.len);
+    return framer->data.len == bytes;
+}
+
+static tt_frame next_message(tt_framer *framer, tt_span *input, tt_span *out) {
+    drop_spent(framer);
+    if (!framer->message_bytes) {
+        if (!gather(framer, input, TT_AWS_PRELUDE_BYTES)) return TT_FRAME_MORE;
+        size_t length = tt_aws_message_length(tt_buf_span(&framer->data));
+        if (!length || length > TT_MAX_EVENT_BYTES) return length ? TT_FRAME_TOO_LARGE : TT_FRAME_DAMAGED;
+        framer->message_bytes = length;
+    }
+    if (!gather(framer, input, framer->message_bytes)) return TT_FRAME_MORE;
+    framer->message_bytes = 0;
+    framer->data_is_spent = true;
+    tt_aws_message message;
+    if (!tt_aws_message_read(tt_buf_span(&framer->data), &message)) return TT_FRAME_DAMAGED;
+    framer->type = message.type;
+    *out = message.payload.len ? message.payload : message.is_error ? message.type : TT_SPAN("{}");
+    return message.is_error ? TT_FRAME_ERROR : TT_FRAME_EVENT;
+}
+
 tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
+    if (framer->framing == TT_FRAMING_WHOLE) {
+        drop_spent(framer);
+        return gather(framer, input, TT_MAX_EVENT_BYTES + 1) ? TT_FRAME_TOO_LARGE : TT_FRAME_MORE;
+    }
+    if (framer->framing == TT_FRAMING_AWS && input->len) {
+        /* No message within the limit starts as text does. A page or an error is read by lines, for its
+         * words. */
+        if (framer->past_first_line || (unsigned char)input->ptr[0] < '\t') {
+            framer->past_first_line = true;
+            return next_message(framer, input, out);
+        }
+        framer->framing = TT_FRAMING_SSE;
+    }
     while (input->len) {
         drop_spent(framer);
         if (framer->after_cr && input->ptr[0] == '\n') *input = tt_span_skip(*input, 1);
@@ -92,9 +133,20 @@ tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
 
 tt_frame tt_framer_flush(tt_framer *framer, tt_span *out) {
     drop_spent(framer);
+    if (framer->framing == TT_FRAMING_AWS) return TT_FRAME_MORE;
+    if (framer->framing == TT_FRAMING_WHOLE) {
+        *out = tt_buf_span(&framer->data);
+        *out = tt_span_trim(tt_span_skip(*out, tt_span_starts(*out, "\xEF\xBB\xBF") ? 3 : 0));
+        return out->len ? TT_FRAME_EVENT : TT_FRAME_MORE;
+    }
     /* The first bytes of an event are the sign of a cut, not of another format. */
     tt_span opening = framer->framing == TT_FRAMING_SSE ? TT_SPAN("data") : TT_SPAN("{");
     tt_span line = tt_buf_span(&framer->line);
     if (line.len <= opening.len && memcmp(line.ptr, opening.ptr, line.len) == 0) return TT_FRAME_MORE;
     return take_line(framer, line, out);
+}
+
+bool tt_framer_is_cut(const tt_framer *framer) {
+    return framer->framing == TT_FRAMING_SSE &&
+           ((framer->data.len && !framer->data_is_spent) || (framer->line.len && !framer->line_is_spent));
 }

@@ -5,9 +5,10 @@
 
 static void write_settings(const tt_ask *ask, tt_buf *out) {
     if (*ask->model) tt_json_put_text(out, "model", ask->model);
-    tt_json_put_bool(out, "stream", true);
+    tt_json_put_bool(out, "stream", !ask->awaited);
     tt_json_put_count(out, "n_predict", ask->max_tokens);
     tt_json_put_number(out, "temperature", ask->temperature);
+    tt_put_stops(out, "stop", ask);
     if (ask->fixed_length) tt_json_put_bool(out, "ignore_eos", true);
 }
 
@@ -38,14 +39,6 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     tt_decode_llamacpp_timings(tt_json_get(json, "timings"), request);
 }
 
-const tt_api tt_api_llamacpp = {
-    .name = "llamacpp",
-    .path = "/completion",
-    .framing = TT_FRAMING_SSE,
-    .key_variable = "LLAMA_API_KEY",
-    .prompt_key = "prompt",
-    .cap_paths = {"n_predict"},
-    .temperature_path = "temperature",
-    .write_settings = write_settings,
-    .decode = decode,
-};
+TT_DEFINE_API(llamacpp, TT_FRAMING_SSE, .path = "/completion", .key_variable = "LLAMA_API_KEY",
+              .prompt_key = "prompt", .cap_paths = {"n_predict"}, .temperature_path = "temperature",
+              .fixes_length = true, .write_settings = write_settings, .decode = decode);

@@ -1,5 +1,5 @@
 /* Ollama's own chat route. */
-#include "wire/api.h"
+#include "wire/messages.h"
 
 #include "base/json_write.h"
 
@@ -8,11 +8,47 @@ static const double US_PER_NS = 1e-3;
 /* No load option (num_ctx, num_thread) is set: a change in one makes Ollama load the model again. */
 static void write_settings(const tt_ask *ask, tt_buf *out) {
     tt_json_put_text(out, "model", ask->model);
-    tt_json_put_bool(out, "stream", true);
+    tt_json_put_bool(out, "stream", !ask->awaited);
     tt_json_open(out, "options", '{');
     tt_json_put_count(out, "num_predict", ask->max_tokens);
     tt_json_put_number(out, "temperature", ask->temperature);
+    tt_put_stops(out, "stop", ask);
     tt_json_close(out, '}');
+}
+
+/* Close to OpenAI's form, but content is always a string and a call's arguments are an object. */
+static void put_message(tt_buf *out, tt_json json, tt_json messages) {
+    tt_message message = tt_message_of(json);
+    tt_json_open(out, NULL, '{');
+    tt_put_string(out, "role",
+                  message.role == TT_ROLE_SYSTEM ? (tt_json){TT_SPAN("\"system\"")}
+                                                 : tt_json_get(json, "role"));
+    tt_put_content_text(out, "content", message.content);
+    static const char *const own_keys[] = {"images", "thinking"};
+    for (size_t i = 0; i < TT_COUNT(own_keys); i++) {
+        tt_json own = tt_json_get(json, own_keys[i]);
+        if (tt_json_is_set(own)) tt_json_put_raw(out, own_keys[i], own.raw);
+    }
+    if (message.role == TT_ROLE_TOOL) tt_put_string(out, "tool_name", tt_name_of_call(messages, &message));
+    if (tt_json_is_array(message.calls)) {
+        tt_json_open(out, "tool_calls", '[');
+        for (tt_json_walk calls = tt_json_enter(message.calls); tt_json_next(&calls);) {
+            tt_tool_call call = tt_tool_call_of(calls.value);
+            tt_json_put_raw(out, NULL, TT_SPAN("{\"function\":{"));
+            tt_put_string(out, "name", call.name);
+            tt_put_arguments(out, "arguments", call.arguments);
+            tt_buf_puts(out, "}}");
+        }
+        tt_json_close(out, ']');
+    }
+    tt_json_close(out, '}');
+}
+
+static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
+    tt_json_open(out, "messages", '[');
+    for (tt_json_walk walk = tt_json_enter(conversation->messages); tt_json_next(&walk);)
+        put_message(out, walk.value, conversation->messages);
+    tt_json_close(out, ']');
 }
 
 static void decode_totals(tt_json json, tt_event *event, tt_request *request) {
@@ -44,16 +80,7 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     if (tt_json_is_true(values[DONE])) decode_totals(json, event, request);
 }
 
-const tt_api tt_api_ollama = {
-    .name = "ollama",
-    .path = "/api/chat",
-    .framing = TT_FRAMING_NDJSON,
-    .key_variable = "OLLAMA_API_KEY",
-    .key_host = "ollama.com",
-    .prompt_key = "messages",
-    .cap_paths = {"options.num_predict"},
-    .temperature_path = "options.temperature",
-    .takes_messages = true,
-    .write_settings = write_settings,
-    .decode = decode,
-};
+TT_DEFINE_API(ollama, TT_FRAMING_NDJSON, .path = "/api/chat", .key_variable = "OLLAMA_API_KEY",
+              .prompt_key = "messages", .cap_paths = {"options.num_predict"},
+              .temperature_path = "options.temperature", .takes_messages = true,
+              .write_settings = write_settings, .write_prompt = write_prompt, .decode = decode);

@@ -1,6 +1,6 @@
 #include "wire/refusal.h"
 
-enum { MAX_WRAPPINGS = 4 };
+enum { MAX_WRAPPINGS = 5 };
 
 static bool is_html(tt_span body) {
     return tt_span_starts(tt_span_trim(body), "<");
@@ -24,8 +24,17 @@ static bool may_hold_words(tt_json value) {
     return tt_json_has_text(value) || tt_json_next(&members);
 }
 
+/* Pydantic names the field at fault apart from its words. */
+static void add_places(tt_json json, tt_buf *out) {
+    tt_json field = {0};
+    for (tt_json_walk steps = tt_json_enter(tt_json_get(json, "loc")); tt_json_next(&steps);)
+        field = steps.value;
+    tt_json_text(field, out);
+    if (tt_json_has_text(field)) tt_buf_puts(out, ": ");
+}
+
 static void add_words(tt_span body, tt_buf *out) {
-    static const char *const keys[] = {"error", "message", "detail", "msg"};
+    static const char *const keys[] = {"error", "message", "Message", "detail", "msg"};
     tt_json json;
     if (tt_json_parse(body, &json) != TT_JSON_OK) {
         if (is_html(body)) {
@@ -37,6 +46,7 @@ static void add_words(tt_span body, tt_buf *out) {
     }
     for (int depth = 0; depth < MAX_WRAPPINGS; depth++) {
         tt_json inner = tt_json_first(json), message = tt_json_get(json, "message");
+        add_places(json, out);
         if (tt_json_has_text(message)) inner = message;
         for (size_t i = 0; i < TT_COUNT(keys) && !may_hold_words(inner); i++)
             inner = tt_json_get(json, keys[i]);

@@ -130,16 +130,24 @@ static void add_chunk(tt_reply *reply, const tt_event *event, size_t size_bytes,
     tt_buf_add(&reply->answer, tt_buf_span(event->tool));
 }
 
-static void take_finish(tt_reply *reply, const tt_event *event) {
-    static const char *const failures[] = {"abort", "aborted", "error", "insufficient_system_resource"};
-    tt_request *request = reply->now.request;
-    reply->now.finished = true;
-    reply->now.last_seen |= event->last;
-    tt_json_clean_text(event->finish, request->finish, sizeof request->finish);
+static void take_finish(tt_request *request, tt_json finish) {
+    static const char *const failures[] = {"abort",
+                                           "aborted",
+                                           "error",
+                                           "failed",
+                                           "cancelled",
+                                           "insufficient_system_resource",
+                                           "malformed_model_output",
+                                           "malformed_tool_use"};
+    tt_json_clean_text(finish, request->finish, sizeof request->finish);
     for (size_t i = 0; i < TT_COUNT(failures); i++)
-        if (tt_json_equals(event->finish, failures[i]))
+        if (tt_json_equals(finish, failures[i]))
             tt_request_fail(request, TT_FAIL_IN_STREAM, "the server ended the answer with the reason \"%s\"",
                             failures[i]);
+}
+
+static bool is_awaited(const tt_reply *reply) {
+    return reply->now.api->framing == TT_FRAMING_WHOLE;
 }
 
 static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival) {
@@ -160,21 +168,26 @@ static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival)
         tt_span shown = tt_span_starts(data, "{") ? TT_SPAN("it is cut short or garbled") : data;
         tt_request_fail(request, TT_FAIL_MALFORMED, "an event is not JSON: %.*s", TT_SPAN_ARGS(shown));
     }
-    tt_event event = {&reply->text, &reply->reasoning, &reply->tool, .tokens_so_far = TT_UNKNOWN};
+    tt_event event = {&reply->text, &reply->reasoning, &reply->tool, .tokens_so_far = TT_UNKNOWN,
+                      .type = reply->framer.type};
     tt_buf_truncate(event.text, 0);
     tt_buf_truncate(event.reasoning, 0);
     tt_buf_truncate(event.tool, 0);
-    reply->now.api->decode(json, &event, request);
+    const tt_api *api = reply->now.api;
+    (is_awaited(reply) && api->decode_whole ? api->decode_whole : api->decode)(json, &event, request);
     if (tt_is_error(event.error)) tt_fail_in_stream(request, event.error.raw);
     if (request->error) return;
 
     size_t size_bytes = event.text->len + event.reasoning->len + event.tool->len;
     mark_merged(request, arrival, size_bytes > 0);
     if (size_bytes) add_chunk(reply, &event, size_bytes, arrival);
-    if (event.tokens_so_far >= 0) request->output_tokens = event.tokens_so_far;
+    if (event.tokens_so_far >= 0) request->output_tokens = event.tokens_so_far + event.tokens_beside;
     if (!*request->served_model && tt_json_has_text(event.model))
         tt_json_clean_text(event.model, request->served_model, sizeof request->served_model);
-    if (event.finished) take_finish(reply, &event);
+    if (tt_json_has_text(event.finish)) take_finish(request, event.finish);
+    reply->now.finished |= event.finished;
+    reply->now.last_seen |= event.last;
+    reply->now.hid_reasoning |= event.hides_reasoning;
 }
 
 static void take_frame(tt_reply *reply, tt_frame frame, tt_span data, const tt_arrival *arrival) {
@@ -187,6 +200,10 @@ static void take_frame(tt_reply *reply, tt_frame frame, tt_span data, const tt_a
         tt_request_fail(request, TT_FAIL_TOO_LARGE, "an event is over the limit of %zu MiB",
                         TT_MAX_EVENT_BYTES / TT_MIB);
         break;
+    case TT_FRAME_DAMAGED:
+        tt_request_fail(request, TT_FAIL_MALFORMED,
+                        "a message of the event stream is damaged: its checksum or a length is wrong");
+        break;
     case TT_FRAME_STRAY:
         if (!(keep_stray(reply, data) && keep_stray(reply, TT_SPAN("\n"))) && !reply->now.event_count)
             tt_fail_as_no_stream(request, tt_buf_span(&reply->stray));
@@ -196,6 +213,7 @@ static void take_frame(tt_reply *reply, tt_frame frame, tt_span data, const tt_a
 
 bool tt_reply_feed(tt_reply *reply, tt_span bytes, const tt_arrival *arrival) {
     if (reply->now.refused) return keep_stray(reply, bytes);
+    if (bytes.len) reply->now.last_bytes = *arrival;
     while (bytes.len && !reply->now.request->error) {
         /* Anything more than the end of a line may have come in a later segment. */
         if (bytes.len > 1) mark_merged(reply->now.request, arrival, false);
@@ -221,6 +239,8 @@ static void judge(tt_reply *reply, tt_failure broke, const char *message) {
     } else if (!reply->now.finished && broke) {
         tt_request_fail(request, broke, request->status < 0 ? "%s" : "%s, after %lld chunk%s", message,
                         chunks, tt_plural(chunks));
+    } else if (!reply->now.finished && is_awaited(reply)) {
+        tt_request_fail(request, TT_FAIL_UNFINISHED, "the reply holds no finished answer");
     } else if (!reply->now.finished) {
         tt_request_fail(request, TT_FAIL_UNFINISHED,
                         "the stream ended after %lld chunk%s, before the server said that it had finished",
@@ -233,7 +253,7 @@ static void judge(tt_reply *reply, tt_failure broke, const char *message) {
     } else if (!chunks) {
         tt_request_fail(request, TT_FAIL_NO_OUTPUT, "the answer held no output (finish: %s)",
                         request->finish);
-    } else if (reply->now.is_plain_json && reply->now.event_count == 1) {
+    } else if (reply->now.is_plain_json && reply->now.event_count == 1 && !is_awaited(reply)) {
         tt_request_fail(request, TT_FAIL_NOT_STREAMED, "the reply is one JSON object, not a stream");
     }
 }
@@ -253,20 +273,43 @@ static void unmark_clumps_of_the_path(tt_request *request) {
     }
 }
 
+static void take_rest(tt_reply *reply, const tt_arrival *arrival, tt_failure broke) {
+    tt_span data = {0};
+    tt_frame frame = tt_framer_flush(&reply->framer, &data);
+    tt_json whole;
+    /* Half a line is what a cut looks like, not a fault of its own. */
+    if (frame != TT_FRAME_EVENT || tt_json_parse(data, &whole) == TT_JSON_OK) {
+        take_frame(reply, frame, data, is_awaited(reply) ? &reply->now.last_bytes : arrival);
+    } else if (is_awaited(reply) && !broke && tt_span_starts(data, "<")) {
+        tt_fail_as_no_stream(reply->now.request, data);
+    } else if (is_awaited(reply) && !broke) {
+        tt_request_fail(reply->now.request, TT_FAIL_MALFORMED,
+                        "the reply is not one JSON object; it starts: %.*s",
+                        TT_SPAN_ARGS(tt_span_head(data, 8)));
+    }
+    if (reply->now.api->ends_unmarked && !broke && reply->now.event_count &&
+        !tt_framer_is_cut(&reply->framer))
+        reply->now.finished = true;
+}
+
+/* Where reasoning was neither shown nor counted apart, the server's count would credit the streamed text with
+ * it. */
+static bool count_hides_reasoning(const tt_reply *reply) {
+    const tt_request *request = reply->now.request;
+    return reply->now.hid_reasoning && !reply->now.think.saw_reasoning && request->reasoning_tokens < 0 &&
+           request->chunk_count > 1;
+}
+
 void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, const char *message) {
     tt_request *request = reply->now.request;
     request->end_us = arrival->at_us;
-    tt_span data = {0};
-    tt_frame frame = request->error ? TT_FRAME_MORE : tt_framer_flush(&reply->framer, &data);
-    tt_json whole;
-    /* Half a line is what a cut looks like, not a fault of its own. */
-    if (frame != TT_FRAME_EVENT || tt_json_parse(data, &whole) == TT_JSON_OK)
-        take_frame(reply, frame, data, arrival);
+    if (!request->error) take_rest(reply, arrival, broke);
     judge(reply, broke, message);
     unmark_clumps_of_the_path(request);
     if (!request->error) request->outcome = TT_OUTCOME_OK;
     /* Some gateways fill the usage with zeros when they have no count. */
     if (request->chunk_count && request->output_tokens == 0) request->output_tokens = TT_UNKNOWN;
+    if (count_hides_reasoning(reply)) request->output_tokens = TT_UNKNOWN;
     if (request->prompt_tokens == 0) request->prompt_tokens = TT_UNKNOWN;
     if (reply->answer.len) {
         tt_buf masked = {0};

@@ -30,7 +30,8 @@ typedef struct {
         char advice[160];
         bool is_plain_json, refused;
         int64_t event_count, counted_tokens;
-        bool finished, last_seen;
+        bool finished, last_seen, hid_reasoning;
+        tt_arrival last_bytes;
     } now;
 } tt_reply;
 

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "record/run_file.h"
 #include "wire/reply.h"
+#include "wire/route.h"
 
 #define SSE(json) "data: " json "\n\n"
 #define DELTA(members) SSE("{\"choices\":[{\"delta\":{" members "}}]}")
@@ -429,10 +430,10 @@ TEST(warm_buffers_do_not_move_or_grow) {
 }
 
 TEST(a_route_names_its_api) {
-    assert_ptr_equal(tt_api_at(TT_SPAN("/gateway/chat/completions")), &tt_api_openai);
-    assert_ptr_equal(tt_api_at(TT_SPAN("/api/chat")), &tt_api_ollama);
-    assert_ptr_equal(tt_api_at(TT_SPAN("/completion")), &tt_api_llamacpp);
-    assert_null(tt_api_at(TT_SPAN("/v1")));
+    assert_ptr_equal(tt_match_route(TT_SPAN("/gateway/chat/completions")).api, &tt_api_openai);
+    assert_ptr_equal(tt_match_route(TT_SPAN("/api/chat")).api, &tt_api_ollama);
+    assert_ptr_equal(tt_match_route(TT_SPAN("/completion")).api, &tt_api_llamacpp);
+    assert_null(tt_match_route(TT_SPAN("/v1")).api);
     assert_ptr_equal(tt_api_named("Ollama"), &tt_api_ollama);
     assert_null(tt_api_named("llama"));
 }

@@ -1,0 +1,102 @@
+/* Gemini's generateContent, which Vertex speaks too. */
+#include "wire/messages.h"
+
+#include "base/json_write.h"
+
+static void write_settings(const tt_ask *ask, tt_buf *out) {
+    tt_json_open(out, "generationConfig", '{');
+    tt_json_put_count(out, "maxOutputTokens", ask->max_tokens);
+    tt_json_put_number(out, "temperature", ask->temperature);
+    tt_put_stops(out, "stopSequences", ask);
+    tt_json_close(out, '}');
+}
+
+static void put_call(tt_buf *out, tt_tool_call call) {
+    tt_json_put_raw(out, NULL, TT_SPAN("{\"functionCall\":{"));
+    tt_put_string(out, "name", call.name);
+    tt_put_arguments(out, "args", call.arguments);
+    tt_buf_puts(out, "}}");
+}
+
+static void put_result(tt_buf *out, const tt_message *result, tt_json messages) {
+    tt_json_put_raw(out, NULL, TT_SPAN("{\"functionResponse\":{"));
+    tt_put_string(out, "name", tt_name_of_call(messages, result));
+    tt_json_open(out, "response", '{');
+    tt_put_content_text(out, "output", result->content);
+    tt_buf_puts(out, "}}}");
+}
+
+static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
+    static const tt_turn_words words = {.system_start =
+                                            "\"systemInstruction\":{\"role\":\"user\",\"parts\":[",
+                                        .system_end = "]}",
+                                        .turns_key = "contents",
+                                        .blocks_key = "parts",
+                                        .assistant = "model",
+                                        .text_start = "{\"text\":",
+                                        .put_call = put_call,
+                                        .put_result = put_result};
+    tt_write_turns(&words, conversation, out);
+}
+
+static void decode_part(tt_json part, tt_event *event) {
+    enum { TEXT, THOUGHT, CALL, KEYS };
+    static const char *const keys[KEYS] = {"text", "thought", "functionCall"};
+    tt_json values[KEYS];
+    tt_json_pick(part, keys, KEYS, values);
+    tt_json_text(values[TEXT], tt_json_is_true(values[THOUGHT]) ? event->reasoning : event->text);
+    if (tt_json_is_object(values[CALL])) tt_buf_add(event->tool, values[CALL].raw);
+}
+
+static void decode_usage(tt_json usage, tt_event *event, tt_request *request) {
+    enum { PROMPT, CACHED, OUTPUT, THOUGHTS, KEYS };
+    static const char *const keys[KEYS] = {"promptTokenCount", "cachedContentTokenCount",
+                                           "candidatesTokenCount", "thoughtsTokenCount"};
+    tt_json values[KEYS];
+    tt_json_pick(usage, keys, KEYS, values);
+    tt_keep_count(&request->prompt_tokens, values[PROMPT]);
+    tt_keep_count(&request->cached_tokens, values[CACHED]);
+    tt_keep_count(&request->reasoning_tokens, values[THOUGHTS]);
+    event->tokens_beside = TT_MAX(request->reasoning_tokens, 0);
+    event->tokens_so_far = tt_json_count(values[OUTPUT]);
+    /* A zero is left out, as when thoughts have used the whole cap. */
+    if (event->tokens_so_far < 0 && event->finished && event->tokens_beside && !request->chunk_count &&
+        !event->text->len)
+        event->tokens_so_far = 0;
+}
+
+static void fail_for(tt_request *request, const char *lead, tt_json reason) {
+    char word[48];
+    tt_json_clean_text(reason, word, sizeof word);
+    tt_request_fail(request, TT_FAIL_BLOCKED, "%s with the reason \"%s\"", lead, word);
+}
+
+static void decode(tt_json json, tt_event *event, tt_request *request) {
+    enum { CANDIDATES, USAGE, MODEL, FEEDBACK, ERROR, KEYS };
+    static const char *const keys[KEYS] = {"candidates", "usageMetadata", "modelVersion", "promptFeedback",
+                                           "error"};
+    enum { CONTENT, FINISH, CANDIDATE_KEYS };
+    static const char *const candidate_keys[CANDIDATE_KEYS] = {"content", "finishReason"};
+    tt_json values[KEYS], candidate[CANDIDATE_KEYS];
+    tt_json_pick(json, keys, KEYS, values);
+    tt_json_pick(tt_json_first(values[CANDIDATES]), candidate_keys, CANDIDATE_KEYS, candidate);
+    tt_json finish = candidate[FINISH], block = tt_json_get(values[FEEDBACK], "blockReason");
+    event->error = values[ERROR];
+    event->model = values[MODEL];
+    event->finished = tt_json_has_text(finish) && !tt_json_equals(finish, "FINISH_REASON_UNSPECIFIED");
+    if (event->finished) event->finish = finish;
+    for (tt_json_walk parts = tt_json_enter(tt_json_get(candidate[CONTENT], "parts")); tt_json_next(&parts);)
+        decode_part(parts.value, event);
+    decode_usage(values[USAGE], event, request);
+    if (tt_json_has_text(block)) fail_for(request, "the server blocked the prompt", block);
+    if (event->finished && !tt_json_equals(finish, "STOP") && !tt_json_equals(finish, "MAX_TOKENS") &&
+        !tt_json_equals(finish, "CONTINUATION"))
+        fail_for(request, "the server ended the answer", finish);
+}
+
+TT_DEFINE_API(gemini, TT_FRAMING_SSE, .path = "/v1beta/models/{model}:streamGenerateContent",
+              .awaited_path = "/v1beta/models/{model}:generateContent", .key_variable = "GEMINI_API_KEY",
+              .key_header = "x-goog-api-key", .prompt_key = "contents", .system_key = "systemInstruction",
+              .cap_paths = {"generationConfig.maxOutputTokens"},
+              .temperature_path = "generationConfig.temperature", .takes_messages = true,
+              .write_settings = write_settings, .write_prompt = write_prompt, .decode = decode);
