@@ -19,5 +19,9 @@ test lint format fuzz:
 install: all
 	@scripts/install
 
+deb wheel:
+	@scripts/deps check
+	@scripts/$@
+
 clean:
-	rm -rf build build-test build-fuzz
+	rm -rf build build-test build-fuzz build-deb build-wheel dist

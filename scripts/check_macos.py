@@ -49,7 +49,7 @@ def link_errors(objects: list[str], out: Path) -> list[str]:
 def check(build: Path, scratch: Path) -> list[str]:
     compiler, *arguments = command_of_main(build)
     flags = [flag for flag in arguments if flag.startswith(("-W", "-D", "-std="))]
-    flags += ["-fno-sanitize=undefined", "-Isrc", "-isystem", str(scratch)]
+    flags += ["-fno-sanitize=undefined", "-Isrc", "-Iinclude", "-isystem", str(scratch)]
     gather_library_headers(compiler, scratch)
     sources = [path for path in sorted(Path("src").rglob("*.c")) if not path.match("src/os/linux*")]
     objects = [str(scratch / f"{index}.o") for index in range(len(sources))]
@@ -60,7 +60,8 @@ def check(build: Path, scratch: Path) -> list[str]:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = zip(sources, pool.map(compiles, sources, objects), strict=True)
         errors = [f"does not compile for macOS: {source}" for source, ok in results if not ok]
-    return errors or link_errors(objects, scratch / "tokentail")
+    program = [out for source, out in zip(sources, objects, strict=True) if source.parent.name != "library"]
+    return errors or link_errors(program, scratch / "tokentail")
 
 
 def main() -> None:

@@ -1,0 +1,21 @@
+# The Debian package, which scripts/deb builds.
+if(SKBUILD OR APPLE)
+  return()
+endif()
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The tokentail authors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "measures how a language model streams, and says why it is slow")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "The tokentail command, its drivers, and libtokentail with its header.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+# dpkg-shlibdeps cannot see libcurl, which is loaded when a run needs it. The t64 packages provide these names.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.80) | libcurl3-gnutls (>= 7.80)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
+include(CPack)

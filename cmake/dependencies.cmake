@@ -1,0 +1,22 @@
+# Names all that is missing at once: someone who came by pip has seen no README.
+find_package(Threads REQUIRED)
+find_package(CURL 7.80 QUIET)
+find_package(PkgConfig QUIET)
+set(missing "")
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(LIBS QUIET IMPORTED_TARGET libevent_core>=2.1 jansson>=2.13)
+  if(NOT LIBS_FOUND)
+    list(APPEND missing "libevent 2.1 or jansson 2.13")
+  endif()
+else()
+  list(APPEND missing pkg-config)
+endif()
+if(NOT CURL_FOUND)
+  list(APPEND missing "libcurl 7.80")
+endif()
+if(missing)
+  list(JOIN missing "; " missing)
+  message(FATAL_ERROR "tokentail cannot be built. Missing, or without headers: ${missing}\n"
+    " Debian, Ubuntu: sudo apt-get install pkg-config libevent-dev libjansson-dev libcurl4-openssl-dev\n"
+    " Homebrew: brew install pkgconf libevent jansson curl\n")
+endif()
