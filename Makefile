@@ -1,5 +1,5 @@
 # A front for CMake and scripts/. docs/development.md describes the targets.
-.PHONY: all deps demo test lint format fuzz install clean
+.PHONY: all deps demo test lint format fuzz install deb wheel clean
 # Targets share build folders, and each one already uses every core.
 .NOTPARALLEL:
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 def main() -> None:
     program = Path(__file__).parent / "bin" / "tokentail"
-    # The Python drivers should find the packages of this environment, though it is not activated.
-    os.environ.setdefault("TOKENTAIL_PYTHON", sys.executable)
+    # The Python drivers run on the first python3 on PATH: ours, unless another environment is active.
+    if "VIRTUAL_ENV" not in os.environ:
+        os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:

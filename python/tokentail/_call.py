@@ -51,6 +51,7 @@ class Call:
     reader: Reader | None
     started_ns: int | None  # None where the call was made out of our sight
     is_start_fixed: bool = False  # no later step sends the request
+    spent_ns: int = 0  # on earlier steps; the time between steps is the caller's own
 
     def measure(self, already_sent: bool = False) -> Measurement:
         start = Start(
@@ -62,7 +63,7 @@ class Call:
     def sending(self) -> Iterator["Call"]:
         """Around the step that sends the request: a call, an await, or the entry to a `with`."""
         self.recording()  # a new file is no part of the request's time
-        call = self if self.is_start_fixed else replace(self, started_ns=now_ns())
+        call = self if self.is_start_fixed else replace(self, started_ns=now_ns() - self.spent_ns)
         try:
             yield call
         except BaseException as error:
@@ -76,12 +77,13 @@ class Call:
             return {**value, "stream": self.follow(value["stream"])}
         if proxy := _proxy_for(value):
             return self.follow_stream(value, proxy)
+        later = replace(self, spent_ns=now_ns() - self.started_ns) if self.started_ns else self
         if inspect.isawaitable(value):
-            return self.follow_awaitable(value)
+            return later.follow_awaitable(value)
         if hasattr(value, "__aenter__"):
-            return AsyncManager(value, _tokentail_call=self, _tokentail_entered=[])
+            return AsyncManager(value, _tokentail_call=later, _tokentail_entered=[])
         if hasattr(value, "__enter__"):
-            return Manager(value, _tokentail_call=self, _tokentail_entered=[])
+            return Manager(value, _tokentail_call=later, _tokentail_entered=[])
         say_once(f"a {type(value).__name__} is no stream, so it was not recorded; is stream=True missing?")
         return value
 

@@ -56,7 +56,7 @@ static char *labels_of(const tt_group_name *name) {
     tt_json_open(&json, NULL, '{');
     if (*name->label) tt_json_put_text(&json, "label", name->label);
     if (name->already_sent)
-        tt_json_put_text(&json, "ttft", "too short: timing began after the request was sent");
+        tt_json_put_text(&json, "ttft", "too short: timed from after the request was sent");
     tt_json_close(&json, '}');
     return tt_buf_take(&json);
 }
