@@ -27,6 +27,13 @@ class Answer:
     finished: bool = False
     failed: bool = False
     several_choices: bool = False
+    reasoned: bool = False
+    showed_reasoning: bool = False
+
+    def counts_what_was_streamed(self) -> bool:
+        """Otherwise the usage would credit the chunks that we saw with other tokens, and inflate the rate."""
+        hides_reasoning = self.reasoned and not self.showed_reasoning and not self.reasoning_tokens
+        return not self.several_choices and not hides_reasoning
 
 
 def fields(value: Any) -> Fields:
@@ -101,8 +108,6 @@ def read_responses(item: Any, answer: Answer) -> None:
         answer.reasoning = _text(event.get("delta"))
     elif kind.endswith(".delta") and "_call" in kind:
         answer.tool = _text(event.get("delta"))
-    elif kind == "output_item.added":
-        answer.tool = _text(fields(event.get("item")).get("name"))
     elif kind in ("error", "failed"):
         answer.failed = True
     elif kind in ("completed", "incomplete"):
@@ -132,7 +137,9 @@ def read_anthropic(item: Any, answer: Answer) -> None:
         answer.text, answer.reasoning = _text(delta.get("text")), _text(delta.get("thinking"))
         answer.tool = _text(delta.get("partial_json"))
     elif kind == "content_block_start":
-        answer.tool = _text(fields(event.get("content_block")).get("name"))
+        block = fields(event.get("content_block"))
+        answer.tool = _text(block.get("name"))
+        answer.reasoned |= block.get("type") in ("thinking", "redacted_thinking")
     elif kind == "message_start":
         message = fields(event.get("message"))
         answer.served_model, usage = _text(message.get("model")), fields(message.get("usage"))
@@ -188,6 +195,7 @@ def read_bedrock(item: Any, answer: Answer) -> None:
     start = fields(fields(event.get("contentBlockStart")).get("start"))
     answer.text = _text(delta.get("text"))
     answer.reasoning = _text(fields(delta.get("reasoningContent")).get("text"))
+    answer.reasoned |= "reasoningContent" in delta
     answer.tool = _call(start.get("toolUse") or delta.get("toolUse"), "input")
     _finish(answer, fields(event.get("messageStop")).get("stopReason"))
     if usage := fields(fields(event.get("metadata")).get("usage")):

@@ -14,6 +14,8 @@ NOTABLE_BACKLOG_NS = 1_000_000
 NOTABLE_SHARE = 0.05
 # An SDK hands over an item that had already arrived within this time.
 REAL_WAIT_NS = 2_000_000
+# One long wait may be no more than the scheduler's doing.
+WAITS_TO_CATCH_UP = 3
 MAX_CHUNK_TOKENS = 65_535
 
 _said: set[str] = set()
@@ -32,15 +34,21 @@ class Lateness:
 
     held_ns: int = 0  # by the consumer, since the last chunk
     waited_ns: int = 0  # for the stream, since the last chunk
-    backlog_ns: int = 0  # held since the stream last kept us waiting
+    backlog_ns: int = 0  # held since we were last level with the stream
+    real_waits: int = 0  # since the backlog last grew
 
     def take(self, stands_still: bool) -> int:
         held, waited = self.held_ns if self.held_ns > NOTABLE_HOLD_NS else 0, self.waited_ns
         self.held_ns = self.waited_ns = 0
-        caught_up = waited > REAL_WAIT_NS and waited > NOTABLE_SHARE * held
-        self.backlog_ns = 0 if caught_up else self.backlog_ns + held
-        if self.backlog_ns > NOTABLE_BACKLOG_NS:
-            return self.backlog_ns
+        if waited > REAL_WAIT_NS and waited > NOTABLE_SHARE * held:
+            self.real_waits += 1
+            if self.real_waits >= WAITS_TO_CATCH_UP:
+                self.backlog_ns = 0
+        else:
+            if held:
+                self.backlog_ns, self.real_waits = self.backlog_ns + held, 0
+            if self.backlog_ns > NOTABLE_BACKLOG_NS:
+                return self.backlog_ns
         return held if stands_still and held > NOTABLE_SHARE * waited else 0
 
 
@@ -105,6 +113,7 @@ class Measurement:
     def mark_output(self, reader: Reader, at_ns: int) -> None:
         answer, chunk = self.answer, self.chunk
         other = answer.tool or answer.reasoning
+        answer.showed_reasoning |= bool(answer.reasoning)
         if other and not answer.text.strip():
             chunk.kind, text = TOOL if answer.tool else REASONING, other + answer.text
         else:
@@ -156,8 +165,7 @@ class Measurement:
             outcome=outcome,
             prompt_tokens=answer.prompt_tokens,
             cached_tokens=answer.cached_tokens,
-            # The usage covers every choice, and the chunks only the first.
-            output_tokens=0 if answer.several_choices else answer.output_tokens,
+            output_tokens=answer.output_tokens if answer.counts_what_was_streamed() else 0,
             reasoning_tokens=0 if answer.several_choices else answer.reasoning_tokens,
             finish=encode(answer.finish),
             served_model=encode(answer.served_model),

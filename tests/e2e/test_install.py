@@ -1,4 +1,4 @@
-"""The plain build, installed and used from outside the checkout. scripts/check-install has the slow routes."""
+"""The plain build, installed and used outside the checkout. scripts/check-install has the slow routes."""
 
 import json
 import os

@@ -6,17 +6,11 @@ import os
 import subprocess
 import sys
 import threading
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-
-ROOT = Path(__file__).resolve().parents[2]
-# The plain build: a library with sanitizers does not load into Python.
-os.environ.setdefault("TOKENTAIL_LIBRARY", str(next((ROOT / "build").glob("libtokentail.[sd][oy]*"), "")))
-
-import tokentail as package  # noqa: E402
-from tokentail import _call, _measurement, _proxies  # noqa: E402
+from tokentail import _call, _measurement, _proxies
+from wrapping import ROOT, package, requests_in
 
 
 class Clock:
@@ -44,10 +38,6 @@ def clock(monkeypatch):
 def recorder(tmp_path):
     with package.Recorder(tmp_path / "run.jsonl") as recorder:
         yield recorder
-
-
-def requests_in(path):
-    return [line for line in map(json.loads, path.read_text().splitlines()) if line["kind"] == "request"]
 
 
 def chat(finish=None, usage=None, **delta):
@@ -112,6 +102,15 @@ SHAPES = {
         "rc",
         4,
     ),
+    "reasoning that is neither shown nor counted apart": (
+        [
+            {"type": "content_block_start", "content_block": {"type": "redacted_thinking"}},
+            *[{"type": "content_block_delta", "delta": {"text": "a"}}] * 2,
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 900}},
+        ],
+        "tt",
+        None,
+    ),
     "two choices": (
         [chat(content="a"), {"choices": [{"index": 1, "text": "b"}]}, chat("stop", USAGE)],
         "t",
@@ -148,6 +147,17 @@ def test_a_consumer_of_a_remote_stream_matters_only_once_it_falls_behind(recorde
     for index, _ in enumerate(recorder.wrap(remote)()):
         clock.sleep(holds_ms.get(index, 0))
     assert requests_in(recorder.path)[0]["chunks"].get("merged") == merged
+
+
+def test_a_hiccup_in_a_backlog_does_not_pass_for_having_caught_up(recorder, clock):
+    def remote():
+        for wait_ms in [20, 0, 0, 4, 0, 0, 20, 20, 20, 0]:
+            clock.sleep(wait_ms)
+            yield SimpleNamespace(**chat("stop", content="a"))
+
+    for index, _ in enumerate(recorder.wrap(remote)()):
+        clock.sleep(0 if index else 110)
+    assert requests_in(recorder.path)[0]["chunks"]["merged"] == [1, 2, 4, 5]
 
 
 def test_each_way_of_ending(recorder):
