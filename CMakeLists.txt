@@ -28,7 +28,9 @@ if(TT_FUZZ)
 endif()
 
 # Plain lib, so that one build installs under any prefix.
-set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+if(NOT DEFINED CMAKE_INSTALL_LIBDIR)
+  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 
