@@ -6,68 +6,109 @@ in rounds whose order alternates. llama-bench samples nothing, so the driver pay
 
 import argparse
 import json
-import statistics
+import operator
+import random
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from rig import DEFAULT_BINARY, Line, print_head, print_row
+from rig import DEFAULT_BINARY, Line, percentile, print_head, print_row, read_lines
 
 LAB = Path(__file__).parents[1] / "tests" / "lab" / "lab"
-REPEATS = 2
+REPEATS, BATCHED_TOKENS, RESAMPLES = 6, 24, 2000
 TOLERANCE = 0.05
+Round = tuple[list[float], list[float]]  # the rates of the driver, and of llama-bench
 
 
-def run_driver(chosen: argparse.Namespace, streams: int, requests: int) -> Line:
+def words(options: Line) -> list[str]:
+    return [str(word) for option in options.items() for word in option]
+
+
+def run_driver(chosen: argparse.Namespace, streams: int, requests: int, tokens: int) -> list[Line]:
     options = {
         "--driver": "libllama",
         "--model-threads": chosen.threads,
         "--driver-option": "flash_attention=on",
         "--prompt": "Describe how paper is made.",
-        "--max-tokens": chosen.tokens + 1,  # the first comes out of the prefill
+        "--max-tokens": tokens + 1,  # the first comes out of the prefill
         "-c": streams,
         "-n": requests,
         "--warmup": 0,
     }
     with tempfile.TemporaryDirectory() as folder:
-        command = [chosen.binary, "run", chosen.model, "--fixed-length", "--json", "-o", f"{folder}/run"]
-        command += [str(word) for option in options.items() for word in option]
+        path = Path(folder) / "run.jsonl"
+        command = [chosen.binary, "run", chosen.model, "--fixed-length", "-o", str(path), *words(options)]
         done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    summary: Line = json.loads(done.stdout)
-    return summary
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
+        return [line for line in read_lines(path) if line["kind"] == "request"]
 
 
-def run_peer(chosen: argparse.Namespace, depth: int) -> float:
-    options = {"-m": chosen.model, "-t": chosen.threads, "-fa": 1, "-p": 0, "-d": depth, "-n": chosen.tokens}
-    command = [chosen.llama_bench, "-r", str(REPEATS), "-o", "json"]
-    command += [str(word) for option in options.items() for word in option]
-    return float(json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))[0]["avg_ts"])
+def decode_rate(request: Line) -> float:
+    times_us, counts = request["chunks"]["after_due_us"], request["chunks"]["tokens"]
+    return float(sum(counts[1:]) * 1e6 / (times_us[-1] - times_us[0]))
+
+
+def run_tool(chosen: argparse.Namespace, name: str, options: Line) -> str:
+    command = [str(chosen.tools / name), "-m", chosen.model, "-t", str(chosen.threads), *words(options)]
+    return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
+
+
+def run_peer(chosen: argparse.Namespace, depth: int) -> list[float]:
+    options = {"-fa": 1, "-p": 0, "-d": depth, "-n": chosen.tokens, "-r": REPEATS, "-o": "json"}
+    return list(json.loads(run_tool(chosen, "llama-bench", options))[0]["samples_ts"])
+
+
+def pooled(rounds: Sequence[Round], share: float) -> tuple[float, float]:
+    ours, peers = ([rate for pair in rounds for rate in pair[side]] for side in (0, 1))
+    return percentile(ours, share), percentile(peers, share)
 
 
 def compare(chosen: argparse.Namespace) -> float:
-    """Returns the median of the rounds' ratios."""
-    print_head("round", "driver, tokens/s", "llama-bench, tokens/s", "ratio")
-    ratios, depth = [], 0
+    """Returns the ratio of the median rates."""
+    rounds: list[Round] = []
+    depth = 0
     for index in range(chosen.rounds):
-        peer = run_peer(chosen, depth) if index % 2 else None
-        summary = run_driver(chosen, 1, REPEATS)
-        ours, depth = summary["decode_tokens_per_s"]["mean"], summary["tokens"]["prompt"] // REPEATS
-        peer = peer or run_peer(chosen, depth)
-        ratios.append(ours / peer)
-        print_row(index + 1, f"{ours:.1f}", f"{peer:.1f}", f"{ratios[-1]:.3f}")
-    return float(statistics.median(ratios))
+        peers = run_peer(chosen, depth) if index % 2 else None
+        requests = run_driver(chosen, 1, REPEATS, chosen.tokens)
+        depth = requests[0]["prompt_tokens"]
+        rounds.append(([decode_rate(request) for request in requests], peers or run_peer(chosen, depth)))
+    print_head("tokens/s", "driver", "llama-bench", "ratio", "95% interval")
+    chance = random.Random(0)
+    resampled = [chance.choices(rounds, k=len(rounds)) for _ in range(RESAMPLES)]
+    # Other work on the machine only slows a sample, so the fast end is the steadier figure.
+    for name, share in (("median", 0.5), ("p90", 0.9)):
+        ours, peer = pooled(rounds, share)
+        ratios = [operator.truediv(*pooled(sample, share)) for sample in resampled]
+        interval = f"{percentile(ratios, 0.025):.3f} to {percentile(ratios, 0.975):.3f}"
+        print_row(name, f"{ours:.1f}", f"{peer:.1f}", f"{ours / peer:.3f}", interval)
+    return float(operator.truediv(*pooled(rounds, 0.5)))
+
+
+def run_batched_peer(chosen: argparse.Namespace, depth: int, streams: int) -> float:
+    options = {
+        "-fa": "on",
+        "-npp": depth,
+        "-ntg": BATCHED_TOKENS,
+        "-npl": streams,
+        "--output-format": "jsonl",
+    }
+    lines = run_tool(chosen, "llama-batched-bench", options).splitlines()
+    return float(next(json.loads(line) for line in lines if line.startswith("{"))["speed_tg"])
 
 
 def show_batching(chosen: argparse.Namespace) -> None:
-    print_head("sequences", "TTFT p50, ms", "gap p50, ms", "each, tokens/s", "together, tokens/s")
+    print_head("sequences", "TTFT, ms", "each, tokens/s", "together", "llama-batched-bench, together")
     for streams in chosen.sequences:
-        summary = run_driver(chosen, streams, streams)
-        each = summary["decode_tokens_per_s"]["mean"]
-        ttft_ms, gap_ms = summary["ttft_ms"]["p50"], summary["gap_ms"]["p50"]
-        print_row(streams, f"{ttft_ms:.0f}", f"{gap_ms:.1f}", f"{each:.1f}", f"{each * streams:.1f}")
+        requests = run_driver(chosen, streams, streams, BATCHED_TOKENS)
+        rates = [decode_rate(request) for request in requests]
+        ttft_ms = percentile([request["chunks"]["after_due_us"][0] / 1e3 for request in requests], 0.5)
+        peer = run_batched_peer(chosen, requests[0]["prompt_tokens"], streams)
+        print_row(
+            streams, f"{ttft_ms:.0f}", f"{sum(rates) / streams:.1f}", f"{sum(rates):.1f}", f"{peer:.1f}"
+        )
 
 
 def main() -> None:
@@ -75,14 +116,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", default=DEFAULT_BINARY)
     parser.add_argument("--model", default=str(lab / "models" / "model-q8_0.gguf"))
-    parser.add_argument("--llama-bench", default=str(lab / "env" / "bin" / "llama-bench"))
+    parser.add_argument("--tools", type=Path, default=lab / "env" / "bin", help="the folder of llama-bench")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--tokens", type=int, default=48)
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--tokens", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=16)
     parser.add_argument("--sequences", type=int, nargs="*", default=[1, 2, 4, 8])
     chosen = parser.parse_args()
     ratio = compare(chosen)
-    print(f"\nmedian ratio {ratio:.3f}\n")
+    print()
     show_batching(chosen)
     if abs(ratio - 1) > TOLERANCE:
         sys.exit(f"the driver is not within {TOLERANCE:.0%} of llama-bench")

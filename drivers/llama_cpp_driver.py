@@ -6,6 +6,7 @@ import random
 from typing import Any
 
 from tokentail_driver import (
+    DriverError,
     Json,
     Options,
     Request,
@@ -49,7 +50,12 @@ class LlamaCpp(Runtime):
         self.settings |= {"type_k": type_id, "type_v": type_id}
 
     def load(self, model: str) -> Json:
-        self.llama = llama = self.library.Llama(model, verbose=False, **self.settings)
+        try:
+            self.llama = llama = self.library.Llama(model, verbose=False, **self.settings)
+        except ValueError as error:
+            raise DriverError(
+                str(error), "check that the file is a whole GGUF model, and fits in memory"
+            ) from error
         vocabulary = self.library.llama_model_get_vocab(llama.model)
         is_end = self.library.llama_vocab_is_eog
         self.end_tokens = [token for token in range(llama.n_vocab()) if is_end(vocabulary, token)]

@@ -22,12 +22,16 @@ Tokens = Generator[str, None, None]
 Default = TypeVar("Default", int, None)
 
 
-class UsageError(Exception):
-    """A fault in what the user asked for, or has installed."""
+class DriverError(Exception):
+    """A failure that its words explain, with no traceback."""
 
     def __init__(self, message: str, next_step: str = "") -> None:
         super().__init__(message)
         self.next_step = next_step
+
+
+class UsageError(DriverError):
+    """A fault in what the user asked for, or has installed."""
 
 
 def now_us() -> int:
@@ -175,7 +179,7 @@ def answer(runtime: Runtime, channel: Channel, number: int, request: Request) ->
 
 
 def describe(error: Exception) -> str:
-    if isinstance(error, UsageError):
+    if isinstance(error, DriverError):
         return str(error)
     traceback.print_exc()
     return f"{type(error).__name__}: {error}"
@@ -191,9 +195,11 @@ def serve(kind: type[Runtime]) -> None:
         facts = runtime.load(order["model"])
         facts |= {"load_us": now_us() - began_us, "options": options.settled}
     except Exception as error:
-        advice = {"usage": True, "next_step": error.next_step} if isinstance(error, UsageError) else {}
-        channel.send("failed", message=describe(error), **advice)
-        return
+        next_step = error.next_step if isinstance(error, DriverError) else ""
+        channel.send(
+            "failed", message=describe(error), next_step=next_step, usage=isinstance(error, UsageError)
+        )
+        os._exit(1)  # the destructors of a half-made model would bury the cause under errors of their own
     channel.send("ready", protocol=PROTOCOL, name=kind.name, slots=1, **facts)
     while True:
         order = channel.orders.get()

@@ -130,7 +130,7 @@ bool request_take_token(driver_request *self, const runtime *loaded, llama_token
     tt_span text = tt_buf_span(&self->held);
     size_t shown = find_stop(self, text, false);
     bool stopped = is_end || shown < text.len, is_last = stopped || self->output_tokens == self->max_tokens;
-    if (!is_last) shown = TT_MIN(find_stop(self, text, true), whole_characters(text));
+    shown = TT_MIN(is_last ? shown : find_stop(self, text, true), whole_characters(text));
     tt_buf *out = channel_begin_for("token", self->id, at_us);
     tt_json_put_count(out, "tokens", self->output_tokens);
     tt_json_put_span(out, "text", tt_span_head(text, shown));

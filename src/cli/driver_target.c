@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/say.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ static const char MLX_PREFIX[] = "mlx:";
 typedef struct {
     tt_driver driver; /* first, so that the route leads back here */
     tt_driver_program program;
+    char *program_name;
     tt_buf model_path;
     json_t *options; /* as typed; once it is ready, as the driver settled them */
     bool shows_log;
@@ -37,10 +39,19 @@ static bool has_mlx_prefix(const char *operand) {
     return access(rest.ptr, F_OK) == 0 || !tt_parse_digits(tt_span_cut(&rest, '/'), &port);
 }
 
+/* What stands before any #K=V, unless a file has the whole name. */
+static char *copy_path(const char *operand) {
+    return tt_span_dup(
+        (tt_span){operand, access(operand, F_OK) == 0 ? strlen(operand) : strcspn(operand, "#")});
+}
+
 bool tt_names_a_model(const char *operand, const tt_driver_settings *settings) {
     if (strstr(operand, "://")) return false;
-    return settings->program || has_mlx_prefix(operand) ||
-           tt_span_is_nocase(tt_span_of(strrchr(operand, '.')), ".gguf");
+    char *path = copy_path(operand);
+    bool names = has_mlx_prefix(path) || tt_span_is_nocase(tt_span_of(strrchr(path, '.')), ".gguf") ||
+                 (settings->program && (tt_is_regular_file(path) || !tt_names_a_target(path)));
+    free(path);
+    return names;
 }
 
 static bool set_option(json_t *options, tt_span name, tt_span value, tt_error *err) {
@@ -56,7 +67,14 @@ static bool set_option(json_t *options, tt_span name, tt_span value, tt_error *e
     return ok;
 }
 
-static bool gather_options(const tt_driver_settings *settings, json_t *options, tt_error *err) {
+static bool assign_option(json_t *options, tt_span assignment, tt_error *err) {
+    tt_span name = tt_span_cut(&assignment, '=');
+    return set_option(options, name, assignment, err);
+}
+
+/* `marks` is the operand's end, such as "#threads=2#batch=64". */
+static bool gather_options(const tt_driver_settings *settings, tt_span marks, json_t *options,
+                           tt_error *err) {
     const char *const flags[][2] = {
         {"threads", settings->threads},       {"context", settings->context},
         {"gpu_layers", settings->gpu_layers}, {"kv_type", settings->kv_type},
@@ -65,11 +83,24 @@ static bool gather_options(const tt_driver_settings *settings, json_t *options, 
     for (size_t i = 0; i < TT_COUNT(flags); i++)
         if (flags[i][1] && !set_option(options, tt_span_of(flags[i][0]), tt_span_of(flags[i][1]), err))
             return false;
-    for (size_t i = 0; i < settings->options.count; i++) {
-        tt_span value = tt_span_of(settings->options.items[i]), name = tt_span_cut(&value, '=');
-        if (!set_option(options, name, value, err)) return false;
+    for (size_t i = 0; i < settings->options.count; i++)
+        if (!assign_option(options, tt_span_of(settings->options.items[i]), err)) return false;
+    while (marks.len) {
+        tt_span mark = tt_span_cut(&marks, '#');
+        if (mark.len && !assign_option(options, mark, err)) return false;
     }
     return true;
+}
+
+/* Takes "driver" out of the options, where a target may name its own. */
+static bool choose_program(const tt_driver_settings *settings, bool is_mlx, model_target *model,
+                           tt_error *err) {
+    const char *name = json_string_value(json_object_get(model->options, "driver"));
+    /* --driver may be meant for a GGUF file in the same run. */
+    if (!name) name = is_mlx && !strchr(tt_span_of(settings->program).ptr, '/') ? "mlx" : settings->program;
+    model->program_name = name ? tt_span_dup(tt_span_of(name)) : NULL;
+    json_object_del(model->options, "driver");
+    return tt_find_driver(model->program_name, &model->program, err);
 }
 
 static void name_model(tt_target *target, tt_span path) {
@@ -90,23 +121,27 @@ bool tt_driver_target_parse(tt_target *target, const char *operand, tt_error *er
     target->api = &tt_api_driver;
     target->server.local = true;
 
-    bool is_mlx = has_mlx_prefix(operand);
-    const char *path = operand + (is_mlx ? strlen(MLX_PREFIX) : 0), *home = getenv("HOME");
+    target->operand = copy_path(operand);
+    bool is_mlx = has_mlx_prefix(target->operand);
+    const char *path = target->operand + (is_mlx ? strlen(MLX_PREFIX) : 0), *home = getenv("HOME");
     /* A shell leaves the tilde of "mlx:~/model" alone. */
     bool is_at_home = home && tt_span_starts(tt_span_of(path), "~/");
     tt_buf_printf(&model->model_path, "%s%s", is_at_home ? home : "", path + is_at_home);
     if (!*path) return tt_fail(err, "name the model's folder, as in mlx:./model", "no model is named");
+    if (target->settings->awaited)
+        return tt_fail(err, "leave it out: the summary has TTLT too",
+                       "--no-stream is for servers, not model files");
     name_model(target, tt_span_of(path));
 
-    /* With --driver, another target of the same run may be a GGUF file. */
-    const char *name = is_mlx && !strchr(tt_span_of(settings->program).ptr, '/') ? "mlx" : settings->program;
-    if (!tt_find_driver(name, &model->program, err)) return false;
+    if (!gather_options(settings, tt_span_of(operand + strlen(target->operand)), model->options, err) ||
+        !choose_program(settings, is_mlx, model, err))
+        return false;
     bool reads_gguf = model->program.is_ours && strcmp(model->program.name, "mlx") != 0;
     if (reads_gguf && access(model->model_path.ptr, R_OK) != 0)
         return tt_fail(err, "check the path", "cannot read the model %s: %s", path, strerror(errno));
-    if (settings->python && !model->program.is_python)
+    if (settings->python && !model->program.is_python && target->settings->target_count < 2)
         fprintf(stderr, "--python has no effect on %s; --driver chooses another\n", model->program.name);
-    return gather_options(settings, model->options, err);
+    return true;
 }
 
 static bool start(const tt_target *target, model_target *model, tt_error *err) {
@@ -243,6 +278,7 @@ void tt_driver_target_free(tt_target *target) {
     tt_driver_free(driver);
     tt_buf_free(&model->program.path);
     tt_buf_free(&model->model_path);
+    free(model->program_name);
     json_decref(model->options);
     free(model);
     target->route.driver = NULL;

@@ -69,10 +69,7 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
     tt_json_put_count(out, "max_tokens", ask->max_tokens);
     tt_json_put_number(out, "temperature", ask->temperature);
     if (ask->fixed_length) tt_json_put_bool(out, "ignore_eos", true);
-    if (!ask->stop_count) return;
-    tt_json_open(out, "stop", '[');
-    for (size_t i = 0; i < ask->stop_count; i++) tt_json_put_text(out, NULL, ask->stops[i]);
-    tt_json_close(out, ']');
+    tt_put_stops(out, "stop", ask);
 }
 
 static void decode(tt_json json, tt_event *event, tt_request *request) {
@@ -104,6 +101,7 @@ const tt_api tt_api_driver = {
     .cap_paths = {"max_tokens"},
     .temperature_path = "temperature",
     .takes_messages = true,
+    .fixes_length = true,
     .write_settings = write_settings,
     .decode = decode,
 };

@@ -75,6 +75,12 @@ def test_settings_reach_the_driver_and_the_run_file(tokentail, model):
     assert server == server | {"name": "stand-in", "version": "1.2", "load_us": 1500, "slots": 4}
 
 
+def test_a_targets_own_options_outrank_the_flags(tokentail, model):
+    path, *flags = model.arguments(batch=1)
+    tokentail.once(f"{path}#batch=2#kv-type=q8_0", *flags)
+    assert model.lines("op", "load")[0]["options"] == {"batch": "2", "kv_type": "q8_0"}
+
+
 def test_a_prompt_larger_than_the_pipe_arrives_whole(tokentail, model, tmp_path):
     messages = [{"role": "user", "content": "word " * 100_000}]
     (tmp_path / "prompts.json").write_text(json.dumps([{"messages": messages}], indent=2))
@@ -163,6 +169,8 @@ def test_no_process_outlives_a_signal_to_tokentail(tokentail, model, when, numbe
     ("arguments", "words"),
     [
         (["absent.GGUF"], "cannot read the model absent.GGUF"),
+        (["x.gguf#driver=mlxx"], "did you mean --driver mlx?"),
+        (["mlx:x", "--no-stream"], "--no-stream is for servers"),
         (["mlx:"], "no model is named"),
         (["x.gguf", "--driver", "libllamma"], "did you mean --driver libllama?"),
         (["mlx:x", "--python", "/no/python"], "cannot start /no/python"),
