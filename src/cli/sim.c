@@ -81,7 +81,11 @@ const tt_command tt_command_sim = {
                "  buffer=200ms            hold chunks that long, then write them together\n"
                "  think=20                start with that many reasoning tokens\n"
                "\n"
-               "POST /v1/chat/completions (OpenAI), /api/chat (Ollama), /completion (llama.cpp)\n"
+               "POST /v1/chat/completions, /v1/completions, /v1/responses (OpenAI)\n"
+               "     /v1/messages (Anthropic), /api/chat (Ollama), /completion (llama.cpp)\n"
+               "     /v1beta/models/M:streamGenerateContent?alt=sse, :generateContent (Gemini)\n"
+               "     /model/M/converse-stream, /model/M/converse (Bedrock)\n"
+               "     /generate_stream, /generate (TGI); the same under /v2/models/M (Triton)\n"
                "GET  /v1/models, /api/tags, /api/version, /health\n",
     .options = options,
     .main = sim_main,

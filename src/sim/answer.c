@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "net/url.h"
+
 /* A buffer lets go early at this size, as a real one does when it is full. */
 enum { MAX_WRITE_BYTES = 32 * 1024 };
 
@@ -25,7 +27,7 @@ static void reply_error(tt_sim_stage *stage, const tt_sim_dialect *dialect, int 
 void tt_sim_answer_reject(tt_sim_stage *stage, tt_span target, int status, const char *message,
                           tt_sim_reply *reply) {
     reply->closes = true;
-    reply_error(stage, tt_sim_dialect_of(path_of(target)), status, "", message, reply);
+    reply_error(stage, tt_sim_route_of(path_of(target)).dialect, status, "", message, reply);
 }
 
 static void refuse(const tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_reply *reply) {
@@ -41,7 +43,8 @@ static void refuse(const tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
 }
 
 /* Returns what is wrong with the request, or NULL. */
-static const char *read_call(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_request request) {
+static const char *read_call(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_request request,
+                             tt_sim_route route) {
     tt_sim_call *call = &answer->call;
     call->received_wall_us = request.received_wall_us;
     call->prompt_tokens = call->wish.cap_tokens = call->wish.min_tokens = TT_UNKNOWN;
@@ -51,13 +54,16 @@ static const char *read_call(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_
     tt_buf *model = empty_scratch(stage);
     tt_json_text(tt_json_get(call->body, "model"), model);
     tt_span_copy(call->model, sizeof call->model, model->len ? tt_buf_span(model) : tt_span_of(stage->model));
+    if (route.model.len) tt_url_decode(route.model, call->model, sizeof call->model);
+    call->query = tt_span_skip(request.head->target, path_of(request.head->target).len);
+    call->wish.streamed = route.streams;
     return answer->dialect->read_request(call);
 }
 
 static void start_truth(tt_sim_answer *answer, int64_t number, const tt_http_head *head) {
     tt_truth_entry *truth = answer->truth = tt_alloc(1, sizeof *truth);
     truth->request = number;
-    truth->api = answer->dialect->name;
+    truth->api = answer->dialect->api->name;
     truth->received_us = answer->received_us;
     truth->prompt_tokens = answer->call.prompt_tokens;
     tt_span_copy(truth->id, sizeof truth->id, tt_http_header(head->headers, "X-Request-Id"));
@@ -73,11 +79,17 @@ static void add_events(tt_sim_answer *answer, const tt_buf *events, tt_sim_reply
     tt_sim_reply_events(reply, tt_buf_span(events));
 }
 
+static void add_role(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_reply *reply) {
+    answer->dialect->write_role(empty_scratch(stage), &answer->call);
+    add_events(answer, &stage->scratch, reply);
+    answer->wrote_role = true;
+}
+
 static void begin_generating(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_request request,
-                             tt_sim_reply *reply) {
+                             tt_sim_route route, tt_sim_reply *reply) {
     const tt_sim_dialect *dialect = answer->dialect;
     tt_sim_call *call = &answer->call;
-    const char *problem = read_call(answer, stage, request);
+    const char *problem = read_call(answer, stage, request, route);
     stage->request_count++;
     if (stage->keeps_truth) start_truth(answer, stage->request_count, request.head);
     answer->outcome = "refused";
@@ -93,25 +105,24 @@ static void begin_generating(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_
     answer->has_more = true;
     answer->step = tt_sim_step_after(&call->plan, (tt_sim_step){0});
     call->first_token_us = TT_UNKNOWN;
-    dialect->write_event_start(&call->event_start, call);
+    if (dialect->write_event_start) dialect->write_event_start(&call->event_start, call);
     if (!call->plan.streamed) return;
     if (!dialect->head_waits_for_output) open_stream(answer, reply);
-    if (!call->plan.early_role) return;
-    dialect->write_role(empty_scratch(stage), call);
-    add_events(answer, &stage->scratch, reply);
+    if (call->plan.early_role) add_role(answer, stage, reply);
 }
 
 void tt_sim_answer_begin(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_request request,
                          tt_sim_reply *reply) {
     tt_span method = request.head->method, path = path_of(request.head->target);
-    const tt_sim_dialect *dialect = answer->dialect = tt_sim_dialect_of(path);
+    tt_sim_route route = tt_sim_route_of(path);
+    const tt_sim_dialect *dialect = answer->dialect = route.dialect;
     const tt_sim_page *page = tt_sim_page_of(dialect, path);
-    bool generates = tt_span_is(path, dialect->path);
+    bool generates = route.generates;
     answer->received_us = request.received_us;
     if (tt_span_is(method, "OPTIONS")) {
         tt_sim_reply_preflight(reply, request.head);
     } else if (generates && tt_span_is(method, "POST")) {
-        begin_generating(answer, stage, request, reply);
+        begin_generating(answer, stage, request, route, reply);
     } else if (page && (tt_span_is(method, "GET") || tt_span_is(method, "HEAD"))) {
         page->write(empty_scratch(stage), stage->model);
         tt_sim_reply_json(reply, 200, "", tt_buf_span(&stage->scratch));
@@ -133,7 +144,7 @@ static void note_chunk(tt_truth_entry *truth, int64_t tokens, const tt_sim_reply
 
 static void write_ending(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_reply *reply) {
     const tt_sim_dialect *dialect = answer->dialect;
-    const tt_sim_call *call = &answer->call;
+    tt_sim_call *call = &answer->call;
     tt_sim_step_kind kind = answer->step.kind;
     tt_buf *text = empty_scratch(stage);
     answer->has_more = false;
@@ -142,7 +153,7 @@ static void write_ending(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
         reply->closes = true;
     } else if (call->plan.streamed) {
         if (kind == TT_STEP_FINISH) dialect->write_finish(text, call);
-        if (kind == TT_STEP_ERROR) dialect->write_stream_error(text, PLANTED_ERROR);
+        if (kind == TT_STEP_ERROR) dialect->write_stream_error(text, call, PLANTED_ERROR);
         add_events(answer, text, reply);
         tt_sim_reply_close_stream(reply);
     } else if (kind == TT_STEP_FINISH) {
@@ -161,6 +172,8 @@ void tt_sim_answer_advance(tt_sim_answer *answer, tt_sim_stage *stage, int64_t n
     /* The first token may have been held; it counts as made on time, plus however late this write is. */
     if (call->first_token_us == TT_UNKNOWN)
         call->first_token_us = tt_sim_token_due_us(&call->plan, 1) + call->elapsed_us - due_us;
+    if (call->plan.streamed && answer->dialect->needs_role && !answer->wrote_role)
+        add_role(answer, stage, reply);
     while (answer->step.kind == TT_STEP_OUTPUT) {
         tt_sim_step step = answer->step;
         answer->dialect->write_output(empty_scratch(stage), call, step);

@@ -20,7 +20,7 @@ typedef struct {
     tt_sim_call call;
     tt_sim_step step; /* the next to write */
     int64_t received_us;
-    bool has_more, stream_is_open;
+    bool has_more, stream_is_open, wrote_role;
     const char *outcome;   /* of a generating request, should its reply be written whole */
     tt_truth_entry *truth; /* or NULL */
 } tt_sim_answer;

@@ -3,26 +3,96 @@
 #include "base/json_write.h"
 #include "sim/dialect.h"
 #include "sim/words.h"
+#include "wire/route.h"
 
 /* The last one takes every path that is left. */
-static const tt_sim_dialect *const dialects[] = {&tt_sim_openai, &tt_sim_ollama, &tt_sim_llamacpp};
+static const tt_sim_dialect *const dialects[] = {
+    &tt_sim_openai,  &tt_sim_completions, &tt_sim_responses, &tt_sim_anthropic, &tt_sim_gemini,
+    &tt_sim_bedrock, &tt_sim_ollama,      &tt_sim_tgi,       &tt_sim_triton,    &tt_sim_llamacpp};
 
-const tt_sim_dialect *tt_sim_dialect_of(tt_span path) {
+/* A route is served under any prefix, so that the sim can stand in for a gateway or a hosted service. */
+tt_sim_route tt_sim_route_of(tt_span path) {
+    if (tt_span_is(path, tt_api_tgi.awaited_path)) return (tt_sim_route){&tt_sim_tgi, true};
+    tt_route_match found = tt_match_route(path);
     size_t i = 0;
-    while (i + 1 < TT_COUNT(dialects) && !tt_span_starts(path, dialects[i]->prefix)) i++;
-    return dialects[i];
+    for (; i + 1 < TT_COUNT(dialects); i++)
+        if (found.api ? dialects[i]->api == found.api
+                      : dialects[i]->prefix && tt_span_starts(path, dialects[i]->prefix))
+            break;
+    return (tt_sim_route){dialects[i], found.api != NULL, !found.awaited, found.model};
 }
 
 const tt_sim_page *tt_sim_page_of(const tt_sim_dialect *dialect, tt_span path) {
-    for (const tt_sim_page *page = dialect->pages; page->path; page++)
+    for (const tt_sim_page *page = dialect->pages; page && page->path; page++)
         if (tt_span_is(path, page->path)) return page;
     return NULL;
 }
 
 void tt_sim_put_tokens(tt_buf *out, const char *key, const tt_sim_call *call, int64_t first, int64_t last) {
+    const tt_sim_plan *plan = &call->plan;
+    bool is_call = plan->calls_tool && first <= last && first > plan->reasoning_tokens;
     tt_json_open(out, key, '"');
-    tt_sim_add_tokens(out, &call->plan, first, last);
+    if (is_call && first == plan->reasoning_tokens + 1) tt_buf_puts(out, "{\\\"text\\\":\\\"");
+    tt_sim_add_tokens(out, plan, first, last);
+    if (is_call && last == plan->tokens) tt_buf_puts(out, "\\\"}");
     tt_json_close(out, '"');
+}
+
+void tt_sim_put_tagged(tt_buf *out, const char *key, const tt_sim_call *call, int64_t first, int64_t last) {
+    int64_t last_thought = TT_MIN(last, call->plan.reasoning_tokens);
+    tt_json_open(out, key, '"');
+    if (first == 1 && last_thought > 0) tt_buf_puts(out, "<think>");
+    tt_sim_add_tokens(out, &call->plan, first, last_thought);
+    if (first <= last_thought && last_thought == call->plan.reasoning_tokens) tt_buf_puts(out, "</think>");
+    tt_sim_add_tokens(out, &call->plan, TT_MAX(first, last_thought + 1), last);
+    tt_json_close(out, '"');
+}
+
+void tt_sim_put_arguments(tt_buf *out, const char *key, const tt_sim_call *call) {
+    tt_json_open(out, key, '{');
+    tt_sim_put_tagged(out, "text", call, call->plan.reasoning_tokens + 1, call->plan.tokens);
+    tt_json_close(out, '}');
+}
+
+void tt_sim_put_id(tt_buf *out, const char *key, const char *prefix, const tt_sim_call *call) {
+    tt_json_open(out, key, '"');
+    tt_buf_puts(out, prefix);
+    tt_buf_int(out, call->plan.request);
+    tt_json_close(out, '"');
+}
+
+const char *tt_sim_ending(const tt_sim_call *call, const char *own, const char *cap, const char *stop,
+                          const char *tool) {
+    const tt_sim_plan *plan = &call->plan;
+    return plan->calls_tool ? tool : plan->hits_stop ? stop : plan->hits_cap ? cap : own;
+}
+
+void tt_sim_open_typed(tt_buf *out, const char *type) {
+    tt_buf_puts(out, "event: ");
+    tt_buf_puts(out, type);
+    tt_buf_puts(out, "\ndata: {");
+    tt_json_put_text(out, "type", type);
+}
+
+void tt_sim_offer_tool(tt_sim_call *call, tt_json name) {
+    call->tool = name;
+    call->wish.calls_tool = tt_json_has_text(name);
+}
+
+void tt_sim_read_stops(tt_sim_call *call, tt_json stops) {
+    call->stop = tt_sim_find_stop(stops, &call->wish);
+}
+
+const char *tt_sim_read_cap(tt_sim_call *call, tt_json cap) {
+    bool fits = tt_sim_read_integer(cap, &call->wish.cap_tokens) &&
+                (!tt_json_is_set(cap) || call->wish.cap_tokens > 0);
+    return fits ? NULL : "the cap on output tokens must be a whole number from 1";
+}
+
+tt_json tt_sim_last(tt_json array) {
+    tt_json last = {0};
+    for (tt_json_walk walk = tt_json_enter(array); tt_json_next(&walk);) last = walk.value;
+    return last;
 }
 
 bool tt_sim_read_integer(tt_json value, int64_t *out) {

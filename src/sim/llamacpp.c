@@ -15,6 +15,7 @@ static const char *read_request(tt_sim_call *call) {
     if (!tt_sim_read_integer(found[tt_json_is_set(found[N_PREDICT]) ? N_PREDICT : MAX_TOKENS], &cap))
         return "n_predict must be a whole number";
     call->wish.cap_tokens = TT_MAX(cap, TT_UNKNOWN);
+    tt_sim_read_stops(call, tt_json_get(call->body, "stop"));
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.ignore_eos = tt_json_is_true(found[IGNORE_EOS]);
     return NULL;
@@ -26,26 +27,20 @@ static void write_event_start(tt_buf *out, const tt_sim_call *call) {
     tt_json_put_count(out, "tokens_evaluated", call->prompt_tokens);
 }
 
-/* Opens an event with tokens `first` to `last`. This route has no field for reasoning, so tags mark it. */
+/* Opens an event with tokens `first` to `last`. */
 static void open_event(tt_buf *out, const tt_sim_call *call, int64_t first, int64_t last) {
-    int64_t last_thought = TT_MIN(last, call->plan.reasoning_tokens);
-    bool ends_thinking = first <= last_thought && last_thought == call->plan.reasoning_tokens;
     tt_buf_add(out, tt_buf_span(&call->event_start));
-    tt_buf_puts(out, ",\"content\":\"");
-    if (first == 1 && last_thought > 0) tt_buf_puts(out, "<think>");
-    tt_sim_add_tokens(out, &call->plan, first, last_thought);
-    if (ends_thinking) tt_buf_puts(out, "</think>");
-    tt_sim_add_tokens(out, &call->plan, TT_MAX(first, last_thought + 1), last);
-    tt_buf_puts(out, "\",\"tokens\":[]");
+    tt_sim_put_tagged(out, "content", call, first, last);
+    tt_buf_puts(out, ",\"tokens\":[]");
 }
 
-static void write_output(tt_buf *out, const tt_sim_call *call, tt_sim_step step) {
+static void write_output(tt_buf *out, tt_sim_call *call, tt_sim_step step) {
     open_event(out, call, step.first_token, step.last_token);
     tt_json_put_count(out, "tokens_predicted", step.last_token);
     tt_buf_puts(out, ",\"stop\":false}\n\n");
 }
 
-static void write_role(tt_buf *out, const tt_sim_call *call) {
+static void write_role(tt_buf *out, tt_sim_call *call) {
     write_output(out, call, (tt_sim_step){.first_token = 1});
 }
 
@@ -78,14 +73,14 @@ static void close_last_event(tt_buf *out, const tt_sim_call *call) {
     tt_json_put_text(out, "model", call->model);
     tt_json_put_span(out, "prompt", tt_buf_span(&prompt));
     tt_json_put_bool(out, "truncated", false);
-    tt_json_put_text(out, "stop_type", call->plan.hits_cap ? "limit" : "eos");
-    tt_json_put_text(out, "stopping_word", "");
+    tt_json_put_text(out, "stop_type", tt_sim_ending(call, "eos", "limit", "word", "eos"));
+    tt_json_put_raw(out, "stopping_word", call->plan.hits_stop ? call->stop.raw : TT_SPAN("\"\""));
     put_timings(out, call);
     tt_json_close(out, '}');
     tt_buf_free(&prompt);
 }
 
-static void write_finish(tt_buf *out, const tt_sim_call *call) {
+static void write_finish(tt_buf *out, tt_sim_call *call) {
     open_event(out, call, 1, 0);
     close_last_event(out, call);
     tt_buf_puts(out, "\n\n");
@@ -114,7 +109,8 @@ static void write_error(tt_buf *out, int status, const char *message) {
     tt_buf_puts(out, "}}");
 }
 
-static void write_stream_error(tt_buf *out, const char *message) {
+static void write_stream_error(tt_buf *out, tt_sim_call *call, const char *message) {
+    (void)call;
     tt_buf_puts(out, "data: ");
     write_error(out, 500, message);
     tt_buf_puts(out, "\n\n");
@@ -126,8 +122,7 @@ static void write_health(tt_buf *out, const char *model) {
 }
 
 const tt_sim_dialect tt_sim_llamacpp = {
-    .name = "llamacpp",
-    .path = "/completion",
+    .api = &tt_api_llamacpp,
     .prefix = "/",
     .stream_type = "text/event-stream",
     .pages = (const tt_sim_page[]){{"/health", write_health}, {"/", write_health}, {0}},

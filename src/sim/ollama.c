@@ -25,6 +25,11 @@ static const char *read_request(tt_sim_call *call) {
     bool only_loads = !tt_json_is_set(tt_json_first(found[MESSAGES]));
     call->wish.cap_tokens = only_loads ? 0 : cap > 0 ? cap : TT_UNKNOWN;
     call->wish.streamed = !is_false(found[STREAM]);
+    call->wish.holds_call = true;
+    if (!tt_json_equals(tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool"))
+        tt_sim_offer_tool(call,
+                          tt_json_get(tt_json_first(tt_json_get(call->body, "tools")), "function.name"));
+    tt_sim_read_stops(call, tt_json_get(found[OPTIONS], "stop"));
     call->wish.forbids_thinking = is_false(found[THINK]);
     return NULL;
 }
@@ -48,17 +53,24 @@ static void open_event(tt_buf *out, const tt_sim_call *call, int64_t first, int6
     tt_buf_add(out, tt_buf_span(&call->event_start));
     put_created_at(out, call->received_wall_us + call->elapsed_us);
     tt_buf_puts(out, ",\"message\":{\"role\":\"assistant\"");
-    tt_sim_put_tokens(out, "content", call, TT_MAX(first, last_thought + 1), last);
+    bool is_call = call->plan.calls_tool && last > last_thought;
+    tt_sim_put_tokens(out, "content", call, TT_MAX(first, last_thought + 1), is_call ? 0 : last);
+    if (is_call) {
+        tt_buf_puts(out, ",\"tool_calls\":[{\"function\":{");
+        tt_json_put_raw(out, "name", call->tool.raw);
+        tt_sim_put_arguments(out, "arguments", call);
+        tt_buf_puts(out, "}}]");
+    }
     if (first <= last_thought) tt_sim_put_tokens(out, "thinking", call, first, last_thought);
     tt_json_close(out, '}');
 }
 
-static void write_output(tt_buf *out, const tt_sim_call *call, tt_sim_step step) {
+static void write_output(tt_buf *out, tt_sim_call *call, tt_sim_step step) {
     open_event(out, call, step.first_token, step.last_token);
     tt_buf_puts(out, ",\"done\":false}\n");
 }
 
-static void write_role(tt_buf *out, const tt_sim_call *call) {
+static void write_role(tt_buf *out, tt_sim_call *call) {
     write_output(out, call, (tt_sim_step){.first_token = 1});
 }
 
@@ -80,7 +92,7 @@ static void close_last_event(tt_buf *out, const tt_sim_call *call) {
     tt_json_close(out, '}');
 }
 
-static void write_finish(tt_buf *out, const tt_sim_call *call) {
+static void write_finish(tt_buf *out, tt_sim_call *call) {
     open_event(out, call, 1, 0);
     close_last_event(out, call);
     tt_buf_putc(out, '\n');
@@ -98,7 +110,8 @@ static void write_error(tt_buf *out, int status, const char *message) {
     tt_json_close(out, '}');
 }
 
-static void write_stream_error(tt_buf *out, const char *message) {
+static void write_stream_error(tt_buf *out, tt_sim_call *call, const char *message) {
+    (void)call;
     write_error(out, 500, message);
     tt_buf_putc(out, '\n');
 }
@@ -117,8 +130,7 @@ static void write_version(tt_buf *out, const char *model) {
 }
 
 const tt_sim_dialect tt_sim_ollama = {
-    .name = "ollama",
-    .path = "/api/chat",
+    .api = &tt_api_ollama,
     .prefix = "/api/",
     .stream_type = "application/x-ndjson",
     .head_waits_for_output = true,

@@ -1,29 +1,44 @@
-/* OpenAI chat completions, with the extras that vLLM and llama-server take on that route. */
+/* OpenAI chat and plain completions, with the extras that vLLM and llama-server take on those routes. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
 #include "sim/words.h"
 
-static const char *read_request(tt_sim_call *call) {
-    enum { MESSAGES, STREAM, OPTIONS, OLD_CAP, NEW_CAP, MIN_TOKENS, IGNORE_EOS, EFFORT, KEY_COUNT };
+static const char *read_settings(tt_sim_call *call) {
+    enum { STREAM, OPTIONS, OLD_CAP, NEW_CAP, MIN_TOKENS, IGNORE_EOS, EFFORT, STOP, KEY_COUNT };
     static const char *const keys[] = {
-        "messages",   "stream",     "stream_options",  "max_tokens", "max_completion_tokens",
-        "min_tokens", "ignore_eos", "reasoning_effort"};
+        "stream",     "stream_options", "max_tokens",       "max_completion_tokens",
+        "min_tokens", "ignore_eos",     "reasoning_effort", "stop"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
-    call->prompt_tokens = tt_sim_count_messages(found[MESSAGES]);
-    if (call->prompt_tokens == TT_UNKNOWN || !tt_json_is_set(tt_json_first(found[MESSAGES])))
-        return "messages must be an array of at least one message";
-    tt_json cap = found[tt_json_is_set(found[NEW_CAP]) ? NEW_CAP : OLD_CAP];
-    if (!tt_sim_read_integer(cap, &call->wish.cap_tokens) ||
-        (tt_json_is_set(cap) && call->wish.cap_tokens < 1))
-        return "the cap on output tokens must be a whole number from 1";
     if (!tt_sim_read_integer(found[MIN_TOKENS], &call->wish.min_tokens))
         return "min_tokens must be a whole number";
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.ignore_eos = tt_json_is_true(found[IGNORE_EOS]);
     call->wish.forbids_thinking = tt_json_equals(found[EFFORT], "none");
     call->wants_usage = tt_json_is_true(tt_json_get(found[OPTIONS], "include_usage"));
-    return NULL;
+    tt_sim_read_stops(call, found[STOP]);
+    return tt_sim_read_cap(call, found[tt_json_is_set(found[NEW_CAP]) ? NEW_CAP : OLD_CAP]);
+}
+
+static const char *read_chat(tt_sim_call *call) {
+    enum { MESSAGES, TOOLS, CHOICE, KEY_COUNT };
+    static const char *const keys[] = {"messages", "tools", "tool_choice"};
+    tt_json found[KEY_COUNT];
+    tt_json_pick(call->body, keys, KEY_COUNT, found);
+    call->prompt_tokens = tt_sim_count_messages(found[MESSAGES]);
+    if (call->prompt_tokens == TT_UNKNOWN || !tt_json_is_set(tt_json_first(found[MESSAGES])))
+        return "messages must be an array of at least one message";
+    if (tt_json_is_set(found[TOOLS]) && !tt_json_equals(found[CHOICE], "none") &&
+        !tt_json_equals(tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool"))
+        tt_sim_offer_tool(call, tt_json_get(tt_json_first(found[TOOLS]), "function.name"));
+    return read_settings(call);
+}
+
+static const char *read_plain(tt_sim_call *call) {
+    tt_json prompt = tt_json_get(call->body, "prompt");
+    if (!tt_json_is_string(prompt) && !tt_json_is_array(prompt)) return "prompt must be a string or an array";
+    call->prompt_tokens = tt_sim_count_content(prompt);
+    return read_settings(call);
 }
 
 static void open_reply(tt_buf *out, const tt_sim_call *call, const char *object) {
@@ -46,28 +61,57 @@ static void open_delta(tt_buf *out, const tt_sim_call *call) {
     tt_buf_puts(out, "{\"index\":0,\"delta\":{");
 }
 
-/* Closes the delta or message, its choice, and the list of choices. */
+/* Closes the choice, and the list of choices. */
 static void close_choices(tt_buf *out, const tt_sim_call *call, bool finished) {
-    tt_buf_puts(out, "},\"logprobs\":null,\"finish_reason\":");
-    tt_buf_puts(out, !finished ? "null}]" : call->plan.hits_cap ? "\"length\"}]" : "\"stop\"}]");
+    tt_buf_puts(out, ",\"logprobs\":null,\"finish_reason\":");
+    tt_buf_puts(out, finished
+                         ? tt_sim_ending(call, "\"stop\"}]", "\"length\"}]", "\"stop\"}]", "\"tool_calls\"}]")
+                         : "null}]");
 }
 
-static void close_delta(tt_buf *out, const tt_sim_call *call, bool finished) {
+static void close_event(tt_buf *out, const tt_sim_call *call, bool finished) {
     close_choices(out, call, finished);
     tt_buf_puts(out, call->wants_usage ? ",\"usage\":null}\n\n" : "}\n\n");
 }
 
-static void write_role(tt_buf *out, const tt_sim_call *call) {
+static void close_delta(tt_buf *out, const tt_sim_call *call, bool finished) {
+    tt_json_close(out, '}');
+    close_event(out, call, finished);
+}
+
+/* Tokens `first` to `last`, all past the reasoning. */
+static void put_answer(tt_buf *out, const tt_sim_call *call, int64_t first, int64_t last) {
+    if (!call->plan.calls_tool) {
+        tt_sim_put_tokens(out, "content", call, first, last);
+        return;
+    }
+    bool opens = first == call->plan.reasoning_tokens + 1;
+    tt_json_put_raw(out, "tool_calls", TT_SPAN("[{"));
+    if (call->plan.streamed) tt_json_put_count(out, "index", 0);
+    if (opens) {
+        tt_sim_put_id(out, "id", "call_sim", call);
+        tt_json_put_text(out, "type", "function");
+    }
+    tt_json_open(out, "function", '{');
+    if (opens) tt_json_put_raw(out, "name", call->tool.raw);
+    tt_sim_put_tokens(out, "arguments", call, first, last);
+    tt_buf_puts(out, "}}]");
+}
+
+static void write_role(tt_buf *out, tt_sim_call *call) {
     open_delta(out, call);
     tt_buf_puts(out, "\"role\":\"assistant\",\"content\":\"\"");
     close_delta(out, call, false);
 }
 
-static void write_output(tt_buf *out, const tt_sim_call *call, tt_sim_step step) {
+static void write_output(tt_buf *out, tt_sim_call *call, tt_sim_step step) {
     open_delta(out, call);
     if (step.first_token == 1 && !call->plan.early_role) tt_json_put_text(out, "role", "assistant");
-    const char *key = step.first_token <= call->plan.reasoning_tokens ? "reasoning_content" : "content";
-    tt_sim_put_tokens(out, key, call, step.first_token, step.last_token);
+    if (step.first_token <= call->plan.reasoning_tokens) {
+        tt_sim_put_tokens(out, "reasoning_content", call, step.first_token, step.last_token);
+    } else {
+        put_answer(out, call, step.first_token, step.last_token);
+    }
     close_delta(out, call, false);
 }
 
@@ -82,9 +126,7 @@ static void put_usage(tt_buf *out, const tt_sim_call *call) {
     tt_buf_puts(out, "}}");
 }
 
-static void write_finish(tt_buf *out, const tt_sim_call *call) {
-    open_delta(out, call);
-    close_delta(out, call, true);
+static void write_last_events(tt_buf *out, const tt_sim_call *call) {
     if (call->wants_usage) {
         tt_buf_add(out, tt_buf_span(&call->event_start));
         tt_json_close(out, ']');
@@ -94,18 +136,59 @@ static void write_finish(tt_buf *out, const tt_sim_call *call) {
     tt_buf_puts(out, "data: [DONE]\n\n");
 }
 
+static void write_finish(tt_buf *out, tt_sim_call *call) {
+    open_delta(out, call);
+    close_delta(out, call, true);
+    write_last_events(out, call);
+}
+
 static void write_whole(tt_buf *out, const tt_sim_call *call) {
     int64_t reasoning = call->plan.reasoning_tokens;
     open_reply(out, call, "chat.completion");
     tt_buf_puts(out, "{\"index\":0,\"message\":{\"role\":\"assistant\"");
     if (reasoning) tt_sim_put_tokens(out, "reasoning_content", call, 1, reasoning);
-    tt_sim_put_tokens(out, "content", call, reasoning + 1, call->plan.tokens);
+    if (call->plan.calls_tool) tt_json_put_text(out, "content", NULL);
+    put_answer(out, call, reasoning + 1, call->plan.tokens);
+    tt_json_close(out, '}');
     close_choices(out, call, true);
     put_usage(out, call);
     tt_json_close(out, '}');
 }
 
-static void write_error(tt_buf *out, int status, const char *message) {
+static void write_plain_start(tt_buf *out, const tt_sim_call *call) {
+    if (call->plan.streamed) tt_buf_puts(out, "data: ");
+    open_reply(out, call, "text_completion");
+}
+
+static void open_plain(tt_buf *out, const tt_sim_call *call, int64_t first, int64_t last) {
+    tt_buf_add(out, tt_buf_span(&call->event_start));
+    tt_buf_puts(out, "{\"index\":0");
+    tt_sim_put_tagged(out, "text", call, first, last);
+}
+
+static void write_plain_output(tt_buf *out, tt_sim_call *call, tt_sim_step step) {
+    open_plain(out, call, step.first_token, step.last_token);
+    close_event(out, call, false);
+}
+
+static void write_plain_role(tt_buf *out, tt_sim_call *call) {
+    write_plain_output(out, call, (tt_sim_step){.first_token = 1});
+}
+
+static void write_plain_finish(tt_buf *out, tt_sim_call *call) {
+    open_plain(out, call, 1, 0);
+    close_event(out, call, true);
+    write_last_events(out, call);
+}
+
+static void write_plain_whole(tt_buf *out, const tt_sim_call *call) {
+    open_plain(out, call, 1, call->plan.tokens);
+    close_choices(out, call, true);
+    put_usage(out, call);
+    tt_json_close(out, '}');
+}
+
+void tt_sim_write_openai_error(tt_buf *out, int status, const char *message) {
     const char *type = status == 429   ? "rate_limit_error"
                        : status >= 500 ? "server_error"
                                        : "invalid_request_error";
@@ -118,9 +201,10 @@ static void write_error(tt_buf *out, int status, const char *message) {
 }
 
 /* [DONE] follows the error, as on vLLM: a client that trusts it alone takes a failure for a success. */
-static void write_stream_error(tt_buf *out, const char *message) {
+static void write_stream_error(tt_buf *out, tt_sim_call *call, const char *message) {
+    (void)call;
     tt_buf_puts(out, "data: ");
-    write_error(out, 500, message);
+    tt_sim_write_openai_error(out, 500, message);
     tt_buf_puts(out, "\n\ndata: [DONE]\n\n");
 }
 
@@ -131,17 +215,29 @@ static void write_models(tt_buf *out, const char *model) {
 }
 
 const tt_sim_dialect tt_sim_openai = {
-    .name = "openai",
-    .path = "/v1/chat/completions",
+    .api = &tt_api_openai,
     .prefix = "/v1/",
     .stream_type = "text/event-stream",
     .pages = (const tt_sim_page[]){{"/v1/models", write_models}, {0}},
-    .read_request = read_request,
+    .read_request = read_chat,
     .write_event_start = write_event_start,
     .write_role = write_role,
     .write_output = write_output,
     .write_finish = write_finish,
     .write_stream_error = write_stream_error,
     .write_whole = write_whole,
-    .write_error = write_error,
+    .write_error = tt_sim_write_openai_error,
+};
+
+const tt_sim_dialect tt_sim_completions = {
+    .api = &tt_api_completions,
+    .stream_type = "text/event-stream",
+    .write_event_start = write_plain_start,
+    .read_request = read_plain,
+    .write_role = write_plain_role,
+    .write_output = write_plain_output,
+    .write_finish = write_plain_finish,
+    .write_stream_error = write_stream_error,
+    .write_whole = write_plain_whole,
+    .write_error = tt_sim_write_openai_error,
 };

@@ -26,6 +26,13 @@ static void choose_length(tt_sim_plan *plan, tt_sim_wish wish) {
     plan->tokens = runs_to_cap ? cap : TT_MIN(uncapped, cap);
     plan->hits_cap = plan->tokens == cap;
     plan->reasoning_tokens = TT_MIN(plan->reasoning_tokens, plan->tokens);
+    int64_t said = plan->tokens - plan->reasoning_tokens;
+    plan->calls_tool = wish.calls_tool && said > 0;
+    plan->hits_stop = !wish.calls_tool && wish.stop_at_token && wish.stop_at_token <= said;
+    if (plan->calls_tool || plan->hits_stop) plan->hits_cap = false;
+    if (!plan->hits_stop) return;
+    plan->tokens = plan->reasoning_tokens + wish.tokens_before_stop;
+    plan->trimmed_bytes = wish.stop_trims_bytes;
 }
 
 static void choose_ending(tt_sim_plan *plan) {
@@ -44,8 +51,12 @@ static void choose_ending(tt_sim_plan *plan) {
 }
 
 tt_sim_plan tt_sim_plan_answer(const tt_sim_script *script, int64_t request, tt_sim_wish wish) {
-    tt_sim_plan plan = {
-        .script = script, .request = request, .tokens_per_chunk = 1, .streamed = wish.streamed};
+    tt_sim_plan plan = {.script = script,
+                        .request = request,
+                        .tokens_per_chunk = 1,
+                        .streamed = wish.streamed,
+                        .hides_thinking = wish.hides_thinking,
+                        .holds_call = wish.holds_call};
     for (size_t i = 0; i < script->fault_count; i++)
         if (tt_fault_hits(&script->faults[i], request)) choose_form(&plan, &script->faults[i]);
     choose_length(&plan, wish);
@@ -67,10 +78,15 @@ int64_t tt_sim_token_due_us(const tt_sim_plan *plan, int64_t token) {
 }
 
 tt_sim_step tt_sim_step_after(const tt_sim_plan *plan, tt_sim_step previous) {
-    if (!plan->streamed || previous.last_token == plan->tokens_before_end)
+    if (plan->hides_thinking) previous.last_token = TT_MAX(previous.last_token, plan->reasoning_tokens);
+    if (!plan->streamed || previous.last_token >= plan->tokens_before_end ||
+        (plan->calls_tool && plan->holds_call && plan->ending != TT_STEP_FINISH &&
+         previous.last_token >= plan->reasoning_tokens))
         return (tt_sim_step){.kind = plan->ending, .made_us = plan->end_us, .due_us = plan->end_us};
     tt_sim_step step = {.kind = TT_STEP_OUTPUT, .first_token = previous.last_token + 1};
     step.last_token = TT_MIN(previous.last_token + plan->tokens_per_chunk, plan->tokens_before_end);
+    if (plan->calls_tool && plan->holds_call && step.first_token > plan->reasoning_tokens)
+        step.last_token = plan->tokens;
     /* Reasoning and text travel in different fields, so no chunk holds both. */
     if (step.first_token <= plan->reasoning_tokens)
         step.last_token = TT_MIN(step.last_token, plan->reasoning_tokens);

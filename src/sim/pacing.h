@@ -20,6 +20,12 @@ typedef struct {
 typedef struct {
     int64_t cap_tokens, min_tokens; /* TT_UNKNOWN where not given */
     bool ignore_eos, forbids_thinking, streamed;
+    bool hides_thinking;
+    bool calls_tool, holds_call; /* the answer is a call's arguments; they leave in one chunk */
+    /* In tokens past the reasoning: where the first stop sequence is complete (0: nowhere), and what is said
+     * before it. The last of those may lose its end. */
+    int64_t stop_at_token, tokens_before_stop;
+    size_t stop_trims_bytes;
 } tt_sim_wish;
 
 typedef enum { TT_STEP_OUTPUT, TT_STEP_FINISH, TT_STEP_ERROR, TT_STEP_CUT } tt_sim_step_kind;
@@ -30,7 +36,8 @@ typedef struct {
     const tt_fault *refusal;          /* or NULL */
     int64_t tokens, reasoning_tokens; /* of the whole answer; the reasoning is its first part */
     int64_t tokens_per_chunk, buffer_us;
-    bool streamed, hits_cap, early_role;
+    bool streamed, hits_cap, hits_stop, early_role, hides_thinking, calls_tool, holds_call;
+    size_t trimmed_bytes; /* off the last token, by a stop sequence */
     tt_sim_step_kind ending;
     int64_t tokens_before_end, end_us;
 } tt_sim_plan;

@@ -78,7 +78,8 @@ static void add_hex(tt_buf *out, size_t value) {
 }
 
 void tt_sim_reply_events(tt_sim_reply *reply, tt_span events) {
-    if (reply->unchunked) {
+    /* A chunk of no bytes would end the body. */
+    if (reply->unchunked || !events.len) {
         tt_buf_add(&reply->bytes, events);
         return;
     }

@@ -27,7 +27,42 @@ void tt_sim_add_tokens(tt_buf *out, const tt_sim_plan *plan, int64_t first, int6
         const char *text = is_reasoning ? reasoning_tokens[index % TT_COUNT(reasoning_tokens)]
                                         : answer_tokens[index % TT_COUNT(answer_tokens)];
         tt_buf_puts(out, index == 0 ? text + strlen(" ") : text);
+        if (token == plan->tokens && plan->trimmed_bytes)
+            tt_buf_truncate(out, out->len - plan->trimmed_bytes);
     }
+}
+
+/* Two rounds of the text hold every sequence that is no longer than one. */
+enum { SEARCHED_TOKENS = 2 * TT_COUNT(answer_tokens) };
+
+tt_json tt_sim_find_stop(tt_json stops, tt_sim_wish *wish) {
+    tt_json found = {0};
+    if (!tt_json_is_set(stops)) return found;
+    tt_buf text = {0}, stop = {0};
+    size_t ends[SEARCHED_TOKENS + 1] = {0}, from = 0, to = SIZE_MAX;
+    for (int64_t token = 1; token <= SEARCHED_TOKENS; token++) {
+        tt_sim_add_tokens(&text, &(tt_sim_plan){0}, token, token);
+        ends[token] = text.len;
+    }
+    tt_json_walk walk = tt_json_enter(stops);
+    walk.value = stops;
+    do {
+        tt_buf_truncate(&stop, 0);
+        tt_json_text(walk.value, &stop);
+        const char *at = stop.len ? memmem(tt_buf_text(&text), text.len, stop.ptr, stop.len) : NULL;
+        if (!at || (size_t)(at - text.ptr) + stop.len >= to) continue;
+        from = (size_t)(at - text.ptr);
+        to = from + stop.len;
+        found = walk.value;
+    } while (tt_json_next(&walk));
+    if (found.raw.len) {
+        while (ends[wish->stop_at_token] < to) wish->stop_at_token++;
+        while (ends[wish->tokens_before_stop] < from) wish->tokens_before_stop++;
+        wish->stop_trims_bytes = ends[wish->tokens_before_stop] - from;
+    }
+    tt_buf_free(&text);
+    tt_buf_free(&stop);
+    return found;
 }
 
 int64_t tt_sim_count_tokens(tt_span text) {

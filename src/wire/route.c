@@ -45,9 +45,8 @@ tt_route_match tt_match_route(tt_span path) {
     for (const tt_api *const *api = tt_apis; *api; api++) {
         tt_route_match found = {.api = *api};
         /* A bare "/generate" is also Ollama's and SGLang's, so it names no API. */
-        if (match(route_of(*api, false), path, &found) ||
-            (tt_route_names_model(*api) && match(route_of(*api, true), path, &found)))
-            return found;
+        found.awaited = tt_route_names_model(*api) && match(route_of(*api, true), path, &found);
+        if (found.awaited || match(route_of(*api, false), path, &found)) return found;
     }
     return (tt_route_match){.base = path};
 }

@@ -8,6 +8,7 @@ typedef struct {
     const tt_api *api; /* NULL where the path ends in no route */
     tt_span base;      /* what stands before the route; it keeps the version */
     tt_span model;     /* where the route names it, still percent-encoded */
+    bool awaited;      /* it is the route that does not stream */
 } tt_route_match;
 
 tt_route_match tt_match_route(tt_span path);
