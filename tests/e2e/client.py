@@ -74,7 +74,8 @@ class Client:
         inherited = {
             name: value
             for name, value in os.environ.items()
-            if not name.upper().endswith(("_KEY", "_PROXY", "NO_COLOR"))
+            if not name.upper().endswith(("_KEY", "_TOKEN", "_BASE_URL", "_PROXY", "NO_COLOR"))
+            and not name.startswith(("AWS_", "AZURE_", "GOOGLE_", "OPENAI_"))
         }
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen_options
         command = [self.binary, *map(str, arguments)]

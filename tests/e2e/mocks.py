@@ -52,6 +52,7 @@ class Seen:
     headers: http.client.HTTPMessage
     body: dict | None
     connection: int
+    raw_body: bytes
 
 
 class Mock:
@@ -102,7 +103,7 @@ class Mock:
             return None
         headers = http.client.parse_headers(source)
         body = source.read(int(headers.get("Content-Length", 0)))
-        seen = Seen(words[0], words[1], headers, json.loads(body) if body else None, number)
+        seen = Seen(words[0], words[1], headers, json.loads(body) if body else None, number, body)
         self.seen.append(seen)
         return seen
 

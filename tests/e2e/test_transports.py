@@ -208,7 +208,7 @@ def test_plain_http_goes_through_a_proxy(tokentail, mock, tinyproxy):
 def test_tls_tunnels_through_a_proxy_that_wants_a_password(tokentail, mock, tls, pki, tinyproxy):
     target, proxy = [mock(tls=tls).url, "--cacert", pki / "ca.pem"], tinyproxy("BasicAuth ann secret")
     (error,) = tokentail.once(*target, "--proxy", proxy, code=3).summary["errors"]
-    assert "407" in error["message"]
+    assert (error["kind"], "407" in error["message"]) == ("auth", True)
     run = tokentail.run(*target, "--proxy", proxy.replace("//", "//ann:secret@"), "-n", 3)
     assert run.summary["connections"]["opened"] == 1
 

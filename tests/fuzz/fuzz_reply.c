@@ -40,7 +40,10 @@ static void compare(const tt_api *api, int status, tt_span body) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_span body = {(const char *)data, size};
-    for (const tt_api *const *api = tt_apis; *api; api++) compare(*api, 200, body);
+    for (const tt_api *const *api = tt_apis; *api; api++) {
+        compare(*api, 200, body);
+        compare((*api)->awaited, 200, body);
+    }
     compare(&tt_api_openai, 404, body);
     return 0;
 }
