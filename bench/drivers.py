@@ -1,23 +1,25 @@
 """Sets the libllama driver's decode rate against llama-bench's, then shows what several sequences buy.
 
 Both decode the same number of tokens after a prompt of the same length, with the same threads and attention,
-in rounds whose order alternates. llama-bench samples nothing, so the driver pays for that alone.
+first in turn, then at once on one core. llama-bench samples nothing, so the driver pays for that alone.
 """
 
 import argparse
 import json
 import operator
+import os
 import random
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig import DEFAULT_BINARY, Line, percentile, print_head, print_row, read_lines
 
 LAB = Path(__file__).parents[1] / "tests" / "lab" / "lab"
-REPEATS, BATCHED_TOKENS, RESAMPLES = 6, 24, 2000
+REPEATS, SHARED_REPEATS, BATCHED_TOKENS, RESAMPLES = 6, 16, 24, 2000
 TOLERANCE = 0.05
 Round = tuple[list[float], list[float]]  # the rates of the driver, and of llama-bench
 
@@ -56,8 +58,8 @@ def run_tool(chosen: argparse.Namespace, name: str, options: Line) -> str:
     return subprocess.check_output(command, stderr=subprocess.DEVNULL, text=True)
 
 
-def run_peer(chosen: argparse.Namespace, depth: int) -> list[float]:
-    options = {"-fa": 1, "-p": 0, "-d": depth, "-n": chosen.tokens, "-r": REPEATS, "-o": "json"}
+def run_peer(chosen: argparse.Namespace, depth: int, repeats: int) -> list[float]:
+    options = {"-fa": 1, "-p": 0, "-d": depth, "-n": chosen.tokens, "-r": repeats, "-o": "json"}
     return list(json.loads(run_tool(chosen, "llama-bench", options))[0]["samples_ts"])
 
 
@@ -66,25 +68,49 @@ def pooled(rounds: Sequence[Round], share: float) -> tuple[float, float]:
     return percentile(ours, share), percentile(peers, share)
 
 
-def compare(chosen: argparse.Namespace) -> float:
-    """Returns the ratio of the median rates."""
-    rounds: list[Round] = []
-    depth = 0
-    for index in range(chosen.rounds):
-        peers = run_peer(chosen, depth) if index % 2 else None
-        requests = run_driver(chosen, 1, REPEATS, chosen.tokens)
-        depth = requests[0]["prompt_tokens"]
-        rounds.append(([decode_rate(request) for request in requests], peers or run_peer(chosen, depth)))
-    print_head("tokens/s", "driver", "llama-bench", "ratio", "95% interval")
+def in_turn(chosen: argparse.Namespace, depth: int, index: int) -> Round:
+    peers = run_peer(chosen, depth, REPEATS) if index % 2 else None
+    ours = [decode_rate(request) for request in run_driver(chosen, 1, REPEATS, chosen.tokens)]
+    return ours, peers or run_peer(chosen, depth, REPEATS)
+
+
+def on_one_core(chosen: argparse.Namespace, depth: int) -> Round:
+    """The kernel interleaves the two every few milliseconds, so a slow spell of the machine hits both."""
+    assert sys.platform == "linux"
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    with ThreadPoolExecutor(1) as pool:
+        peers = pool.submit(run_peer, chosen, depth, SHARED_REPEATS)
+        ours = [decode_rate(request) for request in run_driver(chosen, 1, SHARED_REPEATS, chosen.tokens)]
+    os.sched_setaffinity(0, cores)
+    return ours, peers.result()
+
+
+def report(name: str, rounds: Sequence[Round], share: float) -> float:
+    """Returns the ratio. Its interval resamples whole rounds."""
     chance = random.Random(0)
-    resampled = [chance.choices(rounds, k=len(rounds)) for _ in range(RESAMPLES)]
-    # Other work on the machine only slows a sample, so the fast end is the steadier figure.
-    for name, share in (("median", 0.5), ("p90", 0.9)):
-        ours, peer = pooled(rounds, share)
-        ratios = [operator.truediv(*pooled(sample, share)) for sample in resampled]
-        interval = f"{percentile(ratios, 0.025):.3f} to {percentile(ratios, 0.975):.3f}"
-        print_row(name, f"{ours:.1f}", f"{peer:.1f}", f"{ours / peer:.3f}", interval)
-    return float(operator.truediv(*pooled(rounds, 0.5)))
+    ours, peer = pooled(rounds, share)
+    ratios = [
+        operator.truediv(*pooled(chance.choices(rounds, k=len(rounds)), share)) for _ in range(RESAMPLES)
+    ]
+    interval = f"{percentile(ratios, 0.025):.3f} to {percentile(ratios, 0.975):.3f}"
+    print_row(name, f"{ours:.1f}", f"{peer:.1f}", f"{ours / peer:.3f}", interval)
+    return ours / peer
+
+
+def compare(chosen: argparse.Namespace) -> float:
+    """Returns the ratio of the medians, by the steadiest method that ran."""
+    depth, ratio = run_driver(chosen, 1, 1, 1)[0]["prompt_tokens"], 1.0
+    print_head("tokens/s", "driver", "llama-bench", "ratio", "95% interval")
+    if chosen.rounds:
+        rounds = [in_turn(chosen, depth, index) for index in range(chosen.rounds)]
+        ratio = report("in turn, median", rounds, 0.5)
+        # Other work on the machine only slows a sample, so the fast end is the steadier figure.
+        report("in turn, p90", rounds, 0.9)
+    if chosen.shared_rounds and chosen.threads == 1 and sys.platform == "linux":
+        rounds = [on_one_core(chosen, depth) for _ in range(chosen.shared_rounds)]
+        ratio = report("sharing one core, median", rounds, 0.5)
+    return ratio
 
 
 def run_batched_peer(chosen: argparse.Namespace, depth: int, streams: int) -> float:
@@ -120,11 +146,13 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--tokens", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=16)
+    parser.add_argument("--shared-rounds", type=int, default=6)
     parser.add_argument("--sequences", type=int, nargs="*", default=[1, 2, 4, 8])
     chosen = parser.parse_args()
     ratio = compare(chosen)
-    print()
-    show_batching(chosen)
+    if chosen.sequences:
+        print()
+        show_batching(chosen)
     if abs(ratio - 1) > TOLERANCE:
         sys.exit(f"the driver is not within {TOLERANCE:.0%} of llama-bench")
 

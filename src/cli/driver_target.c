@@ -92,6 +92,18 @@ static bool gather_options(const tt_driver_settings *settings, tt_span marks, js
     return true;
 }
 
+bool tt_check_no_driver_settings(const tt_driver_settings *settings, tt_error *err) {
+    json_t *options = json_object();
+    bool ok = gather_options(settings, TT_SPAN(""), options, err);
+    const char *given = settings->program  ? "driver"
+                        : settings->python ? "python"
+                                           : json_object_iter_key(json_object_iter(options));
+    ok = ok && (!given || tt_fail(err, "set it where the server is started, or name a model file",
+                                  "the option '%s' is for model files, not servers", given));
+    json_decref(options);
+    return ok;
+}
+
 /* Takes "driver" out of the options, where a target may name its own. */
 static bool choose_program(const tt_driver_settings *settings, bool is_mlx, model_target *model,
                            tt_error *err) {

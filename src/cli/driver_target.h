@@ -30,6 +30,8 @@ typedef struct {
 struct tt_target;
 
 bool tt_names_a_model(const char *operand, const tt_driver_settings *settings);
+/* For a run with no model file, where a driver's option would do nothing. */
+bool tt_check_no_driver_settings(const tt_driver_settings *settings, tt_error *err);
 /* These stand in for their tt_target_ namesakes. */
 bool tt_driver_target_parse(struct tt_target *target, const char *operand, tt_error *err);
 bool tt_driver_target_identify(struct tt_target *target, tt_error *err);

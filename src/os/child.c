@@ -11,7 +11,8 @@
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): macOS declares it nowhere */
 
-enum { INPUT, OUTPUT, ERRORS, LIFELINE, PIPES, STANDARD_STREAMS = 3, EXIT_POLL_US = 1000 };
+enum { INPUT, OUTPUT, ERRORS, LIFELINE, PIPES };
+enum { STANDARD_STREAMS = 3, EXIT_POLL_US = 1000 };
 
 /* The child has a process group of its own, so that Ctrl-C reaches only us, and is no crash in the record.
  * This leads the group, and kills it once our end of a pipe closes, which even SIGKILL brings about. */
