@@ -30,7 +30,7 @@ static double time_round_ns(tokentail_recording *recording, way how) {
         failed |= tokentail_end(request, NULL);
         spent_us += how == WHOLE_REQUEST ? tt_thread_cpu_us() - before_us : marked_us - begun_us;
     }
-    return failed ? NAN : (double)spent_us * 1e3 / ((double)REQUESTS_PER_ROUND * TOKENS);
+    return failed ? NAN : (double)spent_us * 1e3 / (double)(REQUESTS_PER_ROUND * TOKENS);
 }
 
 static void *do_nothing(void *unused) {

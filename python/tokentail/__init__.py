@@ -5,6 +5,7 @@ for chunk in tokentail.wrap(client.chat.completions.create)(model=model, message
 """
 
 from tokentail._native import now_ns
+from tokentail._proxies import finish
 from tokentail._recorder import Recorder, default_recorder, wrap
 
-__all__ = ["Recorder", "default_recorder", "now_ns", "wrap"]
+__all__ = ["Recorder", "default_recorder", "finish", "now_ns", "wrap"]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 from tokentail._measurement import Measurement
-from tokentail._native import now_ns
+from tokentail._native import DONE, now_ns
 
 # The SDKs' helpers that read the rest of a stream themselves, out of our sight.
 DRAINING = {"until_done", "get_final_message", "get_final_text", "get_final_completion", "get_final_response"}
@@ -46,6 +46,14 @@ class StreamProxy(Proxy):
     __slots__ = ("_tokentail", "_tokentail_items")
     _tokentail: Measurement
     _tokentail_items: Any
+
+
+def finish(stream: object, reason: str = "stop") -> None:
+    """Counts a wrapped stream as whole though you stop reading it, as at an end token of your own."""
+    if not isinstance(stream, StreamProxy):
+        raise TypeError("finish() takes a stream that came from wrap()")
+    stream._tokentail.answer.finish = reason
+    stream._tokentail.end(DONE)
 
 
 class Stream(StreamProxy):

@@ -1,6 +1,7 @@
 """The Python package, on streams of its own making and a clock that the test moves."""
 
 import asyncio
+import itertools
 import json
 import os
 import subprocess
@@ -191,6 +192,16 @@ def test_each_way_of_ending(recorder):
     endings = [request.get("error", request["outcome"]) for request in requests_in(recorder.path)]
     assert endings == ["connection-cut", "rate-limit", *["cancelled"] * 3, "unfinished", "other", "ok"]
     assert not any(word in recorder.path.read_text() for word in ("secret", "the prompt", "the answer"))
+
+
+def test_an_endless_generator_can_be_declared_whole(recorder):
+    ids = recorder.wrap(itertools.count)()
+    for token in ids:
+        if token == 4:
+            package.finish(ids)
+            break
+    [request] = requests_in(recorder.path)
+    assert (request["outcome"], request["output_tokens"], request["finish"]) == ("ok", 5, "stop")
 
 
 def test_a_generator_keeps_its_type_send_and_return_value(recorder):
