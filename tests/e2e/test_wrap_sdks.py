@@ -92,7 +92,14 @@ def ask(url, way, mode, wrap):
     client = make_client(url, mode == "async")
     function = wrap(attrgetter(f"aio.{name}" if (way, mode) == ("gemini", "async") else name)(client))
     result = function(**arguments)
-    return asyncio.run(read_async(result, inside)) if mode == "async" else read(result, inside)
+
+    async def read_and_close():
+        try:
+            return await read_async(result, inside)
+        finally:
+            await (client.aio.aclose() if way == "gemini" else client.close())
+
+    return asyncio.run(read_and_close()) if mode == "async" else read(result, inside)
 
 
 @pytest.fixture
@@ -108,6 +115,7 @@ def no_proxies(monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # of OpenAI's completions
 @pytest.mark.parametrize(("way", "mode"), CASES)
 def test_the_record_agrees_with_the_truth(sim, recorder, way, mode):
     server = sim(
@@ -122,11 +130,12 @@ def test_the_record_agrees_with_the_truth(sim, recorder, way, mode):
     [request], truth = requests_in(recorder.path), server.truth(2)[0]
     header, protocol, _ = map(json.loads, recorder.path.read_text().splitlines())
     assert (request["outcome"], protocol["model"], protocol.get("labels")) == ("ok", "sim", None)
-    assert (request["prompt_tokens"], request["output_tokens"]) == (
-        truth["prompt_tokens"],
-        truth["output_tokens"],
-    )
-    assert request["chunks"]["kinds"] == "r" * 3 + "t" * 6
+    # These two count their reasoning, and stream none unasked.
+    hidden = 3 if way.startswith(("responses", "gemini")) else 0
+    assert request["prompt_tokens"] == truth["prompt_tokens"]
+    assert request["output_tokens"] == truth["output_tokens"] + hidden
+    assert request["chunks"]["kinds"] == "r" * (3 - hidden) + "t" * 6
+    assert not hidden or request["reasoning_tokens"] == hidden
     # Order alone, which holds on a busy machine too: no stamp precedes its write, and the clock ran first.
     due_us = header["started_monotonic_us"] + request["due_us"]
     assert due_us <= truth["received_us"]
