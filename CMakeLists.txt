@@ -52,8 +52,10 @@ add_executable(tokentail src/cli/main.c)
 target_link_libraries(tokentail PRIVATE core)
 install(TARGETS tokentail)
 add_subdirectory(drivers)
-include(cmake/library.cmake)
-include(cmake/deb.cmake)
+if(NOT TT_FUZZ)
+  include(cmake/library.cmake)
+  include(cmake/deb.cmake)
+endif()
 
 # Builds each file that matches `pattern` as a program of the same name; lists them in `programs`.
 function(add_programs pattern)

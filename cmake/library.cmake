@@ -35,7 +35,7 @@ foreach(target tokentail_shared tokentail_static)
   target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 endforeach()
-if(NOT APPLE AND NOT TT_SANITIZE AND NOT TT_FUZZ)
+if(NOT APPLE AND NOT TT_SANITIZE)
   target_link_options(tokentail_shared PRIVATE -Wl,--no-undefined)
 endif()
 
