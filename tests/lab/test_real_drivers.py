@@ -81,7 +81,16 @@ def test_a_fixed_length_runs_past_the_end_token(run, driver):
     assert (request["finish"], request["output_tokens"]) == ("length", 14)
 
 
-def test_sequences_keep_apart_and_stop_in_mid_token(run):
-    crowded = ["-n", 5, "-c", 3, "--batch", 20, "--driver-option", "sequences=2"]
-    requests = run(*LIBLLAMA, *GREETING, *crowded, "--extra", 'stop=["can I h"]')
-    assert [(request["answer"], request["finish"]) for request in requests] == [("Hello! How ", "stop")] * 5
+def test_a_stop_sequence_may_start_inside_a_token(run):
+    (request,) = run(*LIBLLAMA, *GREETING, "-n", 1, "--extra", 'stop=["ow can I"]')
+    assert (request["answer"], request["finish"]) == ("Hello! H", "stop")
+
+
+def test_batched_sequences_keep_apart(run, tmp_path):
+    """A batch rounds differently, so the words need not be those of a lone request."""
+    capitals = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Germany": "Berlin", "Spain": "Madrid"}
+    (tmp_path / "prompts.txt").write_text("".join(f"What is the capital of {land}?\n" for land in capitals))
+    crowded = ["-c", 4, "--batch", 20, "--driver-option", "sequences=3", "--max-tokens", 10]
+    requests = sorted(run(*LIBLLAMA, "--prompts", tmp_path / "prompts.txt", *crowded), key=lambda r: r["id"])
+    named = [[city for city in capitals.values() if city in request["answer"]] for request in requests]
+    assert named == [[city] for city in capitals.values()]
