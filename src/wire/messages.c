@@ -42,7 +42,17 @@ void tt_put_string(tt_buf *out, const char *key, tt_json string) {
     tt_json_put_raw(out, key, tt_json_is_string(string) ? string.raw : TT_SPAN("\"\""));
 }
 
+static bool holds_more_than_text(tt_json content) {
+    for (tt_json_walk parts = tt_json_enter(content); tt_json_next(&parts);)
+        if (!tt_json_is_string(tt_json_get(parts.value, "text"))) return true;
+    return false;
+}
+
 void tt_put_content_text(tt_buf *out, const char *key, tt_json content) {
+    if (holds_more_than_text(content)) {
+        tt_json_put_raw(out, key, content.raw);
+        return;
+    }
     if (!tt_json_is_array(content)) {
         tt_put_string(out, key, content);
         return;

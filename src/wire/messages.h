@@ -22,7 +22,7 @@ tt_json tt_name_of_call(tt_json messages, const tt_message *result);
 
 /* A string, or "" for any other value. */
 void tt_put_string(tt_buf *out, const char *key, tt_json string);
-/* A content's text as one string. */
+/* A content's text as one string. One that holds more, such as an image, goes as it is. */
 void tt_put_content_text(tt_buf *out, const char *key, tt_json content);
 /* A call's arguments as an object, which OpenAI holds inside a string. */
 void tt_put_arguments(tt_buf *out, const char *key, tt_json arguments);

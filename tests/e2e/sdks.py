@@ -183,7 +183,9 @@ def gemini(ask, **account):
         thinking_config=ask.shows_thoughts and {"include_thoughts": True},
     )
     options = {"model": ask.model, "contents": contents[:1] if ask.tools else contents, "config": config}
-    with genai.Client(**account or {"api_key": KEY}, http_options={"base_url": ask.url}) as client:
+    # Only v1beta has every model's name, so we ask there; the SDK's default is v1.
+    http_options = {"base_url": ask.url} | given(api_version=not account and "v1beta")
+    with genai.Client(**account or {"api_key": KEY}, http_options=http_options) as client:
         chunks = (
             list(client.models.generate_content_stream(**options))
             if ask.streamed

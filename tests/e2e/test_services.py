@@ -1,4 +1,4 @@
-"""Every API and hosted target, always at an address on loopback. tests/unit/test_targets.c has the real ones."""
+"""Every API and hosted target, always on loopback. tests/unit/test_targets.c has the real addresses."""
 
 import pytest
 from mocks import answer, reply
@@ -96,10 +96,8 @@ def test_a_signature_is_the_one_that_botocore_makes(tokentail, mock, transport, 
     names = signer.signed_headers(signer.headers_to_sign(request))
     assert "%3A" in seen.path
     assert seen.headers["X-Amz-Security-Token"] == token
-    assert (
-        seen.headers["Authorization"]
-        == f"AWS4-HMAC-SHA256 Credential={signer.scope(request)}, SignedHeaders={names}, Signature={signature}"
-    )
+    fields = f"Credential={signer.scope(request)}, SignedHeaders={names}, Signature={signature}"
+    assert seen.headers["Authorization"] == f"AWS4-HMAC-SHA256 {fields}"
     assert "session/" not in run.stdout + run.stderr + run.path.read_text()
 
 

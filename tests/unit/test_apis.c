@@ -222,6 +222,15 @@ TEST(a_prompts_own_system_message_replaces_that_of_an_extra) {
     assert_null(strstr(written(TALK, 0), "mine"));
 }
 
+TEST(no_api_drops_a_part_that_is_not_text) {
+    for (const tt_api *const *api = tt_apis; *api; api++) {
+        init(*api, (tt_ask){"m", 4}, NULL);
+        const char *sent =
+            written("[{\"role\":\"user\",\"content\":[{\"text\":\"A\"},{\"type\":\"picture\"}]}]", 0);
+        assert_contains(sent, (*api)->takes_messages ? "picture" : "\"Hi\"");
+    }
+}
+
 static const char *adapt(int status, const char *refusal) {
     static char words[80];
     tt_body next;
@@ -372,7 +381,8 @@ RUN_TESTS(T(every_api_gives_the_sims_pace_whatever_the_cap_the_reasoning_and_the
           T(on_every_api_a_failure_is_one_and_a_stop_sequence_ends_the_text),
           T(a_tool_call_is_output_but_is_not_visible), T(no_temperature_is_no_field),
           T(cache_marks_follow_the_system_prompt_and_the_last_two_messages),
-          T(a_prompts_own_system_message_replaces_that_of_an_extra), T(each_refused_parameter_changes_once),
+          T(a_prompts_own_system_message_replaces_that_of_an_extra), T(no_api_drops_a_part_that_is_not_text),
+          T(each_refused_parameter_changes_once),
           T(hosted_services_report_usage_and_times_in_their_own_places),
           T(anthropics_prompt_is_the_sum_of_its_three_counts),
           T(reasoning_that_is_neither_shown_nor_counted_does_not_raise_the_rate),
