@@ -28,11 +28,11 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
     spent_ms[TT_SPENT_QUEUE] += waits->queue_ms;
     spent_ms[TT_SPENT_LOAD] += waits->load_ms;
     spent_ms[TT_SPENT_PREFILL] += waits->prefill_ms;
-    spent_ms[TT_SPENT_OTHER_WAIT] += waits->other_ms;
+    spent_ms[TT_SPENT_OTHER_WAIT] += waits->other_ms + waits->late_ms;
     spent_ms[TT_SPENT_REASONING] += waits->reasoning_ms + reasoning_ms;
     spent_ms[TT_SPENT_DECODE] += waits->held_ms + run_case->decode_ms - reasoning_ms - stalls_ms;
     spent_ms[TT_SPENT_STALLS] += stalls_ms;
-    diagnosis->total_ms += connect_ms + run_case->total_ms;
+    diagnosis->total_ms += connect_ms - waits->connect_ms + run_case->total_ms;
 }
 
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
@@ -167,6 +167,8 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
     tt_summary seen = *summary;
     bool is_rejudged = summary->gaps.smoothness == TT_BURSTY;
     if (is_rejudged) seen.gaps = tt_gaps_for_causes(&summary->measured);
+    /* An answer that came whole does not show where its time went. */
+    if (protocol->awaited) seen.measured.count = 0;
     tt_case run_case =
         tt_case_of(&seen, tt_probe_provokes(protocol->probe) ? NULL : budget, baseline ? &before : NULL);
     tt_finding findings[TT_CAUSE_COUNT];
@@ -203,17 +205,16 @@ tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_r
 }
 
 void tt_diagnosis_free(tt_diagnosis *diagnosis) {
-    for (size_t i = 0; i < diagnosis->run->protocol_count; i++) tt_summary_free(&diagnosis->summaries[i]);
+
     for (size_t i = 0; i < diagnosis->finding_count; i++) tt_buf_free(&diagnosis->findings[i].evidence);
-    free(diagnosis->summaries);
+    tt_summaries_free(diagnosis->run, diagnosis->summaries);
     free(diagnosis);
 }
 
 static const char *difference(const tt_protocol *a, const tt_protocol *b) {
     if (strcmp(a->probe, b->probe) != 0) return "experiments";
     if (strcmp(a->model, b->model) != 0) return "models";
-    if (strcmp(a->prompts_hash, b->prompts_hash) != 0) return "prompts";
-    if (a->max_tokens != b->max_tokens || a->fixed_length != b->fixed_length) return "answer lengths";
+    if (tt_work_difference(a, b)) return tt_work_difference(a, b);
     return a->streams != b->streams ? "numbers of streams" : NULL;
 }
 

@@ -46,14 +46,28 @@ double tt_ttlt_ms(const tt_request *request) {
     return request->chunk_count ? since_due_ms(request, request->chunk_count - 1) : NAN;
 }
 
-double tt_gap_ms(const tt_request *request, size_t index) {
+int64_t tt_gap_us(const tt_request *request, size_t index) {
     const tt_chunk *later = &request->chunks[index], *earlier = later - 1;
-    double gap_ms = tt_ms(later->at_us - earlier->at_us);
+    int64_t gap_us = later->at_us - earlier->at_us, doubt_us = request->merge_window_us;
+    if (!later->merged && !earlier->merged) return gap_us;
     /* A silence far longer than our lateness was the server's all the same. Most of it must be certain, or
      * our own long absence would turn a slow model's usual gap into a stall. */
-    double doubt_ms = tt_known_ms(request->merge_window_us);
-    bool outlasts_doubt = gap_ms - doubt_ms >= fmax(TT_MIN_STALL_MS, doubt_ms);
-    return (later->merged || earlier->merged) && !outlasts_doubt ? NAN : gap_ms;
+    bool outlasts_doubt = doubt_us >= 0 && tt_ms(gap_us - doubt_us) >= fmax(TT_MIN_STALL_MS, tt_ms(doubt_us));
+    return outlasts_doubt ? gap_us : TT_UNKNOWN;
+}
+
+double tt_gap_ms(const tt_request *request, size_t index) {
+    return tt_known_ms(tt_gap_us(request, index));
+}
+
+double tt_cost(const tt_protocol *protocol, const tt_request *request) {
+    double cached = isnan(protocol->price_cached) ? 0 : (double)TT_MAX(request->cached_tokens, 0),
+           written = isnan(protocol->price_cache_write) ? 0 : (double)TT_MAX(request->cache_write_tokens, 0);
+    return ((tt_known(request->prompt_tokens) - cached - written) * protocol->price_in +
+            (cached > 0 ? cached * protocol->price_cached : 0) +
+            (written > 0 ? written * protocol->price_cache_write : 0) +
+            tt_known(request->output_tokens) * protocol->price_out) /
+           1e6;
 }
 
 int64_t tt_output_tokens(const tt_request *request) {

@@ -1,7 +1,7 @@
 /* The figures of one request, as docs/figures.md defines them. An absent one is NAN. */
 #pragma once
 
-#include "record/request.h"
+#include "record/run.h"
 #include "stats/distribution.h"
 
 /* A stall is at least this much longer than the usual gap. */
@@ -37,6 +37,9 @@ double tt_connect_ms(const tt_request *request);
 
 /* The gap that ends at chunk `index`, from 1. Absent where our own late read blurred it. */
 double tt_gap_ms(const tt_request *request, size_t index);
+int64_t tt_gap_us(const tt_request *request, size_t index);
+/* At the protocol's prices; absent without them, or without the server's counts. */
+double tt_cost(const tt_protocol *protocol, const tt_request *request);
 /* The server's count, else the number of chunks. */
 int64_t tt_output_tokens(const tt_request *request);
 

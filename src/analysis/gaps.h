@@ -2,9 +2,11 @@
 #pragma once
 
 #include "analysis/figures.h"
+#include "stats/tally.h"
 
 enum {
     TT_GAP_BINS = 4,
+    TT_WORST_STALLS = 100,
     TT_STUTTER_ONE_IN = 500, /* a stall in so many gaps, or oftener, is a stutter */
 };
 
@@ -17,6 +19,11 @@ typedef struct {
     double ms;
 } tt_stall;
 
+/* A stall that is told without its request at hand. */
+typedef struct {
+    int64_t us, request, token;
+} tt_stall_note;
+
 typedef struct {
     double below_ms; /* INFINITY for the last */
     size_t count;
@@ -27,13 +34,25 @@ typedef struct {
     size_t blurred; /* gaps left out, because our own late read hides their length */
     tt_smoothness smoothness;
     double tail_ratio;
-    double usual_ms;  /* the median that stalls are judged against: between clumps, when bursty */
-    tt_stall *stalls; /* the longest first */
-    size_t stall_count, stall_capacity;
+    double usual_ms; /* the median that stalls are judged against: between clumps, when bursty */
+    size_t stall_count;
+    tt_stall_note worst[TT_WORST_STALLS]; /* as many as there are stalls, the longest first */
+    tt_stall *stalls;                     /* all of them, the longest first, once they are listed */
     tt_gap_bin bins[TT_GAP_BINS];
 } tt_gaps;
 
-tt_gaps tt_gaps_of(const tt_requests *requests);
+/* Start from {0}. */
+typedef struct {
+    tt_time_tally times;
+    size_t blurred, longest_count;
+    tt_stall_note longest[TT_WORST_STALLS];
+} tt_gaps_tally;
+
+void tt_gaps_add(tt_gaps_tally *tally, const tt_request *request);
+/* Frees the tally. */
+tt_gaps tt_gaps_finish(tt_gaps_tally *tally);
+/* Takes the requests that were added. */
+void tt_list_stalls(tt_gaps *gaps, const tt_requests *requests);
 /* A few very long silences lift the mean until even gaps pass for clumps, and then none counts as a stall.
  * This takes only gaps at the wire's own pace for a clump, so that causes can see those silences. */
 tt_gaps tt_gaps_for_causes(const tt_requests *requests);

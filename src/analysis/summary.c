@@ -1,69 +1,9 @@
 #include "analysis/summary.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "analysis/warnings.h"
-
-static void count_finish(tt_summary *summary, const char *name) {
-    size_t i = 0;
-    if (!*name) name = "not given";
-    while (i < summary->finish_count && strcmp(summary->finishes[i].name, name) != 0) i++;
-    if (i == TT_MAX_FINISH_REASONS) {
-        summary->finishes[--i].name = "other";
-    } else if (i == summary->finish_count) {
-        summary->finishes[summary->finish_count++].name = name;
-    }
-    summary->finishes[i].count++;
-}
-
-static void count_outcome(tt_summary *summary, const tt_request *request) {
-    tt_requests_add(&summary->all, request);
-    summary->resent += request->resent;
-    if (request->warmup) {
-        if (!summary->cold) summary->cold = request;
-        return;
-    }
-    switch (request->outcome) {
-    case TT_OUTCOME_OK:
-        summary->ok++;
-        tt_requests_add(&summary->measured, request);
-        count_finish(summary, request->finish);
-        break;
-    case TT_OUTCOME_FAILED:
-        summary->failed++;
-        if (!summary->errors[request->error].count++)
-            summary->errors[request->error].message = request->message;
-        break;
-    case TT_OUTCOME_CANCELLED: summary->cancelled++; break;
-    case TT_OUTCOME_UNSENT: summary->unsent++; break;
-    }
-}
-
-static void add_to_total(int64_t *total, int64_t count) {
-    *total = *total < 0 || count < 0 || count > INT64_MAX - *total ? TT_UNKNOWN : *total + count;
-}
-
-static void total_tokens(tt_summary *summary) {
-    int64_t start = summary->ok ? 0 : TT_UNKNOWN, first_due_us = INT64_MAX, last_chunk_us = 0;
-    summary->prompt_tokens = summary->cached_tokens = summary->output_tokens = summary->reasoning_tokens =
-        start;
-    summary->counted_by_server = true;
-    for (size_t i = 0; i < summary->all.count; i++) {
-        const tt_request *request = summary->all.items[i];
-        if (!request->warmup && request->due_us >= 0) first_due_us = TT_MIN(first_due_us, request->due_us);
-        if (!tt_request_is_measured(request)) continue;
-        add_to_total(&summary->prompt_tokens, request->prompt_tokens);
-        add_to_total(&summary->cached_tokens, request->cached_tokens);
-        add_to_total(&summary->output_tokens, tt_output_tokens(request));
-        add_to_total(&summary->reasoning_tokens, request->reasoning_tokens);
-        summary->counted_by_server &= request->output_tokens >= 0;
-        summary->tpot_is_estimated |= tt_tpot_is_estimated(request);
-        last_chunk_us = TT_MAX(last_chunk_us, request->chunks[request->chunk_count - 1].at_us);
-    }
-    summary->output_tokens_per_s = last_chunk_us > first_due_us ? tt_known(summary->output_tokens) * 1e3 /
-                                                                      tt_ms(last_chunk_us - first_due_us)
-                                                                : NAN;
-}
 
 static double dns_ms(const tt_request *request) {
     return tt_known_ms(request->dns_us);
@@ -77,35 +17,269 @@ static double tls_ms(const tt_request *request) {
     return tt_known_ms(request->tls_us);
 }
 
-void tt_summarise(const tt_run *run, const tt_protocol *protocol, tt_summary *summary) {
-    *summary = (tt_summary){.run = run, .protocol = protocol};
-    for (size_t i = 0; i < run->request_count; i++)
-        if (run->requests[i].protocol == protocol->id) count_outcome(summary, &run->requests[i]);
-    bool ran_its_time = protocol->duration_us >= 0 && run->end.reason == TT_END_DONE;
+static double server_queue_ms(const tt_request *request) {
+    return tt_known_ms(request->server_queue_us);
+}
+
+static double late_ms(const tt_request *request) {
+    return tt_known_ms(request->late_us);
+}
+
+static double held_ms(const tt_request *request) {
+    return request->late_us < 0 ? NAN : tt_ms(TT_MAX(request->held_us, 0));
+}
+
+static double sent_ttft_ms(const tt_request *request) {
+    return request->late_us < 0 ? NAN : tt_ttft_ms(request) - tt_ms(request->sent_us - request->due_us);
+}
+
+static double sent_ttlt_ms(const tt_request *request) {
+    return request->late_us < 0 ? NAN : tt_ttlt_ms(request) - tt_ms(request->sent_us - request->due_us);
+}
+
+static double prompt_error(const tt_request *request) {
+    return fabs(tt_known(request->prompt_tokens) / tt_known(request->asked_prompt_tokens) - 1);
+}
+
+typedef enum { OF_ALL, OF_MEASURED, OF_STREAMED } scope;
+
+#define ROW(member, figure, scope)                                                                           \
+    { offsetof(tt_summary, member), figure, scope }
+static const struct {
+    size_t offset;
+    tt_figure *figure;
+    scope scope;
+} distributions[] = {
+    ROW(ttft_ms, tt_ttft_ms, OF_STREAMED),
+    ROW(first_visible_ms, tt_first_visible_ms, OF_STREAMED),
+    ROW(tpot_ms, tt_tpot_ms, OF_STREAMED),
+    ROW(decode_tokens_per_s, tt_decode_tokens_per_s, OF_STREAMED),
+    ROW(sent_ttft_ms, sent_ttft_ms, OF_STREAMED),
+    ROW(ttlt_ms, tt_ttlt_ms, OF_MEASURED),
+    ROW(sent_ttlt_ms, sent_ttlt_ms, OF_MEASURED),
+    ROW(held_ms, held_ms, OF_MEASURED),
+    ROW(prompt_error, prompt_error, OF_MEASURED),
+    ROW(server_load_ms, tt_server_load_ms, OF_MEASURED),
+    ROW(server_queue_ms, server_queue_ms, OF_MEASURED),
+    ROW(server_prefill_ms, tt_server_prefill_ms, OF_MEASURED),
+    ROW(server_decode_tokens_per_s, tt_server_decode_tokens_per_s, OF_MEASURED),
+    ROW(late_ms, late_ms, OF_ALL),
+    ROW(dns_ms, dns_ms, OF_ALL),
+    ROW(tcp_ms, tcp_ms, OF_ALL),
+    ROW(tls_ms, tls_ms, OF_ALL),
+};
+
+/* Between rounds other targets have their turn, which is not this one's time. */
+typedef struct {
+    int64_t number, first_due_us, last_due_us, last_chunk_us, arrivals;
+} round_span;
+
+struct tt_summary_tally {
+    tt_summary summary;
+    tt_samples samples[TT_COUNT(distributions)], costs;
+    tt_gaps_tally gaps;
+    tt_steady_tally steady;
+    tt_sessions_tally sessions;
+    tt_warnings_tally warnings;
+    round_span round;
+    double answering_ms, arriving_ms, arrival_gaps;
+    double prefill_moment, token_moment; /* of a line through 0, which the longest prefills weigh on most */
+    double least_ms_per_token;
+};
+
+static const round_span NO_ROUND = {TT_UNKNOWN, INT64_MAX};
+
+tt_summary_tally *tt_summary_begin(void) {
+    tt_summary_tally *tally = tt_alloc(1, sizeof *tally);
+    tally->summary.counted_by_server = true;
+    tally->summary.peak_memory_bytes = TT_UNKNOWN;
+    tally->round = NO_ROUND;
+    tally->least_ms_per_token = NAN;
+    return tally;
+}
+
+static void count_finish(tt_summary *summary, const char *name) {
+    size_t i = 0;
+    if (!*name) name = "not given";
+    while (i < summary->finish_count && strcmp(summary->finishes[i].name, name) != 0) i++;
+    if (i == summary->finish_count) {
+        if (i == TT_MAX_FINISH_REASONS) i--, name = "other";
+        summary->finish_count = i + 1;
+        tt_span_copy(summary->finishes[i].name, sizeof summary->finishes[i].name, tt_span_of(name));
+    }
+    summary->finishes[i].count++;
+}
+
+static void count_outcome(tt_summary *summary, const tt_request *request) {
+    switch (request->outcome) {
+    case TT_OUTCOME_OK:
+        summary->ok++;
+        count_finish(summary, request->finish);
+        break;
+    case TT_OUTCOME_FAILED:
+        summary->failed++;
+        if (!summary->errors[request->error].count++)
+            memcpy(summary->errors[request->error].message, request->message, sizeof request->message);
+        break;
+    case TT_OUTCOME_CANCELLED: summary->cancelled++; break;
+    case TT_OUTCOME_UNSENT: summary->unsent++; break;
+    }
+}
+
+static void end_round(tt_summary_tally *tally) {
+    const round_span *round = &tally->round;
+    if (round->last_chunk_us > round->first_due_us)
+        tally->answering_ms += tt_ms(round->last_chunk_us - round->first_due_us);
+    if (round->arrivals > 1) {
+        tally->arriving_ms += tt_ms(round->last_due_us - round->first_due_us);
+        tally->arrival_gaps += (double)(round->arrivals - 1);
+    }
+    tally->round = NO_ROUND;
+}
+
+static void count_time(tt_summary_tally *tally, const tt_request *request) {
+    round_span *round = &tally->round;
+    if (request->round != round->number) end_round(tally);
+    round->number = request->round;
+    if (request->due_us < 0) return;
+    round->first_due_us = TT_MIN(round->first_due_us, request->due_us);
+    if (request->step <= 0 && request->branch <= 0) {
+        round->last_due_us = TT_MAX(round->last_due_us, request->due_us);
+        round->arrivals++;
+    }
+    if (request->outcome == TT_OUTCOME_OK)
+        round->last_chunk_us = TT_MAX(round->last_chunk_us, request->chunks[request->chunk_count - 1].at_us);
+}
+
+static void add_to_total(int64_t *total, int64_t count) {
+    *total = *total < 0 || count < 0 || count > INT64_MAX - *total ? TT_UNKNOWN : *total + count;
+}
+
+static void count_prefill(tt_summary_tally *tally, const tt_request *request) {
+    double computed = tt_known(request->prompt_tokens) - tt_known(request->cached_tokens);
+    if (request->outcome != TT_OUTCOME_OK || !(computed > 0)) return;
+    if (request->server_prefill_us >= 0) {
+        tally->prefill_moment += tt_server_prefill_ms(request) * computed;
+        tally->token_moment += computed * computed;
+    }
+    tally->least_ms_per_token = fmin(tally->least_ms_per_token, tt_ttft_ms(request) / computed);
+}
+
+static void count_measured(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request) {
+    tt_summary *summary = &tally->summary;
+    add_to_total(&summary->prompt_tokens, request->prompt_tokens);
+    add_to_total(&summary->cached_tokens, request->cached_tokens);
+    add_to_total(&summary->output_tokens, tt_output_tokens(request));
+    add_to_total(&summary->reasoning_tokens, request->reasoning_tokens);
+    summary->counted_by_server &= request->output_tokens >= 0;
+    summary->tpot_is_estimated = summary->tpot_is_estimated || tt_tpot_is_estimated(request);
+    summary->peak_memory_bytes = TT_MAX(summary->peak_memory_bytes, request->peak_memory_bytes);
+    tt_samples_add(&tally->costs, tt_cost(protocol, request));
+    tt_gaps_add(&tally->gaps, request);
+    tt_warnings_add(&tally->warnings, protocol, request);
+}
+
+void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request) {
+    tt_summary *summary = &tally->summary;
+    scope widest = !tt_request_is_measured(request) ? OF_ALL : protocol->awaited ? OF_MEASURED : OF_STREAMED;
+    for (size_t i = 0; i < TT_COUNT(distributions); i++)
+        if (distributions[i].scope <= widest)
+            tt_samples_add(&tally->samples[i], distributions[i].figure(request));
+    summary->resent += request->resent;
+    if (!protocol->awaited || request->server_prefill_us >= 0) count_prefill(tally, request);
+    if (request->warmup) {
+        if (summary->cold) return;
+        summary->cold = tt_alloc(1, sizeof *summary->cold);
+        *summary->cold = tt_request_copy(request);
+        return;
+    }
+    count_outcome(summary, request);
+    count_time(tally, request);
+    tt_trust_add(&summary->trust, request);
+    tt_sessions_add(&tally->sessions, request);
+    if (tt_has_a_steady_load(protocol)) tt_steady_add(&tally->steady, request);
+    if (widest != OF_ALL) count_measured(tally, protocol, request);
+}
+
+static void count_unsent(tt_summary *summary) {
+    const tt_protocol *protocol = summary->protocol;
+    bool ran_its_time = protocol->duration_us >= 0 && summary->run->end.reason == TT_END_DONE;
     if (!ran_its_time)
         summary->unsent =
             TT_MAX(summary->unsent, protocol->requests - summary->ok - summary->failed - summary->cancelled);
-    total_tokens(summary);
+}
 
-    const tt_requests *measured = &summary->measured;
-    summary->ttft_ms = tt_distribution_over(measured, tt_ttft_ms);
-    summary->first_visible_ms = tt_distribution_over(measured, tt_first_visible_ms);
-    summary->tpot_ms = tt_distribution_over(measured, tt_tpot_ms);
-    summary->ttlt_ms = tt_distribution_over(measured, tt_ttlt_ms);
-    summary->decode_tokens_per_s = tt_distribution_over(measured, tt_decode_tokens_per_s);
-    summary->gaps = tt_gaps_of(measured);
-    summary->dns_ms = tt_distribution_over(&summary->all, dns_ms);
-    summary->tcp_ms = tt_distribution_over(&summary->all, tcp_ms);
-    summary->tls_ms = tt_distribution_over(&summary->all, tls_ms);
-    summary->server_load_ms = tt_distribution_over(measured, tt_server_load_ms);
-    summary->server_prefill_ms = tt_distribution_over(measured, tt_server_prefill_ms);
-    summary->server_decode_tokens_per_s = tt_distribution_over(measured, tt_server_decode_tokens_per_s);
-    summary->trust = tt_trust_of(run, protocol, measured);
-    tt_find_warnings(summary);
+static void finish_totals(const tt_summary_tally *tally, tt_summary *summary) {
+    if (!summary->ok)
+        summary->prompt_tokens = summary->cached_tokens = summary->output_tokens = summary->reasoning_tokens =
+            TT_UNKNOWN;
+    double answering_ms = tally->answering_ms > 0 ? tally->answering_ms : NAN;
+    summary->output_tokens_per_s = tt_known(summary->output_tokens) * 1e3 / answering_ms;
+    summary->requests_per_s = (double)summary->ok * 1e3 / answering_ms;
+    summary->offered_per_s = *summary->protocol->arrivals && tally->arriving_ms > 0
+                                 ? tally->arrival_gaps * 1e3 / tally->arriving_ms
+                                 : NAN;
+    summary->cache_saving_is_bound = tally->token_moment == 0;
+    summary->cache_saving_ms = tt_known(summary->cached_tokens) / (double)TT_MAX(summary->ok, 1) *
+                               (summary->cache_saving_is_bound ? tally->least_ms_per_token
+                                                               : tally->prefill_moment / tally->token_moment);
+}
+
+void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_protocol *protocol,
+                       tt_summary *summary) {
+    *summary = tally->summary;
+    summary->run = run;
+    summary->protocol = protocol;
+    end_round(tally);
+    count_unsent(summary);
+    finish_totals(tally, summary);
+    for (size_t i = 0; i < TT_COUNT(distributions); i++) {
+        void *member = (char *)summary + distributions[i].offset;
+        *(tt_distribution *)member = tt_distribution_take(&tally->samples[i]);
+    }
+    summary->cost = tt_distribution_take(&tally->costs);
+    summary->gaps = tt_gaps_finish(&tally->gaps);
+    summary->steady = tt_steady_finish(&tally->steady);
+    if (protocol->awaited) summary->steady.ttft_ms = summary->ttft_ms;
+    summary->sessions = tt_sessions_finish(&tally->sessions);
+    for (size_t i = 0; protocol->awaited && i < summary->sessions.step_count; i++)
+        summary->sessions.steps[i].ttft_ms = summary->ttft_ms;
+    tt_trust_finish(&summary->trust, run, protocol);
+    tt_warnings_finish(&tally->warnings, summary);
+    free(tally);
+}
+
+void tt_summarise(const tt_run *run, const tt_protocol *protocol, tt_summary *summary) {
+    tt_summary_tally *tally = tt_summary_begin();
+    for (size_t i = 0; i < run->request_count; i++) {
+        const tt_request *request = &run->requests[i];
+        if (request->protocol != protocol->id) continue;
+        tt_summary_add(tally, protocol, request);
+        tt_requests_add(&tally->summary.all, request);
+        if (tt_request_is_measured(request)) tt_requests_add(&tally->summary.measured, request);
+    }
+    tt_summary_finish(tally, run, protocol, summary);
+    tt_list_stalls(&summary->gaps, &summary->measured);
 }
 
 void tt_summary_free(tt_summary *summary) {
     tt_requests_free(&summary->measured);
     tt_requests_free(&summary->all);
     tt_gaps_free(&summary->gaps);
+    if (summary->cold) tt_request_free(summary->cold);
+    free(summary->cold);
+    free(summary->sessions.turns);
+    summary->cold = NULL;
+    summary->sessions.turns = NULL;
+}
+
+tt_summary *tt_summarise_all(const tt_run *run) {
+    tt_summary *summaries = tt_alloc(run->protocol_count, sizeof *summaries);
+    for (size_t i = 0; i < run->protocol_count; i++) tt_summarise(run, &run->protocols[i], &summaries[i]);
+    return summaries;
+}
+
+void tt_summaries_free(const tt_run *run, tt_summary *summaries) {
+    for (size_t i = 0; summaries && i < run->protocol_count; i++) tt_summary_free(&summaries[i]);
+    free(summaries);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "analysis/gaps.h"
+#include "analysis/sessions.h"
+#include "analysis/steady.h"
 #include "analysis/trust.h"
 
-enum { TT_MAX_FINISH_REASONS = 8, TT_MAX_WARNINGS = 16 };
+enum { TT_MAX_FINISH_REASONS = 8, TT_MAX_WARNINGS = 24 };
 
 typedef struct {
     const char *id;
@@ -14,17 +16,18 @@ typedef struct {
 typedef struct {
     const tt_run *run;
     const tt_protocol *protocol;
+    /* Only tt_summarise fills these two, and the list of stalls. */
     tt_requests measured; /* good, and no warm-up */
     tt_requests all;
-    const tt_request *cold; /* the first warm-up, or NULL */
+    tt_request *cold; /* a copy of the first warm-up, or NULL */
 
     int64_t ok, failed, cancelled, unsent, resent;
     struct {
         int64_t count;
-        const char *message; /* the first of its kind */
+        char message[sizeof((tt_request *)0)->message]; /* the first of its kind */
     } errors[TT_FAILURE_KINDS];
     struct {
-        const char *name;
+        char name[sizeof((tt_request *)0)->finish];
         int64_t count;
     } finishes[TT_MAX_FINISH_REASONS];
     size_t finish_count;
@@ -36,10 +39,24 @@ typedef struct {
     /* Totals; TT_UNKNOWN unless every measured request has the count. */
     int64_t prompt_tokens, cached_tokens, output_tokens, reasoning_tokens;
     bool counted_by_server;
-    double output_tokens_per_s;
+    double output_tokens_per_s, requests_per_s;
+    /* How far the server's count of a generated prompt was from the length asked for, as a share of it. */
+    tt_distribution prompt_error;
+    double cache_saving_ms;     /* the prefill that cached tokens spared a mean request */
+    bool cache_saving_is_bound; /* the server gave no prefill times, so it is at most this */
+    tt_distribution cost;       /* of a request, at the protocol's prices */
+    int64_t peak_memory_bytes;
+
+    /* Of an open loop. */
+    tt_distribution sent_ttft_ms, sent_ttlt_ms; /* from the send instead of from due */
+    tt_distribution held_ms, late_ms;
+    double offered_per_s;
+
+    tt_steady steady;
+    tt_sessions sessions;
 
     tt_distribution dns_ms, tcp_ms, tls_ms; /* over the connections that were opened, the warm-up's too */
-    tt_distribution server_load_ms, server_prefill_ms, server_decode_tokens_per_s;
+    tt_distribution server_load_ms, server_queue_ms, server_prefill_ms, server_decode_tokens_per_s;
 
     tt_trust trust;
     tt_warning warnings[TT_MAX_WARNINGS];
@@ -48,3 +65,15 @@ typedef struct {
 
 void tt_summarise(const tt_run *run, const tt_protocol *protocol, tt_summary *summary);
 void tt_summary_free(tt_summary *summary);
+/* One for each protocol. */
+tt_summary *tt_summarise_all(const tt_run *run);
+/* Takes NULL. */
+void tt_summaries_free(const tt_run *run, tt_summary *summaries);
+
+/* The same figures from requests that are not kept, given in the order in which they ended. */
+typedef struct tt_summary_tally tt_summary_tally;
+tt_summary_tally *tt_summary_begin(void);
+void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request);
+/* Frees the tally. */
+void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_protocol *protocol,
+                       tt_summary *summary);

@@ -12,42 +12,55 @@ static bool too_many(int64_t flawed, int64_t all) {
     return (double)flawed > MAX_FLAWED_SHARE * (double)all;
 }
 
-tt_trust tt_trust_of(const tt_run *run, const tt_protocol *protocol, const tt_requests *measured) {
-    tt_trust trust = {.cpu_share = run->end.measuring_us > 0
-                                       ? tt_known(run->end.cpu_us) / (double)run->end.measuring_us
-                                       : NAN};
-    bool stepped = false;
-    for (size_t r = 0; r < measured->count; r++) {
-        const tt_request *request = measured->items[r];
-        stepped |= request->clock_stepped;
-        trust.chunks += (int64_t)request->chunk_count;
-        trust.user_stamped += TT_MIN(TT_MAX(request->user_stamped, 0), (int64_t)request->chunk_count);
-        trust.late_sends += request->sent_us - request->due_us > LATE_SEND_US;
-        for (size_t i = 0; i < request->chunk_count; i++) trust.merged += request->chunks[i].merged;
-    }
-    bool by_user = too_many(trust.user_stamped, trust.chunks) || !*protocol->clock ||
-                   strcmp(protocol->clock, "user") == 0;
-    trust.clock = by_user ? "user" : protocol->clock;
+void tt_trust_add(tt_trust *trust, const tt_request *request) {
+    trust->out_of_sockets += request->error == TT_FAIL_CLIENT;
+    trust->sends += request->outcome != TT_OUTCOME_UNSENT;
+    trust->late_sends +=
+        (request->late_us >= 0 ? request->late_us : request->sent_us - request->due_us) > LATE_SEND_US;
+    if (request->outcome != TT_OUTCOME_OK) return;
+    trust->ok++;
+    trust->clock_stepped |= request->clock_stepped;
+    trust->chunks += (int64_t)request->chunk_count;
+    trust->user_stamped += TT_MIN(TT_MAX(request->user_stamped, 0), (int64_t)request->chunk_count);
+    for (size_t i = 0; i < request->chunk_count; i++) trust->merged += request->chunks[i].merged;
+}
 
-    trust.overloaded = measured->count && !stepped;
-    if (!measured->count) {
-        snprintf(trust.doubt, sizeof trust.doubt, "no request succeeded");
-    } else if (stepped) {
-        snprintf(trust.doubt, sizeof trust.doubt,
-                 "the system clock was stepped during the run; run it again");
-    } else if (too_many(trust.merged, trust.chunks)) {
-        snprintf(trust.doubt, sizeof trust.doubt,
-                 "tokentail fell behind and read %.1f%% of chunks late; give it a free core, or lower -c",
-                 100.0 * (double)trust.merged / (double)trust.chunks);
-    } else if (too_many(trust.late_sends, (int64_t)measured->count)) {
-        snprintf(trust.doubt, sizeof trust.doubt, "tokentail sent %lld request%s late; give it a free core",
-                 (long long)trust.late_sends, tt_plural(trust.late_sends));
-    } else if (by_user && trust.cpu_share > MAX_USER_CLOCK_CPU_SHARE) {
-        snprintf(trust.doubt, sizeof trust.doubt,
-                 "tokentail was too busy to time chunks without kernel stamps; lower -c");
-    } else {
-        trust.trusted = true;
-        trust.overloaded = false;
+static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_user) {
+    static const char advice[] = "give it a free core or more --threads, or lower the load";
+    if (trust->out_of_sockets) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "this machine ran out of files or ports, so the server did not get the load asked for");
+    } else if (too_many(trust->merged, trust->chunks) && tt_protocol_is_library(protocol)) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "your code took %.1f%% of chunks late; do less inside the loop that reads the stream",
+                 100.0 * (double)trust->merged / (double)trust->chunks);
+    } else if (too_many(trust->merged, trust->chunks)) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "tokentail fell behind and read %.1f%% of chunks late; %s",
+                 100.0 * (double)trust->merged / (double)trust->chunks, advice);
+    } else if (too_many(trust->late_sends, trust->sends)) {
+        snprintf(trust->doubt, sizeof trust->doubt, "tokentail sent %lld request%s late; %s",
+                 (long long)trust->late_sends, tt_plural(trust->late_sends), advice);
+    } else if (by_user && trust->cpu_share > MAX_USER_CLOCK_CPU_SHARE) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "tokentail was too busy to time chunks without kernel stamps; %s", advice);
     }
-    return trust;
+    trust->overloaded = *trust->doubt;
+}
+
+void tt_trust_finish(tt_trust *trust, const tt_run *run, const tt_protocol *protocol) {
+    trust->cpu_share =
+        run->end.measuring_us > 0 ? tt_known(run->end.cpu_us) / (double)run->end.measuring_us : NAN;
+    bool by_user = too_many(trust->user_stamped, trust->chunks) || !*protocol->clock ||
+                   strcmp(protocol->clock, "user") == 0;
+    trust->clock = by_user ? "user" : protocol->clock;
+    if (!trust->ok) {
+        snprintf(trust->doubt, sizeof trust->doubt, "no request succeeded");
+    } else if (trust->clock_stepped) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "the system clock was stepped during the run; run it again");
+    } else {
+        find_overload(trust, protocol, by_user);
+    }
+    trust->trusted = !*trust->doubt;
 }

@@ -9,8 +9,11 @@ typedef struct {
     bool trusted;
     char doubt[160]; /* why not, or empty */
     bool overloaded; /* the doubt is that we could not keep up */
-    int64_t chunks, merged, user_stamped, late_sends;
+    int64_t ok, sends, chunks, merged, user_stamped, late_sends, out_of_sockets;
+    bool clock_stepped;
     double cpu_share; /* of one core, by the measuring thread */
 } tt_trust;
 
-tt_trust tt_trust_of(const tt_run *run, const tt_protocol *protocol, const tt_requests *measured);
+/* Start from {0}, and add each request but the warm-ups. */
+void tt_trust_add(tt_trust *trust, const tt_request *request);
+void tt_trust_finish(tt_trust *trust, const tt_run *run, const tt_protocol *protocol);

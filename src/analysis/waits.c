@@ -58,6 +58,9 @@ static double take(double *left_ms, double ms) {
 
 static tt_wait known_parts(const tt_summary *summary, const tt_request *request) {
     tt_wait wait = {.other_ms = tt_ttft_ms(request)};
+    wait.queue_ms = wait.capped_ms = take(&wait.other_ms, tt_known_ms(request->held_us));
+    wait.late_ms = take(&wait.other_ms, tt_known_ms(request->late_us));
+    if (request->late_us >= 0) wait.connect_ms = take(&wait.other_ms, tt_connect_ms(request));
     wait.load_ms = take(&wait.other_ms, tt_server_load_ms(request));
     wait.prefill_ms = take(&wait.other_ms, tt_server_prefill_ms(request));
     wait.network_ms = take(&wait.other_ms, tt_known_ms(request->rtt_us));
@@ -93,7 +96,7 @@ static double unqueued_ms(const quickest *best, const tt_request *request) {
 
 static double queue_ms(const tt_summary *summary, const tt_timeline *timeline, const quickest *best,
                        const tt_request *request, double unknown_ms) {
-    tt_window waiting = {request->due_us, tt_first_us(request)};
+    tt_window waiting = {TT_MAX(request->due_us, request->sent_us), tt_first_us(request)};
     const tt_run *run = summary->run;
     bool timed = request->server_prefill_us >= 0;
     double reported_ms = 1e3 * tt_ratio_around(run, TT_QUEUE_SUM_S, TT_QUEUE_COUNT,
@@ -118,7 +121,7 @@ tt_wait *tt_waits_of(const tt_summary *summary, const tt_timeline *timeline) {
         const tt_request *request = summary->measured.items[i];
         tt_wait *wait = &waits[i];
         *wait = known_parts(summary, request);
-        wait->queue_ms = take(&wait->other_ms, queue_ms(summary, timeline, &best, request, wait->other_ms));
+        wait->queue_ms += take(&wait->other_ms, queue_ms(summary, timeline, &best, request, wait->other_ms));
         if (request->server_prefill_us < 0) wait->prefill_ms = take(&wait->other_ms, INFINITY);
     }
     return waits;

@@ -7,9 +7,11 @@
 /* The parts add up to the request's TTFT. */
 typedef struct {
     double network_ms, load_ms, queue_ms, prefill_ms;
-    double reasoning_ms; /* that was counted but not streamed */
-    double held_ms;      /* the first token waited on the way for later ones */
-    double other_ms;     /* 0 where the server gives no prefill time: `prefill_ms` then takes the rest */
+    double capped_ms;           /* the part of `queue_ms` that it spent under our own cap on streams */
+    double connect_ms, late_ms; /* of an open loop, whose clock runs meanwhile */
+    double reasoning_ms;        /* that was counted but not streamed */
+    double held_ms;             /* the first token waited on the way for later ones */
+    double other_ms; /* 0 where the server gives no prefill time: `prefill_ms` then takes the rest */
 } tt_wait;
 
 /* One for each measured request. The caller frees them. */

@@ -5,7 +5,7 @@
 
 /* Prose and code take 3 to 5 bytes a token, and no common tokenizer averages over this. */
 static const double MAX_BYTES_PER_TOKEN = 9;
-static const double MIN_SHARE_OF_ASKED_PROMPT = 0.75;
+static const double MIN_SHARE_OF_ASKED_PROMPT = 0.75, MAX_PROMPT_ERROR = 0.02;
 /* In a shorter prompt the chat template outweighs the text. */
 enum { MIN_TELLING_PROMPT_BYTES = 1000 };
 
@@ -22,30 +22,36 @@ static void warn(tt_summary *summary, const char *id, const char *format, ...) {
 
 static bool prompt_was_cut(const tt_protocol *protocol, const tt_request *request) {
     double tokens = tt_known(request->prompt_tokens);
+    int64_t asked = request->asked_prompt_tokens >= 0 || protocol->workload ? request->asked_prompt_tokens
+                                                                            : protocol->prompt_tokens;
     /* Ollama cuts to the size of its context, and reports the count after the cut. */
     bool fills_context =
         protocol->server.context_tokens > 0 && request->prompt_tokens >= protocol->server.context_tokens - 1;
     bool too_few_for_text = request->prompt_bytes >= MIN_TELLING_PROMPT_BYTES &&
                             (double)request->prompt_bytes > MAX_BYTES_PER_TOKEN * tokens;
     return request->truncated || fills_context || too_few_for_text ||
-           tokens < MIN_SHARE_OF_ASKED_PROMPT * tt_known(protocol->prompt_tokens);
+           tokens < MIN_SHARE_OF_ASKED_PROMPT * tt_known(asked);
+}
+
+static int64_t cap_of(const tt_protocol *protocol, const tt_request *request) {
+    return request->max_tokens > 0 ? request->max_tokens : protocol->max_tokens;
 }
 
 static bool cap_was_ignored(const tt_protocol *protocol, const tt_request *request) {
     /* Chunks are only a rough count, and some servers count one token past the cap. */
-    int64_t slack = request->output_tokens >= 0 ? 1 : protocol->max_tokens / 2 + 1;
-    return protocol->max_tokens > 0 &&
-           tt_output_tokens(request) - TT_MAX(request->reasoning_tokens, 0) > protocol->max_tokens + slack;
+    int64_t cap = cap_of(protocol, request), slack = request->output_tokens >= 0 ? 1 : cap / 2 + 1;
+    return cap > 0 && tt_output_tokens(request) - TT_MAX(request->reasoning_tokens, 0) > cap + slack;
 }
 
 static bool length_was_not_held(const tt_protocol *protocol, const tt_request *request) {
     if (!protocol->fixed_length) return false;
-    if (request->output_tokens >= 0) return request->output_tokens < protocol->max_tokens;
+    if (request->output_tokens >= 0) return request->output_tokens < cap_of(protocol, request);
     return strcmp(request->finish, "length") != 0 && strcmp(request->finish, "limit") != 0;
 }
 
 static bool sends_own_prompts(const tt_protocol *protocol) {
-    return strcmp(protocol->prompts, "file") == 0 || strcmp(protocol->prompts, "text") == 0;
+    return !protocol->shares_prefixes &&
+           (strcmp(protocol->prompts, "file") == 0 || strcmp(protocol->prompts, "text") == 0);
 }
 
 static bool hit_the_cache(const tt_protocol *protocol, const tt_request *request) {
@@ -78,53 +84,63 @@ static bool only_reasoned(const tt_protocol *protocol, const tt_request *request
            isnan(tt_first_visible_ms(request));
 }
 
-/* How many measured requests show the sign, and the first that does. */
+typedef enum { CUT, OVER_CAP, SHORT, OTHER_MODEL, ONLY_REASONED, ALL_AT_ONCE, CACHED } sign;
+static bool (*const signs[TT_SIGNS])(const tt_protocol *, const tt_request *) = {
+    prompt_was_cut, cap_was_ignored,  length_was_not_held, other_model_answered,
+    only_reasoned,  came_all_at_once, hit_the_cache};
+
+void tt_warnings_add(tt_warnings_tally *tally, const tt_protocol *protocol, const tt_request *measured) {
+    for (size_t i = 0; i < TT_SIGNS; i++) {
+        if (!signs[i](protocol, measured) || tally->counts[i]++) continue;
+        tally->firsts[i] = *measured;
+        tally->firsts[i].chunks = NULL;
+    }
+}
+
 typedef struct {
+    const tt_warnings_tally *tally;
     const tt_request *first;
     char share[96];
 } sighting;
 
-static bool look_for(const tt_summary *summary, bool (*sign)(const tt_protocol *, const tt_request *),
-                     sighting *seen) {
-    int64_t count = 0;
-    for (size_t i = 0; i < summary->measured.count; i++)
-        if (sign(summary->protocol, summary->measured.items[i]) && !count++)
-            seen->first = summary->measured.items[i];
+static bool look_for(const tt_summary *summary, sign which, sighting *seen) {
+    int64_t count = seen->tally->counts[which];
+    seen->first = &seen->tally->firsts[which];
     snprintf(seen->share, sizeof seen->share, "%s of %s", tt_format_count(count).text,
              tt_format_count(summary->ok).text);
     return count > 0;
 }
 
-static void warn_of_other_work(tt_summary *summary) {
+static void warn_of_other_work(const tt_warnings_tally *tally, tt_summary *summary) {
     const tt_protocol *protocol = summary->protocol;
-    sighting seen = {0};
-    if (look_for(summary, prompt_was_cut, &seen))
+    sighting seen = {tally};
+    if (look_for(summary, CUT, &seen))
         warn(summary, "prompt-cut",
              "the server %s %s prompts (%s counted as %s tokens); raise its context size, or send less",
              seen.first->truncated ? "ran out of context on" : "seems to have cut", seen.share,
              tt_format_size(tt_known(seen.first->prompt_bytes)).text,
              tt_format_number(tt_known(seen.first->prompt_tokens)).text);
-    if (look_for(summary, cap_was_ignored, &seen))
+    if (look_for(summary, OVER_CAP, &seen))
         warn(summary, "cap-ignored",
              "the server ignored the cap of %lld tokens in %s answers (one had %lld); set its own field with "
              "--extra",
-             (long long)protocol->max_tokens, seen.share, (long long)tt_output_tokens(seen.first));
-    if (look_for(summary, length_was_not_held, &seen))
+             (long long)cap_of(protocol, seen.first), seen.share, (long long)tt_output_tokens(seen.first));
+    if (look_for(summary, SHORT, &seen))
         warn(summary, "length-not-fixed",
              "the server ignored the fixed length of %lld tokens in %s answers (one had %lld); compare TPOT, "
              "not the last token",
-             (long long)protocol->max_tokens, seen.share, (long long)tt_output_tokens(seen.first));
-    if (look_for(summary, other_model_answered, &seen))
+             (long long)cap_of(protocol, seen.first), seen.share, (long long)tt_output_tokens(seen.first));
+    if (look_for(summary, OTHER_MODEL, &seen))
         warn(summary, "other-model", "asked for %s, but the server answered as %s", protocol->model,
              seen.first->served_model);
-    if (look_for(summary, only_reasoned, &seen))
+    if (look_for(summary, ONLY_REASONED, &seen))
         warn(summary, "only-reasoning", "%s answers ended before any visible text; raise --max-tokens",
              seen.share);
-    if (look_for(summary, came_all_at_once, &seen))
+    if (look_for(summary, ALL_AT_ONCE, &seen))
         warn(summary, "all-at-once",
              "%s answers came all at once, so their pace is not the model's; look for a buffering proxy",
              seen.share);
-    if (look_for(summary, hit_the_cache, &seen)) {
+    if (look_for(summary, CACHED, &seen)) {
         warn(summary, "cache-hit",
              "%s prompts hit the server's prefix cache, so the first token looks faster than for a new "
              "prompt; use more prompts, or --prompt-tokens",
@@ -137,7 +153,35 @@ static void warn_of_other_work(tt_summary *summary) {
     }
 }
 
-void tt_find_warnings(tt_summary *summary) {
+static void warn_of_the_load(tt_summary *summary) {
+    const tt_protocol *protocol = summary->protocol;
+    if (summary->unsent && *protocol->arrivals && summary->run->end.reason == TT_END_DONE)
+        warn(summary, "backlog",
+             "%s arrivals were still waiting for a stream when time was up, so the true waits are longer "
+             "than these; "
+             "lower the rate, or raise -c",
+             tt_format_count(summary->unsent).text);
+    if (protocol->tokens_per_word > 0 && summary->prompt_error.p50 > MAX_PROMPT_ERROR)
+        warn(summary, "prompt-length",
+             "by the server's count prompts were %.0f%% off the length asked for; its template alone takes "
+             "about %.0f tokens",
+             100 * summary->prompt_error.p50, protocol->template_tokens);
+    if (protocol->price_in >= 0 && (int64_t)summary->cost.n < summary->ok)
+        warn(summary, "no-cost", "%s answers came without token counts, so their cost is not known",
+             tt_format_count(summary->ok - (int64_t)summary->cost.n).text);
+    if (protocol->missing_ranks > 0)
+        warn(summary, "ranks-missing",
+             "%lld of %lld ranks are missing, so the server had more load than this shows",
+             (long long)protocol->missing_ranks, (long long)protocol->ranks);
+    for (tt_json_walk changes = tt_json_enter((tt_json){tt_span_of(protocol->adapted)});
+         tt_json_next(&changes);) {
+        char change[96];
+        tt_json_clean_text(tt_json_get(changes.value, "change"), change, sizeof change);
+        warn(summary, "adapted", "the server refused a parameter, so this run %s", change);
+    }
+}
+
+void tt_warnings_finish(const tt_warnings_tally *tally, tt_summary *summary) {
     tt_end_reason end = summary->run->end.reason;
     if (end == TT_END_NONE)
         warn(summary, "no-end",
@@ -148,5 +192,6 @@ void tt_find_warnings(tt_summary *summary) {
         warn(summary, "gave-up", "the run stopped early, since request after request failed");
     if (summary->cold && summary->cold->error && !summary->errors[summary->cold->error].count)
         warn(summary, "warmup-failed", "the warm-up failed: %s", summary->cold->message);
-    warn_of_other_work(summary);
+    warn_of_other_work(tally, summary);
+    warn_of_the_load(summary);
 }

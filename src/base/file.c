@@ -8,13 +8,18 @@
 #include "base/units.h"
 
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err) {
+    return tt_read_file_by_kind(path, max_bytes, NULL, 0, out, err);
+}
+
+bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_kind)(tt_span start),
+                          size_t max_large_bytes, tt_buf *out, tt_error *err) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
     struct stat status;
-    bool too_large =
-        fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (uint64_t)status.st_size > max_bytes;
+    size_t known_size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    bool too_large = false;
     int failure = 0;
-    for (size_t total = 0; !too_large && !failure;) {
+    for (size_t from = out->len; !too_large && !failure;) {
         char block[1 << 14];
         ssize_t got = read(fd, block, sizeof block);
         if (got == 0) break;
@@ -22,9 +27,12 @@ bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err
             failure = errno == EINTR ? 0 : errno;
             continue;
         }
-        total += (size_t)got;
-        too_large = total > max_bytes;
         tt_buf_add(out, (tt_span){block, (size_t)got});
+        size_t size = TT_MAX(known_size, out->len - from);
+        if (size > max_bytes && is_large_kind && is_large_kind(tt_span_skip(tt_buf_span(out), from)))
+            max_bytes = max_large_bytes;
+        too_large = size > max_bytes;
+        if (too_large) tt_buf_truncate(out, from);
     }
     close(fd);
     if (failure) return tt_fail(err, "name a readable file", "cannot read %s: %s", path, strerror(failure));

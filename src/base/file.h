@@ -6,6 +6,9 @@
 
 /* Appends the file to `out`; a pipe works too. One over `max_bytes` is refused without being read whole. */
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err);
+/* The same, with a higher limit for a file whose start shows that it is of a large kind. */
+bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_kind)(tt_span start),
+                          size_t max_large_bytes, tt_buf *out, tt_error *err);
 /* Writes every byte, or returns false with errno set. */
 bool tt_write_all(int fd, tt_span bytes);
 bool tt_is_regular_file(const char *path);

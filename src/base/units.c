@@ -79,9 +79,26 @@ bool tt_parse_size(tt_span text, int64_t *out_bytes) {
     return true;
 }
 
+bool tt_parse_number(tt_span text, double *out) {
+    return parse_scaled(text, &(unit){"", 1}, 1, MAX_SIZE_BYTES, out);
+}
+
 bool tt_parse_share(tt_span text, double *out) {
     static const unit units[] = {{"", 1}, {"%", 0.01}};
     return parse_scaled(text, units, TT_COUNT(units), 1, out);
+}
+
+bool tt_split_range(tt_span text, tt_span *from, tt_span *to) {
+    for (size_t i = 0; i < text.len; i++) {
+        tt_span rest = tt_span_skip(text, i);
+        size_t width = tt_span_starts(rest, "-") ? 1 : tt_span_starts(rest, "..") ? 2 : 0;
+        if (tt_span_starts(rest, "–")) width = strlen("–");
+        if (!width) continue;
+        *from = tt_span_head(text, i);
+        *to = tt_span_skip(rest, width);
+        return true;
+    }
+    return false;
 }
 
 tt_short_text tt_format_count(int64_t count) {
@@ -118,4 +135,11 @@ tt_short_text tt_format_size(double bytes) {
     size_t step = 0;
     for (; bytes >= 999.5 && step + 1 < TT_COUNT(names); step++) bytes /= 1e3;
     return with_unit(bytes, names[step]);
+}
+
+tt_short_text tt_format_money(double amount) {
+    tt_short_text out = tt_format_number(amount);
+    if (amount > 0 && amount < 1)
+        snprintf(out.text, sizeof out.text, "%.*f", 2 - (int)fmax(floor(log10(amount)), -9), amount);
+    return out;
 }

@@ -19,8 +19,13 @@ bool tt_parse_count(tt_span text, int64_t *out);
 bool tt_parse_duration(tt_span text, int64_t *out_us);
 /* "4096", "4.5GB" (10^9), "16GiB" (2^30), in any case. */
 bool tt_parse_size(tt_span text, int64_t *out_bytes);
+/* "12" or "0.5": no sign, exponent or unit. */
+bool tt_parse_number(tt_span text, double *out);
 /* "5%" or "0.05", from 0 to 1. */
 bool tt_parse_share(tt_span text, double *out);
+
+/* Cuts "1-5" or "1..5" in two. Where it is no range, `from` and `to` stay as they are. */
+bool tt_split_range(tt_span text, tt_span *from, tt_span *to);
 
 /* Returned by value, so that several fit in one printf: `tt_format_count(n).text`. */
 typedef struct {
@@ -31,6 +36,7 @@ tt_short_text tt_format_count(int64_t count); /* "1,180" */
 tt_short_text tt_format_number(double value); /* "0.42", "22.8", "1,457"; "-" for NAN */
 tt_short_text tt_format_ms(double ms);        /* "108 ms", "1.90 s" */
 tt_short_text tt_format_size(double bytes);   /* "145 MB" */
+tt_short_text tt_format_money(double amount); /* "0.00123", "4.50", in whatever currency it is */
 
 static inline double tt_ms(int64_t us) {
     return (double)us / (double)TT_US_PER_MS;

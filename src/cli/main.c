@@ -5,7 +5,8 @@
 #include "cli/commands.h"
 
 static const tt_command *const commands[] = {
-    &tt_command_run, &tt_command_show, &tt_command_why, &tt_command_floor, &tt_command_sim, NULL,
+    &tt_command_run,   &tt_command_show,     &tt_command_why, &tt_command_floor,
+    &tt_command_merge, &tt_command_scenario, &tt_command_sim, NULL,
 };
 
 static void print_overview(FILE *to) {
@@ -16,7 +17,7 @@ static void print_overview(FILE *to) {
           "Commands:\n",
           to);
     for (const tt_command *const *command = commands; *command; command++)
-        fprintf(to, "  %-6s %s\n", (*command)->name, (*command)->summary);
+        fprintf(to, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\n`tokentail COMMAND --help` lists a command's options.\n", to);
 }
 

@@ -71,7 +71,7 @@ static bool store_number(const tt_option *option, const char *value, int64_t *fi
            tt_fail(err, "give a value above 0", "--%s cannot be '%s'", option->name, value);
 }
 
-static bool store(const tt_option *option, const char *value, void *settings, tt_error *err) {
+bool tt_option_set(const tt_option *option, const char *value, void *settings, tt_error *err) {
     void *field = (char *)settings + option->offset;
     if (option->type == TT_OPT_FLAG) {
         *(bool *)field = true;
@@ -116,7 +116,7 @@ bool tt_options_parse(const tt_command *command, int argc, char **argv, void *se
                 value = argv[++i];
                 if (!check_is_value(command, option, value, err)) return false;
             }
-            if (!store(option, value, settings, err)) return false;
+            if (!tt_option_set(option, value, settings, err)) return false;
         }
     }
     char next_step[96];

@@ -46,6 +46,8 @@ struct tt_command {
 /* Fills `settings`, whose defaults the caller has set. Call tt_options_free even after a failure. */
 bool tt_options_parse(const tt_command *command, int argc, char **argv, void *settings, tt_words *operands,
                       tt_error *err);
+/* Stores one value, which is NULL for a flag and must outlive the settings. */
+bool tt_option_set(const tt_option *option, const char *value, void *settings, tt_error *err);
 void tt_options_free(const tt_command *command, void *settings, tt_words *operands);
 /* Whether -h or --help stands among the options, and not as the value of one. */
 bool tt_options_ask_for_help(const tt_command *command, int argc, char **argv);

@@ -4,16 +4,19 @@
 #include "engine/engine.h"
 #include "os/thread.h"
 
-/* Set `requests` and `duration_us`. It must not move once it has started. */
+/* Start from {0}. It must not move once it has started. */
 typedef struct {
     tt_progress counts;
-    int64_t requests, duration_us;
+    atomic_llong visits, duration_us, visits_before;
+    atomic_bool has_sessions;
 
     tt_ticker *ticker;
     bool on_terminal;
     int64_t began_us;
 } tt_progress_line;
 
+/* Sets what is to come next; either total may be negative, for unknown. Call it between jobs. */
+void tt_progress_expect(tt_progress_line *line, int64_t visits, int64_t duration_us, bool has_sessions);
 /* It is redrawn in place on a terminal; anywhere else a plain line comes now and then. */
 void tt_progress_start(tt_progress_line *line);
 void tt_progress_stop(tt_progress_line *line);

@@ -37,44 +37,48 @@ static void add_file(tt_screen *screen, const char *path, const char *command) {
     tt_buf_free(&quoted);
 }
 
-static void add_summaries_json(const tt_run *run, tt_buf *out, int64_t *ok, int64_t *failed) {
+static void add_summaries_json(const tt_run *run, const tt_summary *summaries, tt_buf *out) {
     bool grouped = run->protocol_count > 1;
     if (grouped) tt_buf_puts(out, "{\"groups\":[");
     for (size_t i = 0; i < run->protocol_count; i++) {
-        tt_summary summary;
-        tt_summarise(run, &run->protocols[i], &summary);
         tt_json_open(out, NULL, '{');
-        tt_render_summary_json(&summary, out);
+        tt_render_summary_json(&summaries[i], out);
         tt_json_close(out, '}');
-        *ok += summary.ok;
-        *failed += summary.failed;
-        tt_summary_free(&summary);
     }
     tt_buf_puts(out, grouped ? "]}\n" : "\n");
 }
 
-static void add_summaries(const tt_run *run, const char *path, tt_screen *screen, int64_t *ok,
-                          int64_t *failed) {
-    tt_diagnosis *diagnosis = tt_diagnose(run, NULL, NULL);
+static void add_summaries(const tt_run *run, const tt_summary *summaries, tt_screen *screen) {
     for (size_t i = 0; i < run->protocol_count; i++) {
         if (i) tt_buf_putc(&screen->text, '\n');
-        tt_render_summary(&diagnosis->summaries[i], screen);
+        tt_render_summary(&summaries[i], screen);
     }
-    *ok = diagnosis->ok;
-    *failed = diagnosis->failed;
-    if (*ok) tt_render_top_cause(diagnosis, screen);
-    add_file(screen, path, *ok ? "why" : NULL);
-    tt_diagnosis_free(diagnosis);
+    if (run->protocol_count < 2 || !(run->protocols->rounds > 0 || run->protocols->mix_share > 0)) return;
+    tt_buf_putc(&screen->text, '\n');
+    tt_render_side_by_side(summaries, run->protocol_count, screen);
 }
 
-tt_exit tt_print_summary(const tt_run *run, const char *path, bool as_json, int64_t max_errors) {
+tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char *path, bool as_json,
+                         int64_t max_errors) {
     tt_screen screen = tt_stdout_screen();
+    /* Causes need every request at hand, so for a long run they are left to `why`. */
+    tt_diagnosis *diagnosis = folded || as_json ? NULL : tt_diagnose(run, NULL, NULL);
+    tt_summary *own = folded || diagnosis ? NULL : tt_summarise_all(run);
+    const tt_summary *summaries = folded ? folded : diagnosis ? diagnosis->summaries : own;
     int64_t ok = 0, failed = 0;
-    if (as_json) {
-        add_summaries_json(run, &screen.text, &ok, &failed);
-    } else {
-        add_summaries(run, path, &screen, &ok, &failed);
+    for (size_t i = 0; i < run->protocol_count; i++) {
+        ok += summaries[i].ok;
+        failed += summaries[i].failed;
     }
+    if (as_json) {
+        add_summaries_json(run, summaries, &screen.text);
+    } else {
+        add_summaries(run, summaries, &screen);
+        if (ok && diagnosis) tt_render_top_cause(diagnosis, &screen);
+        add_file(&screen, path, ok ? "why" : NULL);
+    }
+    if (diagnosis) tt_diagnosis_free(diagnosis);
+    tt_summaries_free(run, own);
     tt_screen_print(&screen);
     if (failed > max_errors || (failed && !ok) || run->end.reason == TT_END_GAVE_UP) return TT_EXIT_TARGET;
     return ok ? TT_EXIT_OK : TT_EXIT_UNDECIDED;

@@ -9,6 +9,7 @@ tt_screen tt_stdout_screen(void);
 void tt_screen_print(tt_screen *screen);
 
 /* Returns the exit code that the run's requests call for, when `max_errors` may fail. */
-tt_exit tt_print_summary(const tt_run *run, const char *path, bool as_json, int64_t max_errors);
+tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char *path, bool as_json,
+                         int64_t max_errors);
 /* `is_new` where the command has just written the run file. */
 void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, bool as_json);

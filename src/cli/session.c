@@ -5,14 +5,8 @@
 #include <stdlib.h>
 
 #include "base/file.h"
-#include "base/random.h"
 #include "observe/model.h"
 #include "observe/served_model.h"
-#include "os/clock.h"
-
-uint64_t tt_fresh_salt(void) {
-    return tt_random_next(&(tt_random){(uint64_t)tt_wall_us() ^ (uint64_t)tt_now_ns() << 20});
-}
 
 bool tt_session_check(tt_session *session, const tt_session_settings *settings, tt_target *target,
                       tt_error *err) {
@@ -52,7 +46,9 @@ static void plan_scrapes(tt_session *session, tt_watch_plan *plan) {
 
 bool tt_session_open(tt_session *session, tt_error *err) {
     const tt_session_settings *settings = session->settings;
-    session->recorder = tt_recorder_open(settings->output, settings->force, settings->keep_text, err);
+    session->recorder = tt_recorder_open(
+        &(tt_recording){settings->output, settings->force, settings->keep_text, settings->needs_requests},
+        err);
     if (!session->recorder) return false;
     session->path = tt_span_dup(tt_span_of(tt_recorder_path(session->recorder)));
     session->target->endpoint.keep_text = settings->keep_text;
@@ -70,7 +66,7 @@ void tt_session_close(tt_session *session, tt_error *err) {
     tt_target *target = session->target;
     tt_progress_stop(&session->progress);
     tt_watched watched = tt_watch_stop(session->watch);
-    if (session->progress.counts.ok) {
+    if (session->progress.counts.ok && !session->has_several_models) {
         if (!target->route.driver) tt_describe_loaded_model(&target->inquiry, &target->server);
         const char *weights = session->settings->model_file ? session->settings->model_file
                               : target->server.local        ? target->inquiry.weights
@@ -80,11 +76,12 @@ void tt_session_close(tt_session *session, tt_error *err) {
                                     &target->server);
         tt_recorder_update_servers(session->recorder, &target->server);
     }
-    tt_recorder_close(session->recorder, session->end, &session->run, err);
+    tt_recorder_close(session->recorder, session->end, &session->run, &session->folded, err);
     session->recorder = NULL;
 }
 
 void tt_session_free(tt_session *session) {
+    tt_summaries_free(&session->run, session->folded);
     tt_run_free(&session->run);
     tt_buf_free(&session->metrics_target);
     free(session->path);

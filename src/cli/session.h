@@ -9,6 +9,7 @@ typedef struct {
     const char *output, *metrics_url, *model_file;
     int64_t pid;
     bool force, no_watch, keep_text;
+    bool needs_requests; /* in memory at the end, however many there are */
 } tt_session_settings;
 
 /* The rows for a command whose settings hold a tt_session_settings named `session`. */
@@ -27,7 +28,9 @@ typedef struct {
     tt_recorder *recorder; /* between open and close */
     tt_progress_line progress;
     tt_end end;
-    tt_run run; /* once it is closed */
+    tt_run run;         /* once it is closed */
+    tt_summary *folded; /* where its requests were too many to keep */
+    bool has_several_models;
     char *path;
 
     const tt_session_settings *settings;
@@ -40,10 +43,8 @@ typedef struct {
 /* Checks the settings, and contacts nothing. */
 bool tt_session_check(tt_session *session, const tt_session_settings *settings, tt_target *target,
                       tt_error *err);
-/* Set the progress line's totals first. */
+
 bool tt_session_open(tt_session *session, tt_error *err);
 /* A file that could not take the whole run sets `err`; the run itself is whole. */
 void tt_session_close(tt_session *session, tt_error *err);
 void tt_session_free(tt_session *session);
-/* Differs from run to run. */
-uint64_t tt_fresh_salt(void);

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 
+#include "analysis/folded.h"
 #include "cli/report.h"
-#include "record/run_file.h"
 
 typedef struct {
     bool json;
@@ -11,10 +11,12 @@ static tt_exit show(int argc, char **argv, tt_error *err) {
     settings chosen = {0};
     tt_words operands = {0};
     tt_run run = tt_run_blank();
+    tt_summary *folded = NULL;
     /* What failed in the run is no failure of this command. */
     if (tt_options_parse(&tt_command_show, argc, argv, &chosen, &operands, err) &&
-        tt_run_load(operands.items[0], &run, err))
-        tt_print_summary(&run, operands.items[0], chosen.json, 0);
+        tt_run_load_or_fold(operands.items[0], &run, &folded, err))
+        tt_print_summary(&run, folded, operands.items[0], chosen.json, 0);
+    tt_summaries_free(&run, folded);
     tt_run_free(&run);
     tt_options_free(&tt_command_show, &chosen, &operands);
     return TT_EXIT_OK;

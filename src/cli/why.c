@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/say.h"
+#include "cli/plan.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "experiment/probes.h"
@@ -58,6 +59,9 @@ static bool experiment(why_state *state, tt_error *err) {
     if (!tt_target_parse(target, state->operands.items[0], &chosen->target, err) ||
         !tt_session_check(session, &chosen->session, target, err))
         return false;
+    if (chosen->target.awaited)
+        return tt_fail(err, "leave it out",
+                       "the experiments need streams, so --no-stream cannot go with them");
     /* Before the server is asked anything, so that it is seen as the idle time left it. */
     idle(chosen->idle_us);
     if (!tt_target_identify(target, err)) return false;
@@ -69,7 +73,8 @@ static bool experiment(why_state *state, tt_error *err) {
                           tt_protocol_blank(),
                           tt_fresh_salt(),
                           chosen->prompt_tokens ? chosen->prompt_tokens
-                                                : tt_long_prompt_tokens(&target->server)};
+                                                : tt_long_prompt_tokens(&target->server),
+                          tt_target_takes_temperature(target) ? 0 : NAN};
     tt_body body;
     bool ok = tt_body_init(&body, plan.api, &(tt_ask){plan.model, 1}, plan.extras, plan.extra_count, err) &&
               (body.max_tokens == 1 ||
@@ -84,7 +89,7 @@ static bool experiment(why_state *state, tt_error *err) {
             "the requests only warm up\n",
             COUNT(cost.requests), COUNT(cost.prompt_tokens), COUNT(cost.output_tokens),
             COUNT(cost.requests - cost.measured));
-    session->progress.requests = cost.measured;
+    tt_progress_expect(&session->progress, cost.measured, TT_UNKNOWN, false);
     if (!tt_session_open(session, err)) return false;
     char id_prefix[20];
     snprintf(id_prefix, sizeof id_prefix, "%016" PRIx64, plan.salt);
@@ -129,8 +134,10 @@ static tt_exit explain(why_state *state, tt_error *err) {
 }
 
 static tt_exit why(int argc, char **argv, tt_error *err) {
-    why_state state = {
-        .chosen.target = TT_TARGET_DEFAULTS, .baseline = tt_run_blank(), .session.run = tt_run_blank()};
+    why_state state = {.chosen.target = TT_TARGET_DEFAULTS,
+                       .chosen.session.needs_requests = true,
+                       .baseline = tt_run_blank(),
+                       .session.run = tt_run_blank()};
     tt_exit code = tt_options_parse(&tt_command_why, argc, argv, &state.chosen, &state.operands, err)
                        ? explain(&state, err)
                        : TT_EXIT_INPUT;

@@ -1,47 +1,72 @@
 #include "engine/pacer.h"
 
-enum {
-    MAX_FAILURES_AT_START = 5,
-    /* A server that has answered gets more patience: its refusals under load are the measurement. */
-    MAX_FAILURES_IN_A_ROW = 100,
-    MAX_FAILING_US = 30000000,
-};
-
-tt_pace tt_pacer_next(tt_pacer *pacer, int64_t now_us) {
-    if (!pacer->sent) {
-        if (pacer->in_flight) return TT_PACE_WAIT;
-        if (pacer->warmups_sent < pacer->warmup && !pacer->failures_in_a_row) {
-            pacer->warmups_sent++;
-            pacer->in_flight++;
-            return TT_PACE_WARM_UP;
-        }
-        pacer->measuring_since_us = now_us;
-    }
-    bool all_sent = pacer->requests >= 0 && pacer->sent >= pacer->requests;
-    bool time_is_up = pacer->duration_us >= 0 && now_us - pacer->measuring_since_us >= pacer->duration_us;
-    if (all_sent || time_is_up) return pacer->in_flight ? TT_PACE_WAIT : TT_PACE_DONE;
-    /* Refusals come faster than answers, so those in flight get their chance first. */
-    if (pacer->holding) return pacer->in_flight ? TT_PACE_WAIT : TT_PACE_GIVE_UP;
-    pacer->sent++;
-    pacer->in_flight++;
-    return TT_PACE_SEND;
+int64_t tt_deadline_us(const tt_shared_job *shared) {
+    return shared->job->duration_us >= 0 ? shared->start_us + shared->job->duration_us : INT64_MAX;
 }
 
-void tt_pacer_ended(tt_pacer *pacer, const tt_request *request) {
-    pacer->in_flight--;
-    if (request->outcome == TT_OUTCOME_OK) {
-        pacer->any_ok = true;
-        pacer->holding = false;
-        pacer->failures_in_a_row = 0;
+static void give_back(tt_pacer *pacer) {
+    long long least = pacer->shared->past_end;
+    while (pacer->index < least &&
+           !atomic_compare_exchange_weak(&pacer->shared->past_end, &least, pacer->index))
+        continue;
+    pacer->is_exhausted = true;
+    pacer->has_claim = false;
+}
+
+/* A thread takes the next visit only with a stream free for it, so that under a cap all share one queue. */
+static bool claim(tt_pacer *pacer, int64_t now_us) {
+    const tt_job *job = pacer->shared->job;
+    if (pacer->has_claim || pacer->is_exhausted) return pacer->has_claim;
+    int64_t ranks = tt_job_stride(job), skipped = (job->rank - job->first_index % ranks + ranks) % ranks;
+    pacer->index = job->first_index + skipped + pacer->shared->claimed++ * ranks;
+    pacer->due_us = TT_UNKNOWN;
+    pacer->has_claim = job->end_index < 0 || pacer->index < job->end_index;
+    if (pacer->has_claim && job->arrivals.pattern != TT_ARRIVE_CLOSED) {
+        if (!pacer->walk.index)
+            pacer->first_arrival_us = tt_arrival_us(&job->arrivals, &pacer->walk, job->first_index);
+        pacer->due_us = pacer->shared->start_us + tt_arrival_us(&job->arrivals, &pacer->walk, pacer->index) -
+                        pacer->first_arrival_us;
     }
-    if (request->outcome != TT_OUTCOME_FAILED) return;
-    if (!pacer->failures_in_a_row++) pacer->failing_since_us = request->due_us;
-    if (request->warmup) return;
-    bool is_hopeless = !pacer->any_ok || request->error == TT_FAIL_UNREACHABLE;
-    /* One long request that fails is not yet a pattern. */
-    bool fails_slowly = pacer->failures_in_a_row >= (pacer->any_ok ? MAX_FAILURES_AT_START : 2) &&
-                        request->end_us - pacer->failing_since_us > MAX_FAILING_US;
-    pacer->holding |=
-        pacer->failures_in_a_row >= (is_hopeless ? MAX_FAILURES_AT_START : MAX_FAILURES_IN_A_ROW) ||
-        fails_slowly;
+    if (!pacer->has_claim || (pacer->due_us < 0 ? now_us : pacer->due_us) >= tt_deadline_us(pacer->shared))
+        give_back(pacer);
+    return pacer->has_claim;
+}
+
+static tt_paced take_claim(tt_pacer *pacer, tt_pace pace) {
+    pacer->has_claim = false;
+    pacer->active += pace == TT_PACE_START;
+    int64_t held_us = pacer->due_us < 0 ? 0 : TT_MAX(pacer->free_since_us - pacer->due_us, 0);
+    return (tt_paced){pace, pacer->index, pacer->due_us, held_us};
+}
+
+tt_paced tt_pacer_next(tt_pacer *pacer, int64_t now_us, bool may_start) {
+    const tt_shared_job *shared = pacer->shared;
+    bool is_open = shared->job->arrivals.pattern != TT_ARRIVE_CLOSED,
+         is_over = now_us >= tt_deadline_us(shared);
+    if (pacer->is_exhausted) return (tt_paced){TT_PACE_DONE};
+    if (!is_open && now_us < shared->start_us) return (tt_paced){TT_PACE_SLEEP, .due_us = shared->start_us};
+    bool is_blocked = !may_start || (pacer->slots >= 0 && pacer->active >= pacer->slots);
+    if (pacer->was_blocked || is_blocked) pacer->free_since_us = now_us;
+    pacer->was_blocked = is_blocked;
+    if (is_blocked && !is_over) {
+        /* With nothing left to take there is no need to wait for a stream. */
+        const tt_job *job = shared->job;
+        bool all_taken = job->end_index >= 0 && !pacer->has_claim &&
+                         shared->claimed * tt_job_stride(job) >= job->end_index - job->first_index;
+        return (tt_paced){all_taken && !claim(pacer, now_us) ? TT_PACE_DONE : TT_PACE_BLOCKED};
+    }
+    if (!claim(pacer, now_us)) return (tt_paced){TT_PACE_DONE};
+    if (pacer->due_us > now_us) return (tt_paced){TT_PACE_SLEEP, pacer->index, pacer->due_us};
+    return take_claim(pacer, pacer->free_since_us >= tt_deadline_us(shared) ? TT_PACE_UNSENT : TT_PACE_START);
+}
+
+tt_paced tt_pacer_next_unsent(tt_pacer *pacer, int64_t now_us) {
+    bool is_open = pacer->shared->job->arrivals.pattern != TT_ARRIVE_CLOSED;
+    if (is_open && claim(pacer, now_us) && pacer->due_us <= now_us) return take_claim(pacer, TT_PACE_UNSENT);
+    if (pacer->has_claim) give_back(pacer);
+    return (tt_paced){TT_PACE_DONE};
+}
+
+void tt_pacer_visit_ended(tt_pacer *pacer) {
+    pacer->active--;
 }

@@ -13,6 +13,9 @@
 #include "record/run_file.h"
 #include "workload/overlap.h"
 
+/* It looks now and then instead of being woken, which would cost the measuring thread a system call. */
+enum { WRITE_PERIOD_US = 50000, WRITE_AT_BYTES = 1 << 18 };
+
 typedef struct queued {
     struct queued *next;
     tt_request request;
@@ -21,14 +24,13 @@ typedef struct queued {
 struct tt_recorder {
     char *path;
     int64_t origin_us;
-    pthread_t thread;
-    bool keep_prompts;
+    tt_ticker *writer;
+    bool keep_prompts, keep_all;
+    size_t kept_bytes;
     tt_overlap overlap;
 
     pthread_mutex_t queue_lock; /* never held across I/O */
-    pthread_cond_t queue_changed;
     queued *first, **last;
-    bool closing;
 
     pthread_mutex_t file_lock;
     tt_run run;
@@ -38,15 +40,16 @@ struct tt_recorder {
 
 /* After one failure nothing more is written, so that the file has no hole. */
 static void write_lines(tt_recorder *recorder) {
-    if (!recorder->write_error && !tt_write_all(recorder->fd, tt_buf_span(&recorder->lines)))
+    if (!recorder->write_error && !tt_write_all(recorder->fd, tt_buf_span(&recorder->lines))) {
         recorder->write_error = errno;
+        /* What is still whole in memory stays so, since the file no longer is. */
+        recorder->keep_all |= recorder->kept_bytes <= TT_MAX_KEPT_BYTES;
+    }
     tt_buf_truncate(&recorder->lines, 0);
 }
 
 static queued *take_queue(tt_recorder *recorder) {
     pthread_mutex_lock(&recorder->queue_lock);
-    while (!recorder->first && !recorder->closing)
-        pthread_cond_wait(&recorder->queue_changed, &recorder->queue_lock);
     queued *items = recorder->first;
     recorder->first = NULL;
     recorder->last = &recorder->first;
@@ -56,6 +59,7 @@ static queued *take_queue(tt_recorder *recorder) {
 
 /* Notes how much of the prompt is old, and then drops it, unless it was asked for. */
 static void digest_prompt(tt_recorder *recorder, tt_request *request) {
+    if (!request->prompt) return;
     tt_span prompt = tt_span_of(request->prompt);
     tt_buf masked = {0};
     if (request->outcome == TT_OUTCOME_OK) {
@@ -68,21 +72,37 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
     request->prompt = masked.ptr;
 }
 
-static void *write_requests(void *context) {
-    tt_recorder *recorder = context;
-    for (queued *item = NULL; (item = take_queue(recorder));) {
-        pthread_mutex_lock(&recorder->file_lock);
-        while (item) {
-            queued *next = item->next;
-            digest_prompt(recorder, &item->request);
-            tt_encode_request(tt_run_add_request(&recorder->run, &item->request), &recorder->lines);
-            free(item);
-            item = next;
-        }
-        write_lines(recorder);
-        pthread_mutex_unlock(&recorder->file_lock);
+static bool has_spilled(const tt_recorder *recorder) {
+    return !recorder->keep_all && recorder->kept_bytes > TT_MAX_KEPT_BYTES;
+}
+
+/* Call it with the file's lock. */
+static void write_queue(tt_recorder *recorder) {
+    for (queued *item = take_queue(recorder), *next = NULL; item; item = next) {
+        next = item->next;
+        digest_prompt(recorder, &item->request);
+        tt_encode_request(tt_run_add_request(&recorder->run, &item->request), &recorder->lines);
+        recorder->kept_bytes += tt_request_bytes(&item->request);
+        free(item);
+        if (recorder->lines.len >= WRITE_AT_BYTES) write_lines(recorder);
+        if (has_spilled(recorder)) tt_run_drop_requests(&recorder->run);
     }
-    return NULL;
+    write_lines(recorder);
+}
+
+const tt_run *tt_recorder_hold(tt_recorder *recorder) {
+    pthread_mutex_lock(&recorder->file_lock);
+    write_queue(recorder);
+    return &recorder->run;
+}
+
+void tt_recorder_release(tt_recorder *recorder) {
+    pthread_mutex_unlock(&recorder->file_lock);
+}
+
+static void write_requests(void *context) {
+    tt_recorder_hold(context);
+    tt_recorder_release(context);
 }
 
 static char *unused_name(void) {
@@ -106,28 +126,33 @@ static void free_recorder(tt_recorder *recorder) {
     free(recorder);
 }
 
-tt_recorder *tt_recorder_open(const char *path, bool overwrite, bool keep_prompts, tt_error *err) {
+tt_recorder *tt_recorder_open(const tt_recording *how, tt_error *err) {
+    const char *path = how->path;
     tt_recorder *recorder = tt_alloc(1, sizeof *recorder);
     *recorder = (tt_recorder){.path = path ? tt_span_dup(tt_span_of(path)) : unused_name(),
-                              .keep_prompts = keep_prompts,
+                              .keep_prompts = how->keep_prompts,
                               .queue_lock = PTHREAD_MUTEX_INITIALIZER,
-                              .queue_changed = PTHREAD_COND_INITIALIZER,
+
                               .last = &recorder->first,
                               .file_lock = PTHREAD_MUTEX_INITIALIZER,
                               .run = tt_run_blank()};
-    recorder->fd = tt_create_file(recorder->path, overwrite && path, err);
+    recorder->fd = tt_create_file(recorder->path, how->overwrite && path, err);
     if (recorder->fd < 0) {
         free_recorder(recorder);
         return NULL;
     }
+    /* A pipe or a device cannot be read back. */
+    recorder->keep_all = how->keep_all || !tt_is_regular_file(recorder->path);
     tt_header *header = &recorder->run.header;
     snprintf(header->tokentail, sizeof header->tokentail, "%s", TT_VERSION);
     tt_machine_describe(&header->machine);
-    header->started_unix_us = tt_wall_us();
+    tt_machine_describe_clock(header);
     header->started_monotonic_us = recorder->origin_us = tt_now_us();
+    header->started_unix_us = recorder->origin_us + tt_wall_offset_ns() / 1000;
     tt_encode_header(header, &recorder->lines);
     write_lines(recorder);
-    if (tt_thread_start(&recorder->thread, write_requests, recorder, err)) return recorder;
+    recorder->writer = tt_ticker_start(WRITE_PERIOD_US, write_requests, recorder, err);
+    if (recorder->writer) return recorder;
     close(recorder->fd);
     free_recorder(recorder);
     return NULL;
@@ -141,6 +166,10 @@ int64_t tt_recorder_origin_us(const tt_recorder *recorder) {
     return recorder->origin_us;
 }
 
+int64_t tt_recorder_time_of(const tt_recorder *recorder, int64_t unix_us) {
+    return unix_us - recorder->run.header.started_unix_us;
+}
+
 void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
     queued *item = tt_alloc(1, sizeof *item);
     item->request = *request;
@@ -148,7 +177,6 @@ void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
     *recorder->last = item;
     recorder->last = &item->next;
     pthread_mutex_unlock(&recorder->queue_lock);
-    pthread_cond_signal(&recorder->queue_changed);
 }
 
 void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
@@ -162,8 +190,18 @@ void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
     pthread_mutex_unlock(&recorder->file_lock);
 }
 
-void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server) {
+void tt_recorder_amend_protocol(tt_recorder *recorder, const tt_protocol *protocol) {
     pthread_mutex_lock(&recorder->file_lock);
+    tt_protocol *kept = tt_run_protocol(&recorder->run, protocol->id);
+    tt_fields_free(tt_protocol_fields, kept);
+    *kept = *protocol;
+    tt_fields_unshare(tt_protocol_fields, kept);
+    tt_encode_amendment(kept, &recorder->lines);
+    pthread_mutex_unlock(&recorder->file_lock);
+}
+
+void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server) {
+    tt_recorder_hold(recorder);
     for (size_t i = 0; i < recorder->run.protocol_count; i++) {
         tt_protocol *kept = &recorder->run.protocols[i];
         bool was_asleep = kept->server.was_asleep;
@@ -177,7 +215,7 @@ void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server) 
 
 void tt_recorder_add_sample(tt_recorder *recorder, const tt_sample *sample) {
     pthread_mutex_lock(&recorder->file_lock);
-    tt_series_add_sample(recorder->run.series, sample);
+    if (!has_spilled(recorder)) tt_series_add_sample(recorder->run.series, sample);
     tt_encode_sample(sample, &recorder->lines);
     write_lines(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
@@ -191,13 +229,9 @@ void tt_recorder_add_watched(tt_recorder *recorder, const tt_watched *watched) {
     pthread_mutex_unlock(&recorder->file_lock);
 }
 
-bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_error *err) {
-    pthread_mutex_lock(&recorder->queue_lock);
-    recorder->closing = true;
-    pthread_mutex_unlock(&recorder->queue_lock);
-    pthread_cond_signal(&recorder->queue_changed);
-    pthread_join(recorder->thread, NULL);
-
+bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err) {
+    tt_ticker_stop(recorder->writer);
+    write_requests(recorder);
     end.at_us = tt_now_us() - recorder->origin_us;
     recorder->run.end = end;
     tt_encode_end(&end, &recorder->lines);
@@ -207,6 +241,11 @@ bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_error 
               tt_fail(err, "make room, or name another place with -o; what was written still opens",
                       "%s holds only part of this run: %s", recorder->path, strerror(recorder->write_error));
     *run = recorder->run;
+    *folded = NULL;
+    if (has_spilled(recorder)) {
+        tt_run_free(run);
+        ok &= tt_run_load_or_fold(recorder->path, run, folded, err);
+    }
     free_recorder(recorder);
     return ok;
 }

@@ -1,14 +1,21 @@
-/* Keeps a run in memory and in its file. Requests are written on a thread of its own, so that a slow
- * disk never delays a token. */
+/* Keeps a run in its file, and in memory while it is small. Requests are written on a thread of its own, so
+ * that a slow disk never delays a token. */
 #pragma once
 
-#include "base/error.h"
-#include "record/run.h"
+#include "analysis/folded.h"
 
 typedef struct tt_recorder tt_recorder;
 
-/* Starts the run's clock and writes the header. With no `path` it picks a new name in this folder. */
-tt_recorder *tt_recorder_open(const char *path, bool overwrite, bool keep_prompts, tt_error *err);
+typedef struct {
+    const char *path; /* NULL for a new name in this folder */
+    bool overwrite, keep_prompts;
+    bool keep_all; /* in memory, however large the run grows */
+} tt_recording;
+
+/* Starts the run's clock and writes the header. */
+tt_recorder *tt_recorder_open(const tt_recording *how, tt_error *err);
+/* The time on the run's clock at which the wall clock shows this. */
+int64_t tt_recorder_time_of(const tt_recorder *recorder, int64_t unix_us);
 const char *tt_recorder_path(const tt_recorder *recorder);
 int64_t tt_recorder_origin_us(const tt_recorder *recorder);
 
@@ -16,11 +23,18 @@ int64_t tt_recorder_origin_us(const tt_recorder *recorder);
 void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request);
 /* Gives the protocol the next id, and keeps a copy. */
 void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol);
+/* For a protocol that was added, and has since changed. */
+void tt_recorder_amend_protocol(tt_recorder *recorder, const tt_protocol *protocol);
 /* Gives every protocol what has since been learnt of the server. */
 void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server);
 
 void tt_recorder_add_sample(tt_recorder *recorder, const tt_sample *sample);
 void tt_recorder_add_watched(tt_recorder *recorder, const tt_watched *watched);
 
-/* Hands over the whole run, even where the file could not take it all; the result is then false. */
-bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_error *err);
+/* The run so far, which needs `keep_all`. Nothing is written until it is released. */
+const tt_run *tt_recorder_hold(tt_recorder *recorder);
+void tt_recorder_release(tt_recorder *recorder);
+
+/* Hands over the run as tt_run_load_or_fold would. Where the file could not take it all the result is false,
+ * and a run that fitted in memory is whole even so. */
+bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err);

@@ -1,19 +1,22 @@
 #include "engine/stream.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "wire/http.h"
 
 enum {
     /* Room is made before the send, so that an answer of usual length allocates nothing as it streams. */
-    MAX_RESERVED_CHUNKS = 512,
+    MAX_RESERVED_CHUNKS = 256,
     /* After the last event only the body's end is missing, which a good server sends at once. */
     LINGER_US = 1000000,
 };
 
 static void on_sending(void *context, const tt_sending *sending) {
-    tt_request *request = &((tt_stream *)context)->request;
-    request->due_us = request->sent_us = sending->at_us;
+    tt_stream *stream = context;
+    tt_request *request = &stream->request;
+    request->sent_us = sending->at_us;
+    if (!stream->is_scheduled) request->due_us = sending->at_us;
     request->dns_us = sending->dns_us;
     request->tcp_us = sending->tcp_us;
     request->tls_us = sending->tls_us;
@@ -27,8 +30,14 @@ static void on_head(void *context, int status, const char *version, tt_span head
     tt_reply_head(&stream->reply, status, headers, arrival->at_us);
 }
 
+static bool walks_away(const tt_stream *stream) {
+    return stream->cancel_after && (int64_t)stream->request.chunk_count >= stream->cancel_after &&
+           !stream->reply.now.finished && !stream->request.error;
+}
+
 static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
-    return tt_reply_feed(&((tt_stream *)context)->reply, bytes, arrival);
+    tt_stream *stream = context;
+    return tt_reply_feed(&stream->reply, bytes, arrival) && !walks_away(stream);
 }
 
 static void hand_over(tt_stream *stream) {
@@ -40,12 +49,21 @@ static void hand_over(tt_stream *stream) {
     /* Counted from the last hand-over, since the tick may see a step only after the request that it hit. */
     stream->clock_steps_before = stream->loop->clock_steps;
     stream->busy = false;
+    if (!stream->endpoint->keep_text) {
+        free(stream->request.answer);
+        stream->request.answer = NULL;
+    }
     stream->done(stream->context, stream, &stream->request);
 }
 
 static void on_end(void *context, tt_failure broke, const char *message, const tt_arrival *arrival) {
     tt_stream *stream = context;
-    tt_reply_end(&stream->reply, arrival, broke, message);
+    if (walks_away(stream)) {
+        stream->request.outcome = TT_OUTCOME_CANCELLED;
+        stream->request.end_us = arrival->at_us;
+    } else {
+        tt_reply_end(&stream->reply, arrival, broke, message);
+    }
     hand_over(stream);
 }
 
@@ -60,39 +78,61 @@ void tt_stream_free(tt_stream *stream) {
     tt_link_free(stream->link);
     tt_reply_free(&stream->reply);
     tt_buf_free(&stream->headers);
-    tt_buf_free(&stream->body);
+    tt_buf_free(&stream->payload);
 }
 
-void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_body *body,
-                    const tt_prompt *prompt) {
+static void word_headers(tt_stream *stream) {
     const tt_endpoint *endpoint = stream->endpoint;
-    stream->busy = true;
-    stream->request = *request;
-    stream->request.prompt_bytes = (int64_t)prompt->text.len;
-    tt_request_reserve(
-        &stream->request,
-        (size_t)(body->max_tokens > 0 ? TT_MIN(body->max_tokens, MAX_RESERVED_CHUNKS) : MAX_RESERVED_CHUNKS));
-    stream->request.prompt = tt_span_dup(tt_buf_span(&prompt->text));
-    tt_reply_begin(&stream->reply, body->api, &stream->request, endpoint->keep_text);
-
-    tt_buf_truncate(&stream->body, 0);
-    tt_body_write(body, tt_buf_span(&prompt->text), tt_buf_span(&prompt->messages), &stream->body);
+    const tt_request *request = &stream->request;
     tt_buf_truncate(&stream->headers, 0);
     tt_buf_add(&stream->headers, endpoint->headers);
     if (!tt_http_header(endpoint->headers, "x-request-id").len)
         tt_buf_printf(&stream->headers, "X-Request-Id: %s-%lld\r\n", endpoint->id_prefix,
                       (long long)request->id);
+    if (endpoint->session_header && request->index >= 0)
+        tt_buf_printf(&stream->headers, "%s: %s-s%lld\r\n", endpoint->session_header, endpoint->id_prefix,
+                      (long long)request->index);
+}
 
-    stream->request.due_us = tt_loop_now_us(stream->loop);
+void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_message *message) {
+    const tt_endpoint *endpoint = stream->endpoint;
+    const tt_body *body = message->body;
+    tt_span text = tt_buf_span(&message->prompt->text);
+    tt_request *request = &stream->request;
+    *request = *ids;
+    stream->busy = true;
+    stream->body = body;
+    stream->cancel_after = message->order.cancel_after;
+    stream->is_scheduled = request->due_us >= 0;
+    /* The body's own cap is the largest. */
+    int64_t own_cap = message->order.max_tokens < body->max_tokens ? message->order.max_tokens : 0,
+            cap = own_cap ? own_cap : body->max_tokens;
+    if (own_cap) request->max_tokens = own_cap;
+    if (message->order.prompt_tokens) request->asked_prompt_tokens = message->order.prompt_tokens;
+    request->prompt_bytes = (int64_t)text.len;
+    tt_request_reserve(request, (size_t)(cap > 0 ? TT_MIN(cap, MAX_RESERVED_CHUNKS) : MAX_RESERVED_CHUNKS));
+    if (message->needs_prompt || endpoint->keep_text) request->prompt = tt_span_dup(text);
+    tt_reply_begin(&stream->reply, body->api, request, endpoint->keep_text || message->needs_answer);
+
+    tt_buf_truncate(&stream->payload, 0);
+    tt_body_write_capped(body, text, tt_buf_span(&message->prompt->messages), own_cap, &stream->payload);
+    word_headers(stream);
+
+    stream->began_us = tt_loop_now_us(stream->loop);
+    if (stream->is_scheduled) {
+        request->late_us = TT_MAX(stream->began_us - request->due_us - TT_MAX(request->held_us, 0), 0);
+    } else {
+        request->due_us = stream->began_us;
+    }
     tt_link_send(stream->link,
-                 &(tt_call){endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->body)});
+                 &(tt_call){endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->payload)});
 }
 
 void tt_stream_check_timeout(tt_stream *stream, int64_t now_us) {
     if (!stream->busy) return;
     const tt_request *request = &stream->request;
-    int64_t since_us =
-        request->chunk_count ? request->chunks[request->chunk_count - 1].at_us : request->due_us;
+    int64_t since_us = request->chunk_count ? request->chunks[request->chunk_count - 1].at_us
+                                            : TT_MAX(stream->began_us, request->sent_us);
     int64_t timeout_us = stream->endpoint->timeout_us;
     if (now_us - since_us < (stream->reply.now.last_seen ? TT_MIN(timeout_us, LINGER_US) : timeout_us))
         return;

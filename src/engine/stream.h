@@ -3,17 +3,26 @@
 
 #include "net/client.h"
 #include "wire/body.h"
-#include "workload/prompts.h"
+#include "workload/workload.h"
 
 /* What every request to one target shares. */
 typedef struct {
     const tt_route *route;
     const char *target; /* the path and query */
     tt_span headers;
-    const char *id_prefix; /* of the X-Request-Id, by which a server's log finds a request */
+    const char *id_prefix;      /* of the X-Request-Id, by which a server's log finds a request */
+    const char *session_header; /* the header that names a request's session, or NULL */
     int64_t timeout_us;
     bool keep_text;
 } tt_endpoint;
+
+typedef struct {
+    const tt_body *body;
+    const tt_prompt *prompt;
+    tt_order order;
+    bool needs_answer; /* left in the stream's `reply.answer` */
+    bool needs_prompt; /* left in the request, for the recorder */
+} tt_message;
 
 typedef struct tt_stream tt_stream;
 
@@ -23,6 +32,9 @@ typedef void tt_stream_done(void *context, tt_stream *stream, tt_request *reques
 struct tt_stream {
     bool busy;
     tt_request request; /* while busy */
+    const tt_body *body;
+    void *owner;
+    int64_t number;
 
     const tt_endpoint *endpoint;
     const tt_loop *loop;
@@ -30,17 +42,18 @@ struct tt_stream {
     void *context;
     tt_link *link;
     tt_reply reply;
-    tt_buf headers, body;
-    int64_t clock_steps_before;
+    tt_buf headers, payload;
+    int64_t clock_steps_before, cancel_after;
+    int64_t began_us; /* when we started to connect or to send */
+    bool is_scheduled;
 };
 
 /* It must not move afterwards. */
 void tt_stream_init(tt_stream *stream, tt_client *client, const tt_loop *loop, const tt_endpoint *endpoint,
                     tt_stream_done *done, void *context);
 void tt_stream_free(tt_stream *stream);
-/* `request` holds the ids. It falls due once the connection is ready. */
-void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_body *body,
-                    const tt_prompt *prompt);
+/* `request` holds the ids. Unless it has a due time, it falls due once the connection is ready. */
+void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_message *message);
 /* Ends the request if it has waited too long for its next output. */
 void tt_stream_check_timeout(tt_stream *stream, int64_t now_us);
 void tt_stream_cancel(tt_stream *stream);

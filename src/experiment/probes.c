@@ -59,22 +59,20 @@ tt_probe_cost tt_probe_cost_of(int64_t long_prompt_tokens) {
 typedef struct {
     const struct probe *probe;
     tt_prompts *short_prompts, *long_prompts;
-    tt_body body, intruder_body;
-    int64_t asked;
+    tt_lane lane;
 } probe_work;
 
-static const tt_body *choose(void *context, int64_t index, bool warmup, tt_prompt *prompt) {
-    (void)index, (void)warmup;
+static void word(void *context, int64_t index, tt_order *order, tt_prompt *prompt) {
     static const char *const questions[] = {"Now sum it up.", "Who is named first?", "Give it a title."};
-    probe_work *work = context;
-    int64_t number = work->asked++;
+    const probe_work *work = context;
+    int64_t number = index + work->probe->warmup;
     prompt_kind kind = work->probe->prompts;
     bool is_short = kind == SHORT || (kind == LONG_AFTER_SHORT && number == 0);
     tt_prompts_get(is_short ? work->short_prompts : work->long_prompts, kind == SAME_PREFIX ? 0 : number,
                    prompt);
     if (kind == SAME_PREFIX)
         tt_buf_printf(&prompt->text, " %s", questions[(size_t)number % TT_COUNT(questions)]);
-    return kind == LONG_AFTER_SHORT && !is_short ? &work->intruder_body : &work->body;
+    if (kind == LONG_AFTER_SHORT && !is_short) order->max_tokens = INTRUDER_ANSWER_TOKENS;
 }
 
 static tt_protocol protocol_of(const tt_probe_plan *plan, const probe_work *work, uint64_t salt) {
@@ -90,21 +88,29 @@ static tt_protocol protocol_of(const tt_probe_plan *plan, const probe_work *work
              tt_prompts_hash(probe->prompts == SHORT ? work->short_prompts : work->long_prompts));
     snprintf(protocol.salt, sizeof protocol.salt, "%016" PRIx64, salt);
     if (is_generated) protocol.prompt_tokens = generated_tokens(probe, plan->long_prompt_tokens);
-    protocol.max_tokens = work->body.max_tokens;
-    protocol.temperature = work->body.temperature;
-    protocol.extra = work->body.extra_to_keep;
+    protocol.max_tokens = work->lane.bodies->max_tokens;
+    protocol.temperature = work->lane.bodies->temperature;
+    protocol.extra = work->lane.bodies->extra_to_keep;
     protocol.warmup = probe->warmup;
     protocol.requests = probe->requests;
     protocol.streams = probe->streams;
     protocol.server.was_asleep &= probe == probes;
+    tt_fields_unshare(tt_protocol_fields, &protocol);
     return protocol;
 }
 
-/* Only the cap differs between these bodies. A change in a load option would make Ollama load the model
- * again. */
-static bool make_body(const tt_probe_plan *plan, int64_t max_tokens, tt_body *body, tt_error *err) {
-    return tt_body_init(body, plan->api, &(tt_ask){plan->model, max_tokens}, plan->extras, plan->extra_count,
-                        err);
+/* Each engine opens its own connections. */
+static bool run_on_new_engine(tt_job job, int64_t warmup, tt_recorder *recorder, tt_progress *progress,
+                              tt_end *end, tt_error *err) {
+    tt_engine *engine = tt_engine_open(recorder, progress, 1, err);
+    tt_job warm_up = {job.workload,  job.lanes, 1, .end_index = warmup, .duration_us = TT_UNKNOWN,
+                      .warmup = true};
+    tt_job_result result = {TT_END_GAVE_UP};
+    bool ok =
+        engine && tt_engine_run(engine, &warm_up, &result, err) && tt_engine_run(engine, &job, &result, err);
+    end->reason = result.reason;
+    tt_engine_close(engine, end);
+    return ok;
 }
 
 static bool run_probe(const tt_probe_plan *plan, const struct probe *probe, tt_recorder *recorder,
@@ -113,21 +119,28 @@ static bool run_probe(const tt_probe_plan *plan, const struct probe *probe, tt_r
     probe_work work = {
         probe, tt_prompts_builtin(salt),
         tt_prompts_generated(TT_MAX(generated_tokens(probe, plan->long_prompt_tokens), 1), seed, ~salt)};
-    bool ok = make_body(plan, probe->answer_tokens, &work.body, err) &&
-              make_body(plan, INTRUDER_ANSWER_TOKENS, &work.intruder_body, err);
+    tt_lane_init(&work.lane, plan->endpoint);
+    /* Only the cap differs between the probes. A change in a load option would make Ollama load the model
+     * again. */
+    bool ok = tt_body_init(work.lane.bodies, plan->api,
+                           &(tt_ask){plan->model, probe->answer_tokens, plan->temperature}, plan->extras,
+                           plan->extra_count, err);
     if (ok) {
-        tt_protocol protocol = protocol_of(plan, &work, salt);
-        tt_recorder_add_protocol(recorder, &protocol);
-        /* Each job opens its own connections. */
-        int64_t jobs = probe->reconnects ? probe->requests : 1;
-        protocol.requests /= jobs;
-        tt_job job = {plan->endpoint, &protocol, choose, &work,
-                      probe->prompts == LONG_AFTER_SHORT ? CHUNKS_BEFORE_INTRUDER : 0};
-        for (int64_t i = 0; ok && i < jobs && end->reason != TT_END_INTERRUPTED; i++)
-            ok = tt_engine_run(&job, recorder, progress, end, err);
+        work.lane.protocol = protocol_of(plan, &work, salt);
+        tt_recorder_add_protocol(recorder, &work.lane.protocol);
     }
-    tt_body_free(&work.body);
-    tt_body_free(&work.intruder_body);
+    tt_workload workload = {.word = word, .context = &work};
+    tt_job job = {&workload,
+                  &work.lane,
+                  1,
+                  .streams = probe->streams,
+                  .duration_us = TT_UNKNOWN,
+                  .lead_chunks = probe->prompts == LONG_AFTER_SHORT ? CHUNKS_BEFORE_INTRUDER : 0};
+    for (; ok && job.end_index < probe->requests && end->reason != TT_END_INTERRUPTED; job.first_index++) {
+        job.end_index = probe->reconnects ? job.first_index + 1 : probe->requests;
+        ok = run_on_new_engine(job, probe->warmup, recorder, progress, end, err);
+    }
+    tt_lane_free(&work.lane);
     tt_prompts_free(work.short_prompts);
     tt_prompts_free(work.long_prompts);
     return ok;

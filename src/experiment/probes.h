@@ -12,6 +12,7 @@ typedef struct {
     tt_protocol protocol; /* the target's part, which each probe copies */
     uint64_t salt;
     int64_t long_prompt_tokens;
+    double temperature; /* NAN to send none */
 } tt_probe_plan;
 
 /* The most that the experiments can use. The prompts' figure is an estimate. */

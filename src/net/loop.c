@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "os/alarm.h"
 #include "os/clock.h"
 
 enum {
@@ -45,6 +46,41 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     if (!skip && loop->on_tick) loop->on_tick(loop->tick_context);
 }
 
+static void on_soon(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    tt_loop *loop = context;
+    loop->on_wake(loop->tick_context);
+}
+
+static void on_alarm(evutil_socket_t fd, short what, void *context) {
+    tt_loop *loop = context;
+    loop->alarm_us = 0;
+    on_soon(fd, what, loop);
+    if (fd >= 0 && !loop->alarm_us) tt_alarm_set(fd, 0);
+}
+
+void tt_loop_wake_soon(const tt_loop *loop) {
+    event_add(loop->soon, &(struct timeval){0});
+}
+
+void tt_loop_wake_at(tt_loop *loop, int64_t at_us) {
+    if (at_us == loop->alarm_us) return;
+    if (!loop->alarm) {
+        loop->alarm_fd = tt_alarm_open();
+        loop->alarm = event_new(loop->base, loop->alarm_fd, loop->alarm_fd < 0 ? 0 : EV_READ | EV_PERSIST,
+                                on_alarm, loop);
+        if (loop->alarm_fd >= 0) event_add(loop->alarm, NULL);
+    }
+    loop->alarm_us = at_us;
+    if (loop->alarm_fd >= 0) {
+        tt_alarm_set(loop->alarm_fd, loop->origin_us + at_us);
+        return;
+    }
+    struct timeval wait = tt_timeval_of(TT_MAX(at_us - tt_loop_now_us(loop), 0));
+    event_base_update_cache_time(loop->base);
+    event_add(loop->alarm, &wait);
+}
+
 bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
     *loop = (tt_loop){.origin_us = origin_us, .wall_offset_ns = tt_wall_offset_ns()};
     /* Linux turns stamping on for the whole machine a little after the first socket asks, and off
@@ -59,11 +95,15 @@ bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
     loop->tick = event_new(loop->base, -1, EV_PERSIST, on_tick, loop);
     struct timeval period = tt_timeval_of(TICK_US);
     event_add(loop->tick, &period);
+    loop->soon = evtimer_new(loop->base, on_soon, loop);
     return true;
 }
 
 void tt_loop_free(tt_loop *loop) {
     if (loop->tick) event_free(loop->tick);
+    if (loop->soon) event_free(loop->soon);
+    if (loop->alarm) event_free(loop->alarm);
+    if (loop->alarm_fd > 0) close(loop->alarm_fd);
     if (loop->base) event_base_free(loop->base);
     if (loop->stamping_fd > 0) close(loop->stamping_fd);
     *loop = (tt_loop){0};

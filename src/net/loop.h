@@ -13,9 +13,12 @@ typedef struct {
     int64_t clock_steps;
     /* Called every 20 ms, except just after an absence, when unread bytes may still be waiting. */
     void (*on_tick)(void *context);
-    void *tick_context;
+    void (*on_wake)(void *context);
+    void *tick_context; /* of both */
 
-    struct event *tick;
+    struct event *tick, *soon, *alarm;
+    int alarm_fd;
+    int64_t alarm_us; /* 0 where it is not set */
     int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us;
     bool skipped_tick;
     int stamping_fd;
@@ -25,6 +28,10 @@ typedef struct {
 bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err);
 void tt_loop_free(tt_loop *loop);
 int64_t tt_loop_now_us(const tt_loop *loop);
+/* Calls `on_wake` after the next poll. */
+void tt_loop_wake_soon(const tt_loop *loop);
+/* Calls it at this time of the run's clock, to the microsecond, instead of at the time last given. */
+void tt_loop_wake_at(tt_loop *loop, int64_t at_us);
 struct timeval tt_timeval_of(int64_t us);
 
 /* One connection's reads, from {0} when it opens. */

@@ -1,5 +1,6 @@
 #include "os/clock.h"
 
+#include <sys/timex.h>
 #include <time.h>
 
 #include "base/units.h"
@@ -47,4 +48,10 @@ int64_t tt_process_cpu_us(void) {
 void tt_sleep_us(int64_t us) {
     struct timespec pause = {(time_t)(us / TT_US_PER_S), (long)(us % TT_US_PER_S * NS_PER_US)};
     nanosleep(&pause, NULL);
+}
+
+int64_t tt_wall_error_us(void) {
+    struct timex status = {0};
+    int state = ntp_adjtime(&status);
+    return state < 0 || state == TIME_ERROR ? TT_UNKNOWN : status.maxerror;
 }

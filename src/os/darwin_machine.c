@@ -6,7 +6,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 static void read_text(const char *name, char *out, size_t size) {
     char value[256] = "";
@@ -40,4 +42,13 @@ void tt_machine_describe(tt_machine *machine) {
     if (tt_span_starts(tt_span_of(machine->cpu), "Apple"))
         snprintf(machine->gpu, sizeof machine->gpu, "%s", machine->cpu);
     describe_power(machine);
+}
+
+void tt_machine_describe_clock(tt_header *header) {
+    char boot[64] = "";
+    read_text("kern.bootsessionuuid", boot, sizeof boot);
+    if (*boot)
+        snprintf(header->boot, sizeof header->boot, "%016llx",
+                 (unsigned long long)tt_hash(TT_HASH_START, tt_span_of(boot)));
+    header->clock_error_us = tt_wall_error_us();
 }

@@ -1,10 +1,13 @@
 #include "os/machine.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "os/linux_files.h"
 
 typedef void visit_fn(const char *folder, tt_buf *scratch, tt_buf *found);
@@ -78,4 +81,14 @@ void tt_machine_describe(tt_machine *machine) {
     tt_buf_free(&scratch);
     tt_buf_free(&power);
     tt_buf_free(&gpus);
+}
+
+void tt_machine_describe_clock(tt_header *header) {
+    tt_buf scratch = {0};
+    tt_span boot = tt_read_system_file(&scratch, "/proc/sys/kernel/random/boot_id");
+    if (boot.len)
+        snprintf(header->boot, sizeof header->boot, "%016llx",
+                 (unsigned long long)tt_hash(TT_HASH_START, boot));
+    header->clock_error_us = tt_wall_error_us();
+    tt_buf_free(&scratch);
 }

@@ -1,6 +1,7 @@
 #include "record/run_file.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 enum { MAX_HEADER_BYTES = 1 << 20 };
 
@@ -64,6 +65,18 @@ static const char *read_protocol(tt_run *run, tt_json line) {
     return NULL;
 }
 
+static const char *read_amendment(tt_run *run, tt_json line) {
+    tt_protocol *protocol = tt_run_protocol(run, tt_json_count(tt_json_get(line, "id")));
+    if (!protocol) return "an amendment names a protocol that is not above it";
+    tt_protocol amended = tt_protocol_blank();
+    amended.server = protocol->server;
+    tt_fields_read(tt_protocol_fields, &amended, line);
+    tt_fields_free(tt_protocol_fields, protocol);
+    amended.id = protocol->id;
+    *protocol = amended;
+    return NULL;
+}
+
 static const char *read_server(tt_run *run, tt_json line) {
     tt_protocol *protocol = tt_run_protocol(run, tt_json_count(tt_json_get(line, "protocol")));
     if (!protocol) return "a server names a protocol that is not above it";
@@ -84,6 +97,7 @@ static const char *read_record(tt_run *run, tt_json line) {
     if (tt_json_equals(kind, "request")) return read_request(run, line);
     if (tt_json_equals(kind, "sample")) return read_sample(run, line);
     if (tt_json_equals(kind, "protocol")) return read_protocol(run, line);
+    if (tt_json_equals(kind, "amendment")) return read_amendment(run, line);
     if (tt_json_equals(kind, "server")) return read_server(run, line);
     if (tt_json_equals(kind, "tokentail-run")) return "a second run starts in the same file";
     if (tt_json_equals(kind, "watched")) tt_fields_read(tt_watched_fields, &run->watched, line);
@@ -111,16 +125,19 @@ static bool read_header(tt_run *run, tt_span text, const char *name, tt_error *e
     return true;
 }
 
-typedef struct {
+struct tt_run_reader {
     FILE *file;
+    const char *name;
+    long line_number;
+    bool has_header, is_at_end, failed;
     tt_span unread;
     tt_buf line;
     char block[1 << 16];
-} line_source;
+};
 
 /* Not getline(), which has no limit. Returns false where the line has no end: at `max_bytes`, or the file's.
  */
-static bool next_line(line_source *source, size_t max_bytes) {
+static bool next_line(tt_run_reader *source, size_t max_bytes) {
     tt_buf_truncate(&source->line, 0);
     while (source->line.len <= max_bytes) {
         if (!source->unread.len) {
@@ -136,42 +153,68 @@ static bool next_line(line_source *source, size_t max_bytes) {
     return false;
 }
 
-bool tt_run_read(FILE *file, const char *name, tt_run *run, tt_error *err) {
-    line_source source = {.file = file};
-    bool ok = true, has_header = false, whole = true;
-    for (long number = 1; ok && whole; number++) {
-        whole = next_line(&source, has_header ? TT_MAX_RUN_LINE_BYTES : MAX_HEADER_BYTES);
-        tt_span text = tt_span_trim(tt_buf_span(&source.line));
-        const char *fault = NULL;
-        tt_json line;
-        if (ferror(file)) {
-            ok = tt_fail(err, "name a readable run file", "cannot read %s: %s", name, strerror(errno));
-        } else if (!text.len) {
-            continue;
-        } else if (!has_header) {
-            ok = has_header = read_header(run, text, name, err);
-        } else if (source.line.len > TT_MAX_RUN_LINE_BYTES) {
-            fault = "the line is over the limit of 512 MiB";
-        } else if (tt_json_parse(text, &line) == TT_JSON_OK) {
-            fault = read_record(run, line);
-        } else if (whole) {
-            fault = "the line is not JSON";
-        }
-        if (fault)
-            ok = tt_fail(err, "restore the file, or remove that line from a copy of it",
-                         "%s is damaged at line %ld: %s", name, number, fault);
+static bool read_line(tt_run_reader *reader, tt_run *run, tt_error *err) {
+    reader->line_number++;
+    reader->is_at_end = !next_line(reader, reader->has_header ? TT_MAX_RUN_LINE_BYTES : MAX_HEADER_BYTES);
+    tt_span text = tt_span_trim(tt_buf_span(&reader->line));
+    if (ferror(reader->file))
+        return tt_fail(err, "name a readable run file", "cannot read %s: %s", reader->name, strerror(errno));
+    if (!text.len) return true;
+    if (!reader->has_header) return reader->has_header = read_header(run, text, reader->name, err);
+    const char *fault = NULL;
+    tt_json line;
+    if (reader->line.len > TT_MAX_RUN_LINE_BYTES) {
+        fault = "the line is over the limit of 512 MiB";
+    } else if (tt_json_parse(text, &line) == TT_JSON_OK) {
+        fault = read_record(run, line);
+    } else if (!reader->is_at_end) {
+        fault = "the line is not JSON";
     }
-    tt_buf_free(&source.line);
-    if (ok && !run->protocol_count)
-        return tt_fail(err, "run the measurement again", "%s %s", name,
-                       has_header ? "ends before its first request" : "is empty");
+    return !fault || tt_fail(err, "restore the file, or remove that line from a copy of it",
+                             "%s is damaged at line %ld: %s", reader->name, reader->line_number, fault);
+}
+
+bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
+    for (size_t before = run->request_count; !reader->failed && !reader->is_at_end;) {
+        reader->failed = !read_line(reader, run, err);
+        if (!reader->failed && run->request_count > before) return true;
+    }
+    if (!reader->failed && !run->protocol_count)
+        reader->failed = !tt_fail(err, "run the measurement again", "%s %s", reader->name,
+                                  reader->has_header ? "ends before its first request" : "is empty");
+    return false;
+}
+
+tt_run_reader *tt_run_reader_open(const char *path, tt_error *err) {
+    FILE *file = fopen(path, "rb");
+    if (!file) {
+        tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    tt_run_reader *reader = tt_alloc(1, sizeof *reader);
+    reader->file = file;
+    reader->name = path;
+    return reader;
+}
+
+bool tt_run_reader_close(tt_run_reader *reader) {
+    if (!reader) return false;
+    bool ok = !reader->failed;
+    fclose(reader->file);
+    tt_buf_free(&reader->line);
+    free(reader);
     return ok;
 }
 
+bool tt_run_read(FILE *file, const char *name, tt_run *run, tt_error *err) {
+    tt_run_reader reader = {.file = file, .name = name};
+    while (tt_run_reader_next(&reader, run, err)) continue;
+    tt_buf_free(&reader.line);
+    return !reader.failed;
+}
+
 bool tt_run_load(const char *path, tt_run *run, tt_error *err) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
-    bool ok = tt_run_read(file, path, run, err);
-    fclose(file);
-    return ok;
+    tt_run_reader *reader = tt_run_reader_open(path, err);
+    while (reader && tt_run_reader_next(reader, run, err)) continue;
+    return tt_run_reader_close(reader);
 }

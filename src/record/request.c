@@ -15,6 +15,10 @@ const tt_field tt_request_fields[] = {
     FIELD(step, COUNT),
     FIELD(rank, COUNT),
     FIELD(stream, COUNT),
+    FIELD(index, COUNT),
+    FIELD(turn, COUNT),
+    FIELD(branch, COUNT),
+    FIELD(publishes, FLAG),
     FIELD(warmup, FLAG),
     FIELD(outcome, ENUM, outcome_names),
     FIELD(error, ENUM, tt_failure_names),
@@ -26,10 +30,14 @@ const tt_field tt_request_fields[] = {
     FIELD(sent_us, COUNT),
     FIELD(head_us, COUNT),
     FIELD(end_us, COUNT),
+    FIELD(held_us, COUNT),
+    FIELD(late_us, COUNT),
     FIELD(dns_us, COUNT),
     FIELD(tcp_us, COUNT),
     FIELD(tls_us, COUNT),
     FIELD(resent, FLAG),
+    FIELD(asked_prompt_tokens, COUNT),
+    FIELD(max_tokens, COUNT),
     FIELD(prompt_bytes, COUNT),
     FIELD(prompt_tokens, COUNT),
     FIELD(cached_tokens, COUNT),
@@ -75,6 +83,19 @@ void tt_request_free(tt_request *request) {
     free(request->chunks);
     request->chunks = NULL;
     request->chunk_count = request->chunk_capacity = 0;
+}
+
+tt_request tt_request_copy(const tt_request *request) {
+    tt_request copy = *request;
+    copy.prompt = copy.answer = NULL;
+    copy.chunks = tt_alloc(request->chunk_count, sizeof(tt_chunk));
+    copy.chunk_capacity = request->chunk_count;
+    if (request->chunk_count) memcpy(copy.chunks, request->chunks, request->chunk_count * sizeof(tt_chunk));
+    return copy;
+}
+
+size_t tt_request_bytes(const tt_request *request) {
+    return sizeof *request + request->chunk_count * sizeof(tt_chunk);
 }
 
 void tt_request_reserve(tt_request *request, size_t chunk_count) {

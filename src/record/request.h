@@ -24,7 +24,10 @@ typedef struct {
 typedef enum { TT_OUTCOME_FAILED, TT_OUTCOME_OK, TT_OUTCOME_CANCELLED, TT_OUTCOME_UNSENT } tt_outcome;
 
 typedef struct {
-    int64_t id, protocol, round, session, step, rank, stream;
+    int64_t id, protocol, round, rank, stream;
+    int64_t index; /* its visit's place in the schedule */
+    int64_t session, turn, step, branch;
+    bool publishes; /* it is a turn's last step, whose answer the user reads */
     bool warmup;
 
     tt_outcome outcome;
@@ -35,9 +38,11 @@ typedef struct {
     char http[4];
 
     int64_t due_us, sent_us, head_us, end_us;
+    int64_t held_us, late_us; /* of an open loop: its wait for a stream under the cap, and then for us */
     int64_t dns_us, tcp_us, tls_us; /* how long each took; unknown on a reused connection */
     bool resent;                    /* the server had closed the idle connection under the first try */
 
+    int64_t asked_prompt_tokens, max_tokens; /* the cap only where it is not the protocol's */
     int64_t prompt_bytes, prompt_tokens, cached_tokens, output_tokens, reasoning_tokens;
     int64_t prefix_bytes,
         repeated_bytes; /* of the prompt, that earlier prompts start with, and hold anywhere */
@@ -65,6 +70,10 @@ extern const tt_field tt_request_fields[];
 /* Everything is absent, but for the protocol, round, step and rank, which are 0. */
 tt_request tt_request_blank(void);
 void tt_request_free(tt_request *request);
+/* With chunks of its own, and without the prompt and the answer. */
+tt_request tt_request_copy(const tt_request *request);
+/* The memory that it holds. */
+size_t tt_request_bytes(const tt_request *request);
 void tt_request_reserve(tt_request *request, size_t chunk_count);
 void tt_request_add_chunk(tt_request *request, tt_chunk chunk);
 /* The first failure stands. */

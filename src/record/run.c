@@ -1,5 +1,6 @@
 #include "record/run.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #define MACHINE(...) TT_FIELD(tt_machine, __VA_ARGS__, )
@@ -11,10 +12,8 @@ const tt_field tt_machine_fields[] = {
 
 #define HEADER(...) TT_FIELD(tt_header, __VA_ARGS__, )
 const tt_field tt_header_fields[] = {
-    HEADER(tokentail, TEXT),
-    HEADER(started_unix_us, COUNT),
-    HEADER(started_monotonic_us, COUNT),
-    {0},
+    HEADER(tokentail, TEXT), HEADER(started_unix_us, COUNT), HEADER(started_monotonic_us, COUNT),
+    HEADER(boot, TEXT),      HEADER(clock_error_us, COUNT),  {0},
 };
 
 #define SERVER(...) TT_FIELD(tt_server, __VA_ARGS__, )
@@ -40,20 +39,57 @@ const tt_field tt_server_fields[] = {
 
 #define PROTOCOL(...) TT_FIELD(tt_protocol, __VA_ARGS__, )
 const tt_field tt_protocol_fields[] = {
-    PROTOCOL(id, COUNT),           PROTOCOL(url, TEXT),
-    PROTOCOL(api, TEXT),           PROTOCOL(model, TEXT),
-    PROTOCOL(transport, TEXT),     PROTOCOL(probe, TEXT),
-    PROTOCOL(clock, TEXT),         PROTOCOL(prompts, TEXT),
-    PROTOCOL(prompts_hash, TEXT),  PROTOCOL(salt, TEXT),
-    PROTOCOL(prompt_count, COUNT), PROTOCOL(prompt_tokens, COUNT),
-    PROTOCOL(seed, COUNT),         PROTOCOL(max_tokens, COUNT),
-    PROTOCOL(fixed_length, FLAG),  PROTOCOL(temperature, NUMBER),
-    PROTOCOL(requests, COUNT),     PROTOCOL(duration_us, COUNT),
-    PROTOCOL(streams, COUNT),      PROTOCOL(warmup, COUNT),
-    PROTOCOL(timeout_us, COUNT),   PROTOCOL(header_names, JSON),
-    PROTOCOL(extra, JSON),         PROTOCOL(labels, JSON),
-    PROTOCOL(awaited, FLAG),       PROTOCOL(driver_options, JSON),
-    PROTOCOL(adapted, JSON),       {0},
+    PROTOCOL(id, COUNT),
+    PROTOCOL(url, TEXT),
+    PROTOCOL(api, TEXT),
+    PROTOCOL(model, TEXT),
+    PROTOCOL(transport, TEXT),
+    PROTOCOL(probe, TEXT),
+    PROTOCOL(clock, TEXT),
+    PROTOCOL(prompts, TEXT),
+    PROTOCOL(prompts_hash, TEXT),
+    PROTOCOL(salt, TEXT),
+    PROTOCOL(prompt_count, COUNT),
+    PROTOCOL(prompt_tokens, COUNT),
+    PROTOCOL(seed, COUNT),
+    PROTOCOL(max_tokens, COUNT),
+    PROTOCOL(fixed_length, FLAG),
+    PROTOCOL(temperature, NUMBER),
+    PROTOCOL(requests, COUNT),
+    PROTOCOL(duration_us, COUNT),
+    PROTOCOL(streams, COUNT),
+    PROTOCOL(warmup, COUNT),
+    PROTOCOL(timeout_us, COUNT),
+    PROTOCOL(sessions, COUNT),
+    PROTOCOL(has_sessions, FLAG),
+    PROTOCOL(shares_prefixes, FLAG),
+    PROTOCOL(arrivals, TEXT),
+    PROTOCOL(rate_per_s, NUMBER),
+    PROTOCOL(end_rate_per_s, NUMBER),
+    PROTOCOL(burstiness, NUMBER),
+    PROTOCOL(trace_speed, NUMBER),
+    PROTOCOL(mix_share, NUMBER),
+    PROTOCOL(rounds, COUNT),
+    PROTOCOL(threads, COUNT),
+    PROTOCOL(rank, COUNT),
+    PROTOCOL(ranks, COUNT),
+    PROTOCOL(missing_ranks, COUNT),
+    PROTOCOL(rank_clock_error_us, COUNT),
+    PROTOCOL(start_unix_us, COUNT),
+    PROTOCOL(template_tokens, NUMBER),
+    PROTOCOL(tokens_per_word, NUMBER),
+    PROTOCOL(price_in, NUMBER),
+    PROTOCOL(price_out, NUMBER),
+    PROTOCOL(price_cached, NUMBER),
+    PROTOCOL(price_cache_write, NUMBER),
+    PROTOCOL(workload, JSON),
+    PROTOCOL(header_names, JSON),
+    PROTOCOL(extra, JSON),
+    PROTOCOL(labels, JSON),
+    PROTOCOL(awaited, FLAG),
+    PROTOCOL(driver_options, JSON),
+    PROTOCOL(adapted, JSON),
+    {0},
 };
 
 #define WATCHED(...) TT_FIELD(tt_watched, __VA_ARGS__, )
@@ -92,7 +128,7 @@ tt_protocol tt_protocol_blank(void) {
 
 void tt_run_free(tt_run *run) {
     for (size_t i = 0; i < run->protocol_count; i++) tt_fields_free(tt_protocol_fields, &run->protocols[i]);
-    for (size_t i = 0; i < run->request_count; i++) tt_request_free(&run->requests[i]);
+    tt_run_drop_requests(run);
     for (size_t i = 0; i < TT_COUNTER_COUNT; i++) free(run->series[i].points);
     free(run->protocols);
     free(run->requests);
@@ -116,4 +152,31 @@ tt_protocol *tt_run_protocol(const tt_run *run, int64_t id) {
     for (size_t i = run->protocol_count; i-- > 0;)
         if (run->protocols[i].id == id) return &run->protocols[i];
     return NULL;
+}
+
+bool tt_prompts_are_all_new(const tt_protocol *protocol) {
+    tt_span source = tt_span_of(protocol->prompts);
+    return !protocol->shares_prefixes &&
+           (tt_span_is(source, "builtin") || tt_span_is(source, "generated") || tt_span_is(source, "trace"));
+}
+
+void tt_run_drop_requests(tt_run *run) {
+    for (size_t i = 0; i < run->request_count; i++) tt_request_free(&run->requests[i]);
+    run->request_count = 0;
+}
+
+bool tt_has_a_steady_load(const tt_protocol *protocol) {
+    return *protocol->arrivals ? protocol->rate_per_s > 0 && !(protocol->end_rate_per_s >= 0)
+                               : protocol->streams > 1;
+}
+
+const char *tt_work_difference(const tt_protocol *a, const tt_protocol *b) {
+    if (strcmp(a->prompts_hash, b->prompts_hash) != 0) return "prompts";
+    if (a->max_tokens != b->max_tokens || a->fixed_length != b->fixed_length) return "answer lengths";
+    if (!tt_span_is(tt_span_of(a->workload), b->workload ? b->workload : "")) return "workloads";
+    bool rates_differ = islessgreater(a->rate_per_s, b->rate_per_s) ||
+                        islessgreater(a->trace_speed, b->trace_speed) ||
+                        islessgreater(a->burstiness, b->burstiness) ||
+                        islessgreater(fmax(a->end_rate_per_s, -1), fmax(b->end_rate_per_s, -1));
+    return rates_differ || strcmp(a->arrivals, b->arrivals) != 0 ? "rates" : NULL;
 }

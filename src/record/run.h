@@ -15,6 +15,8 @@ typedef struct {
     int64_t started_unix_us;      /* the wall clock at time 0 of the run's clock */
     int64_t started_monotonic_us; /* CLOCK_MONOTONIC then, to line the run up with other logs */
     tt_machine machine;
+    char boot[20];          /* equal for runs on one machine between restarts, which share a clock */
+    int64_t clock_error_us; /* the most by which the wall clock is off, where it is synchronised */
 } tt_header;
 
 /* What the server said of itself. */
@@ -35,17 +37,39 @@ typedef struct {
     char url[512], api[24], model[160], transport[16];
     char probe[24];   /* the experiment that it is a part of, or empty */
     char clock[12];   /* the best that stamps its chunks: "kernel" or "user" */
-    char prompts[16]; /* "builtin", "generated", "file" or "text" */
+    char prompts[16]; /* "builtin", "generated", "trace", "file" or "text" */
     char prompts_hash[20], salt[20];
     int64_t prompt_count, prompt_tokens, seed;
     int64_t max_tokens;
     bool fixed_length;
     double temperature;
     int64_t requests, duration_us, streams, warmup, timeout_us;
-    bool awaited; /* each answer came whole, so only its last token has a time */
+    int64_t sessions; /* stands for `requests` where each arrival is a session */
+    bool has_sessions, shares_prefixes;
+    char arrivals[12]; /* of an open loop: "poisson", "constant", "bursty" or "trace" */
+    double rate_per_s, end_rate_per_s, burstiness, trace_speed;
+    double mix_share; /* of the arrivals, where several models are mixed */
+    int64_t rounds, threads, rank, ranks, missing_ranks;
+    int64_t rank_clock_error_us; /* of a merged run: the most by which two ranks can be out of line */
+    int64_t start_unix_us;       /* that the ranks agreed on */
+    double template_tokens, tokens_per_word; /* how the server counts generated prompts, from the warm-up */
+    double price_in, price_out, price_cached, price_cache_write; /* for a million tokens */
+    char *workload; /* JSON: the options that shape prompts, lengths and sessions, each in one spelling */
+    bool awaited;   /* each answer came whole, so only its last token has a time */
     char *header_names, *extra, *labels, *driver_options, *adapted; /* JSON */
     tt_server server;
 } tt_protocol;
+
+/* Whether the user's own code made and timed its requests. */
+static inline bool tt_protocol_is_library(const tt_protocol *protocol) {
+    return strcmp(protocol->transport, "library") == 0;
+}
+
+/* The usual next steps name flags of `run`, which the user's own code does not have. */
+static inline const char *tt_next_step(const tt_protocol *protocol, tt_failure kind) {
+    return tt_protocol_is_library(protocol) ? "see the error that your code was given"
+                                            : tt_failure_next_step(kind);
+}
 
 typedef enum { TT_END_NONE, TT_END_DONE, TT_END_INTERRUPTED, TT_END_GAVE_UP } tt_end_reason;
 
@@ -79,3 +103,10 @@ void tt_run_free(tt_run *run);
 tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol);
 tt_request *tt_run_add_request(tt_run *run, const tt_request *request);
 tt_protocol *tt_run_protocol(const tt_run *run, int64_t id);
+void tt_run_drop_requests(tt_run *run);
+/* Whether requests overlap at a level that does not change, so that the run can have a steady part. */
+bool tt_has_a_steady_load(const tt_protocol *protocol);
+/* What differs in what two protocols ask and how fast, as in "prompts"; or NULL. */
+const char *tt_work_difference(const tt_protocol *a, const tt_protocol *b);
+/* Whether our own salt keeps its prompts out of any prefix cache. */
+bool tt_prompts_are_all_new(const tt_protocol *protocol);

@@ -21,10 +21,18 @@ void tt_encode_header(const tt_header *header, tt_buf *out) {
     end_line(out);
 }
 
-void tt_encode_protocol(const tt_protocol *protocol, tt_buf *out) {
-    begin_line(out, "protocol");
+static void encode_protocol(const char *kind, const tt_protocol *protocol, tt_buf *out) {
+    begin_line(out, kind);
     tt_fields_write(tt_protocol_fields, protocol, out);
     end_line(out);
+}
+
+void tt_encode_protocol(const tt_protocol *protocol, tt_buf *out) {
+    encode_protocol("protocol", protocol, out);
+}
+
+void tt_encode_amendment(const tt_protocol *protocol, tt_buf *out) {
+    encode_protocol("amendment", protocol, out);
 }
 
 void tt_encode_server(const tt_protocol *protocol, tt_buf *out) {

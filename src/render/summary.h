@@ -12,3 +12,4 @@ void tt_json_put_distribution(tt_buf *out, const char *key, const tt_distributio
 void tt_render_run_floor(const tt_summary *summary, tt_screen *screen);
 /* "MODEL on SERVER", as a part of a list. */
 void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts);
+void tt_render_side_by_side(const tt_summary *summaries, size_t count, tt_screen *screen);

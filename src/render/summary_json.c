@@ -1,9 +1,10 @@
 #include "render/summary.h"
 
+#include <math.h>
+
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
-
-enum { STALLS_LISTED = 100 };
+#include "render/summary_load.h"
 
 void tt_json_put_distribution(tt_buf *out, const char *key, const tt_distribution *distribution) {
     if (!distribution->n) {
@@ -36,7 +37,7 @@ static void put_outcomes(const tt_summary *summary, tt_buf *out) {
         tt_json_put_text(out, "kind", tt_failure_names[kind]);
         tt_json_put_count(out, "count", summary->errors[kind].count);
         tt_json_put_text(out, "message", summary->errors[kind].message);
-        tt_json_put_text(out, "next_step", tt_failure_next_step(kind));
+        tt_json_put_text(out, "next_step", tt_next_step(summary->protocol, kind));
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');
@@ -77,11 +78,11 @@ static void put_gaps(const tt_gaps *gaps, tt_buf *out) {
     tt_json_put_count(out, "stalls", gaps->ms.n ? (int64_t)gaps->stall_count : TT_UNKNOWN);
     tt_json_put_text(out, "smoothness", tt_smoothness_name(gaps->smoothness));
     tt_json_open(out, "worst_stalls", '[');
-    for (size_t i = 0; i < TT_MIN(gaps->stall_count, STALLS_LISTED); i++) {
+    for (size_t i = 0; i < TT_MIN(gaps->stall_count, TT_WORST_STALLS); i++) {
         tt_json_open(out, NULL, '{');
-        tt_json_put_number(out, "ms", gaps->stalls[i].ms);
-        tt_json_put_count(out, "request", gaps->stalls[i].request->id);
-        tt_json_put_count(out, "token", gaps->stalls[i].token);
+        tt_json_put_number(out, "ms", tt_ms(gaps->worst[i].us));
+        tt_json_put_count(out, "request", gaps->worst[i].request);
+        tt_json_put_count(out, "token", gaps->worst[i].token);
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');
@@ -98,7 +99,7 @@ static void put_gaps(const tt_gaps *gaps, tt_buf *out) {
 static void put_what_stands_apart(const tt_summary *summary, tt_buf *out) {
     if (summary->cold && summary->cold->outcome == TT_OUTCOME_OK) {
         tt_json_open(out, "cold", '{');
-        tt_json_put_number(out, "ttft_ms", tt_ttft_ms(summary->cold));
+        tt_json_put_number(out, "ttft_ms", summary->protocol->awaited ? NAN : tt_ttft_ms(summary->cold));
         tt_json_put_number(out, "ttlt_ms", tt_ttlt_ms(summary->cold));
         tt_json_put_number(out, "server_load_ms", tt_server_load_ms(summary->cold));
         tt_json_close(out, '}');
@@ -114,6 +115,7 @@ static void put_what_stands_apart(const tt_summary *summary, tt_buf *out) {
     tt_json_close(out, '}');
     tt_json_open(out, "server_timings", '{');
     tt_json_put_distribution(out, "load_ms", &summary->server_load_ms);
+    tt_json_put_distribution(out, "queue_ms", &summary->server_queue_ms);
     tt_json_put_distribution(out, "prefill_ms", &summary->server_prefill_ms);
     tt_json_put_distribution(out, "decode_tokens_per_s", &summary->server_decode_tokens_per_s);
     tt_json_close(out, '}');
@@ -150,7 +152,9 @@ void tt_render_summary_json(const tt_summary *summary, tt_buf *out) {
     put_outcomes(summary, out);
     put_latencies(summary, out);
     put_gaps(&summary->gaps, out);
+    tt_render_load_json(summary, out);
     put_what_stands_apart(summary, out);
+    tt_json_put_count(out, "peak_memory_bytes", summary->peak_memory_bytes);
     tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(summary));
     put_trust(summary, out);
     put_notes(summary, out);

@@ -5,6 +5,7 @@
 
 #include "analysis/run_floor.h"
 #include "base/say.h"
+#include "render/summary_load.h"
 
 enum { BAR_COLUMNS = 36, STALLS_SHOWN = 3 };
 
@@ -26,6 +27,9 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
     } else {
         tt_buf_printf(&text, "The answer comes in %s, all at once.", MS(summary->ttlt_ms.p50));
     }
+    if (summary->sessions.part_count)
+        tt_buf_printf(&text, " The final answer begins %s after the user asks.",
+                      MS(summary->sessions.publish_ms.p50));
     if (summary->failed)
         tt_buf_printf(&text, " %s of %s requests failed.", COUNT(summary->failed),
                       COUNT(summary->failed + summary->ok));
@@ -36,6 +40,10 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
 
 void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
     const char *model = *protocol->server.model ? protocol->server.model : protocol->model;
+    if (tt_protocol_is_library(protocol)) {
+        tt_add_part(parts, "%s%sfrom your code", model, *model ? ", " : "");
+        return;
+    }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->url);
 }
@@ -48,8 +56,7 @@ static void add_context(const tt_summary *summary, tt_screen *screen) {
     tt_add_part(&parts, "%s ok, %s failed", COUNT(summary->ok), COUNT(summary->failed));
     if (summary->cancelled) tt_buf_printf(&parts, ", %s cancelled", COUNT(summary->cancelled));
     if (summary->unsent) tt_buf_printf(&parts, ", %s unsent", COUNT(summary->unsent));
-    if (protocol->streams > 0)
-        tt_add_part(&parts, "%s stream%s", COUNT(protocol->streams), tt_plural(protocol->streams));
+    tt_add_load_name(protocol, &parts);
     for (tt_json_walk labels = tt_json_enter((tt_json){tt_span_of(protocol->labels)});
          tt_json_next(&labels);) {
         char name[40], value[80];
@@ -75,12 +82,19 @@ static void add_table(const tt_summary *summary, tt_screen *screen) {
     tt_screen_styled(screen, TT_FAINT, "%-20s%9s %8s %8s %8s %8s %10s", "ms", "mean", "p50", "p95", "p99",
                      "max", "n");
     tt_buf_putc(&screen->text, '\n');
-    bool marked = add_figures(screen, "first token (TTFT)", &summary->ttft_ms);
-    marked |= add_figures(screen, "first visible", &summary->first_visible_ms);
-    marked |= add_figures(screen, "gap", &summary->gaps.ms);
-    marked |= add_figures(screen, summary->tpot_is_estimated ? "per token (TPOT) ~" : "per token (TPOT)",
-                          &summary->tpot_ms);
+    bool marked = false;
+    if (!summary->protocol->awaited) {
+        marked |= add_figures(screen, "first token (TTFT)", &summary->ttft_ms);
+        if (summary->sent_ttft_ms.n) add_figures(screen, "  from the send", &summary->sent_ttft_ms);
+        marked |= add_figures(screen, "first visible", &summary->first_visible_ms);
+        marked |= add_figures(screen, "gap", &summary->gaps.ms);
+        marked |= add_figures(screen, summary->tpot_is_estimated ? "per token (TPOT) ~" : "per token (TPOT)",
+                              &summary->tpot_ms);
+    }
     marked |= add_figures(screen, "last token (TTLT)", &summary->ttlt_ms);
+    if (summary->sent_ttlt_ms.n) add_figures(screen, "  from the send", &summary->sent_ttlt_ms);
+    if (summary->sessions.sessions)
+        marked |= add_figures(screen, "time to publish", &summary->sessions.publish_ms);
     tt_buf notes = {0};
     if (marked)
         tt_add_part(&notes, "* too few samples: p95 needs %zu, p99 %zu", tt_samples_to_bound(0.95),
@@ -117,9 +131,9 @@ static void add_stalls(const tt_gaps *gaps, tt_screen *screen) {
     if (!isnan(gaps->tail_ratio)) tt_add_part(&parts, "tail ratio %.1f", gaps->tail_ratio);
     tt_add_part(&parts, "%s", tt_smoothness_name(gaps->smoothness));
     for (size_t i = 0; i < TT_MIN(gaps->stall_count, STALLS_SHOWN); i++) {
-        const tt_stall *stall = &gaps->stalls[i];
-        tt_buf_printf(&parts, "%s %s at token %s (request %s)", i ? "," : " · worst", MS(stall->ms),
-                      COUNT(stall->token), COUNT(stall->request->id));
+        const tt_stall_note *stall = &gaps->worst[i];
+        tt_buf_printf(&parts, "%s %s at token %s (request %s)", i ? "," : " · worst", MS(tt_ms(stall->us)),
+                      COUNT(stall->token), COUNT(stall->request));
     }
     tt_screen_parts(screen, gaps->stall_count ? TT_WARN : TT_PLAIN, "stalls", &parts);
 }
@@ -139,7 +153,8 @@ static void add_tokens(const tt_summary *summary, tt_screen *screen) {
 static void add_start(const tt_summary *summary, tt_screen *screen) {
     tt_buf parts = {0};
     if (summary->cold && summary->cold->outcome == TT_OUTCOME_OK)
-        tt_add_part(&parts, "first token in %s (warm-up, left out)", MS(tt_ttft_ms(summary->cold)));
+        tt_add_part(&parts, "%s in %s (warm-up, left out)",
+                    summary->protocol->awaited ? "answer" : "first token", MS(tt_ttft_ms(summary->cold)));
     const char *label = parts.len ? "cold" : "set-up";
     if (summary->tcp_ms.n) tt_add_part(&parts, "TCP %s", MS(summary->tcp_ms.p50));
     if (summary->tls_ms.n) tt_add_part(&parts, "TLS %s", MS(summary->tls_ms.p50));
@@ -154,9 +169,19 @@ static void add_server_timings(const tt_summary *summary, tt_screen *screen) {
         tt_add_part(&parts, "decode %s tokens a second (here %s)",
                     NUMBER(summary->server_decode_tokens_per_s.p50),
                     NUMBER(summary->decode_tokens_per_s.p50));
+    if (summary->server_queue_ms.n) tt_add_part(&parts, "queue %s", MS(summary->server_queue_ms.p50));
     if (summary->server_prefill_ms.n) tt_add_part(&parts, "prefill %s", MS(summary->server_prefill_ms.p50));
     if (summary->server_load_ms.p50 >= 1) tt_add_part(&parts, "load %s", MS(summary->server_load_ms.p50));
     tt_screen_parts(screen, TT_PLAIN, "server", &parts);
+}
+
+static void add_driver(const tt_summary *summary, tt_screen *screen) {
+    tt_buf parts = {0};
+    if (summary->protocol->server.load_us >= 0)
+        tt_add_part(&parts, "loaded in %s (left out)", MS(tt_ms(summary->protocol->server.load_us)));
+    if (summary->peak_memory_bytes > 0)
+        tt_add_part(&parts, "peak memory %s", SIZE(tt_known(summary->peak_memory_bytes)));
+    tt_screen_parts(screen, TT_PLAIN, "model", &parts);
 }
 
 void tt_render_run_floor(const tt_summary *summary, tt_screen *screen) {
@@ -179,7 +204,9 @@ static void add_machine(const tt_summary *summary, tt_screen *screen) {
     if (*machine->gpu && strcmp(machine->gpu, machine->cpu) != 0) tt_add_part(&parts, "%s", machine->gpu);
     if (strcmp(machine->power, "battery") == 0) tt_add_part(&parts, "on battery");
     if (*machine->governor) tt_add_part(&parts, "%s governor", machine->governor);
-    if (parts.len)
+    if (parts.len && tt_protocol_is_library(summary->protocol))
+        tt_buf_puts(&parts, " (where your code ran)");
+    else if (parts.len)
         tt_buf_puts(&parts, local ? " (client; server on loopback)" : " (the client, not the server)");
     tt_screen_parts(screen, TT_PLAIN, "machine", &parts);
 }
@@ -211,7 +238,9 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         add_histogram(&summary->gaps, screen);
         add_stalls(&summary->gaps, screen);
         add_tokens(summary, screen);
+        tt_render_load(summary, screen);
         add_start(summary, screen);
+        add_driver(summary, screen);
         add_server_timings(summary, screen);
         tt_render_run_floor(summary, screen);
         add_machine(summary, screen);
@@ -221,7 +250,7 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         if (!summary->errors[kind].count) continue;
         tt_screen_row(screen, TT_BAD, "error", "%s × %s: %s", COUNT(summary->errors[kind].count),
                       tt_failure_names[kind], summary->errors[kind].message);
-        tt_screen_row(screen, TT_PLAIN, "", "next: %s", tt_failure_next_step(kind));
+        tt_screen_row(screen, TT_PLAIN, "", "next: %s", tt_next_step(summary->protocol, kind));
     }
     for (size_t i = 0; i < summary->warning_count; i++)
         tt_screen_row(screen, TT_WARN, "warning", "%s", summary->warnings[i].text);

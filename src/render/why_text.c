@@ -30,8 +30,9 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
                       diagnosis->ok ? "No cause found: nothing that was watched cost this run much time."
                                     : "No request finished, so there is nothing to explain.");
     } else if (top->cause == &tt_cause_client_overload) {
-        tt_screen_row(screen, TT_STRONG, NULL,
-                      "tokentail itself could not keep up, so doubt all that follows.");
+        tt_screen_row(screen, TT_STRONG, NULL, "%s could not keep up, so doubt all that follows.",
+                      tt_protocol_is_library(&diagnosis->run->protocols[0]) ? "Your code"
+                                                                            : "tokentail itself");
     } else if (!diagnosis->ok) {
         tt_screen_row(screen, TT_STRONG, NULL, "Every request failed.");
     } else if (top->is_of_failures) {
@@ -142,7 +143,9 @@ static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_screen_row(screen, TT_WARN, "unseen",
                   "the model's own process, so a busy, capped or paging host can pass for a slow model; %s",
                   run->protocols[0].server.local ? "name it with --pid, as a user who may see it"
-                                                 : "run on the server's machine, or give --baseline");
+                  : tt_protocol_is_library(&run->protocols[0])
+                      ? "tokentail run watches it"
+                      : "run on the server's machine, or give --baseline");
 }
 
 void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {

@@ -5,7 +5,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "workload/builtin_prompts.h"
@@ -13,7 +12,7 @@
 #include "workload/prompt_file.h"
 #include "workload/prose.h"
 
-enum { SALT_LETTERS = 6, SALT_TOKENS = SALT_LETTERS + 1, MAX_FILE_MIB = 128 };
+enum { SALT_LETTERS = TT_SALT_TOKENS - 1 };
 
 typedef enum { BUILTIN, GENERATED, OWN } source;
 
@@ -31,7 +30,7 @@ static uint64_t scramble(uint64_t value) {
 /* Spaced letters are one token each, where a run of digits takes a number that varies with the digits and
  * the tokenizer. They count up from a random start, fastest letter first, so no two in a run are equal and
  * neighbours part at the first byte. With no vowels they spell no word. */
-static void add_salt(tt_buf *out, uint64_t salt, int64_t position) {
+void tt_salt_add(tt_buf *out, uint64_t salt, int64_t position) {
     static const char letters[] = "BCDFGHJKLMNPQRSTVWXYZ";
     const uint64_t base = sizeof letters - 1;
     /* Far from both ends, so that counting either way never wraps. */
@@ -65,7 +64,7 @@ tt_prompts *tt_prompts_builtin(uint64_t salt) {
 }
 
 tt_prompts *tt_prompts_generated(int64_t tokens, uint64_t seed, uint64_t salt) {
-    tokens = TT_MIN(TT_MAX(tokens, SALT_TOKENS + 1), TT_MAX_PROMPT_TOKENS);
+    tokens = TT_MIN(TT_MAX(tokens, TT_SALT_TOKENS + 1), TT_MAX_PROMPT_TOKENS);
     return create((tt_prompts){.source = GENERATED, .salt = salt, .seed = seed, .tokens = tokens});
 }
 
@@ -84,13 +83,9 @@ tt_prompts *tt_prompts_single(const char *text, tt_error *err) {
     return create_own(list);
 }
 
-tt_prompts *tt_prompts_load(const char *path, tt_error *err) {
-    tt_buf bytes = {0};
+tt_prompts *tt_prompts_parse(const char *path, tt_span bytes, tt_error *err) {
     tt_prompt_list list = {0};
-    bool ok = tt_read_file(path, MAX_FILE_MIB * TT_MIB, &bytes, err) &&
-              tt_prompt_file_parse(path, tt_buf_span(&bytes), &list, err);
-    tt_buf_free(&bytes);
-    if (ok) return create_own(list);
+    if (tt_prompt_file_parse(path, bytes, &list, err)) return create_own(list);
     tt_prompt_list_free(&list);
     return NULL;
 }
@@ -105,16 +100,25 @@ void tt_prompt_free(tt_prompt *prompt) {
     tt_buf_free(&prompt->messages);
 }
 
-/* Requests count up from 0 and warm-ups down from -1, so they share no salt and no generated text. */
+void tt_prompt_clear(tt_prompt *prompt) {
+    tt_buf_truncate(&prompt->text, 0);
+    tt_buf_truncate(&prompt->messages, 0);
+}
+
+void tt_generate_prompt(tt_buf *out, uint64_t salt, uint64_t seed, int64_t position, int64_t tokens) {
+    tt_random random = {tt_mix(seed, position)};
+    tt_salt_add(out, salt, position);
+    tt_prose_add(out, tokens - TT_SALT_TOKENS, &random);
+}
+
+/* Requests and warm-ups differ in position, so they share no salt and no generated text. */
 static void get_at(const tt_prompts *prompts, int64_t position, tt_prompt *out) {
-    tt_buf_truncate(&out->text, 0);
-    tt_buf_truncate(&out->messages, 0);
-    if (prompts->source != OWN || position < 0) add_salt(&out->text, prompts->salt, position);
+    tt_prompt_clear(out);
     if (prompts->source == GENERATED) {
-        tt_random random = {scramble(scramble(prompts->seed) + (uint64_t)position)};
-        tt_prose_add(&out->text, prompts->tokens - SALT_TOKENS, &random);
+        tt_generate_prompt(&out->text, prompts->salt, prompts->seed, position, prompts->tokens);
         return;
     }
+    if (prompts->source != OWN || position < 0) tt_salt_add(&out->text, prompts->salt, position);
     if (out->text.len) tt_buf_putc(&out->text, ' ');
     if (position < 0) {
         tt_buf_puts(&out->text, tt_warmup_prompt);
@@ -127,6 +131,10 @@ static void get_at(const tt_prompts *prompts, int64_t position, tt_prompt *out) 
 
 void tt_prompts_get(const tt_prompts *prompts, int64_t index, tt_prompt *out) {
     get_at(prompts, index, out);
+}
+
+size_t tt_prompts_bytes(const tt_prompts *prompts, int64_t index) {
+    return tt_prompt_list_text(&prompts->list, (size_t)index % prompts->list.count).len;
 }
 
 void tt_prompts_get_warmup(const tt_prompts *prompts, int64_t index, tt_prompt *out) {

@@ -60,16 +60,20 @@ static void add_sentence(tt_buf *out, const char *pattern, tt_random *random) {
     out->ptr[first_letter] = (char)toupper((unsigned char)out->ptr[first_letter]);
 }
 
-void tt_prose_add(tt_buf *out, int64_t tokens, tt_random *random) {
-    tokens = TT_MAX(tokens, 1);
-    size_t request = 0;
-    while (!can_be_filled(tokens - requests[request].tokens)) request++;
-    for (int64_t left = tokens - requests[request].tokens; left;) {
+void tt_prose_add_sentences(tt_buf *out, int64_t tokens, tt_random *random) {
+    for (int64_t left = can_be_filled(tokens) ? tokens : 0; left;) {
         const char *pattern = sentences[tt_random_below(random, TT_COUNT(sentences))];
         int64_t after = left - (int64_t)strlen(pattern);
         if (!can_be_filled(after)) continue;
         add_sentence(out, pattern, random);
         left = after;
     }
+}
+
+void tt_prose_add(tt_buf *out, int64_t tokens, tt_random *random) {
+    tokens = TT_MAX(tokens, 1);
+    size_t request = 0;
+    while (!can_be_filled(tokens - requests[request].tokens)) request++;
+    tt_prose_add_sentences(out, tokens - requests[request].tokens, random);
     tt_buf_puts(out, requests[request].text);
 }

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "workload/prompts.h"
+#include "workload/workload.h"
 
 enum { SALT_BYTES = sizeof "B C D F G H." - 1 };
 
@@ -41,7 +41,9 @@ static tt_prompts *load_from_pipe(const char *content, tt_error *err) {
     assert_true(tt_write_all(ends[1], tt_span_of(content)));
     close(ends[1]);
     snprintf(path, sizeof path, "/dev/fd/%d", ends[0]);
-    tt_prompts *prompts = tt_prompts_load(path, err);
+    tt_workload workload = {0};
+    tt_workload_load(&workload, path, err);
+    tt_prompts *prompts = workload.prompts;
     close(ends[0]);
     return prompts;
 }
@@ -175,7 +177,9 @@ TEST(a_file_over_the_size_limit_is_refused) {
     int fd = mkstemp(path);
     assert_int_equal(ftruncate(fd, (off_t)(128 * TT_MIB + 1)), 0);
     tt_error err = {0};
-    tt_prompts *prompts = tt_prompts_load(path, &err);
+    tt_workload workload = {0};
+    tt_workload_load(&workload, path, &err);
+    tt_prompts *prompts = workload.prompts;
     close(fd);
     unlink(path);
     assert_null(prompts);

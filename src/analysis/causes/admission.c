@@ -82,6 +82,15 @@ static tt_confidence find_queueing(const tt_case *run_case, tt_finding *finding)
     bool out_of_slots = timeline->most_streaming < timeline->most_in_flight || waiting > 0;
     if (!tt_delays_the_first_token(run_case, finding->cost_ms)) return TT_NOT_FOUND;
     tt_buf *words = &finding->evidence;
+    if (run_case->all_waits.capped_ms > finding->cost_ms / 2) {
+        finding->lever = "lower the rate, or raise -c if the server has room for more at once";
+        return tt_say(TT_HIGH, words,
+                      "requests came faster than the cap of %s streams let them through, and waited %s for "
+                      "one, of %s to the first token",
+                      COUNT(run_case->summary->protocol->streams),
+                      MS(tt_per_request(run_case, run_case->all_waits.capped_ms)),
+                      MS(run_case->summary->ttft_ms.mean));
+    }
     tt_buf_printf(words, "a request waited %s before the server began on it, of %s to its first token",
                   MS(tt_per_request(run_case, finding->cost_ms)), MS(run_case->summary->ttft_ms.mean));
     if (timeline->most_streaming < timeline->most_in_flight)

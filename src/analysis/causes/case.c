@@ -10,6 +10,9 @@ static const double MIN_WAIT_MS = 30;
 
 static void add_wait(tt_wait *total, const tt_wait *wait) {
     total->network_ms += wait->network_ms;
+    total->capped_ms += wait->capped_ms;
+    total->connect_ms += wait->connect_ms;
+    total->late_ms += wait->late_ms;
     total->load_ms += wait->load_ms;
     total->queue_ms += wait->queue_ms;
     total->prefill_ms += wait->prefill_ms;

@@ -115,7 +115,7 @@ double tt_stall_period_ms(const tt_gaps *gaps);
     X(cold_start) X(queueing) X(prefix_cache_miss) X(long_prompt) X(connection_setup) X(network_distance) \
     X(hidden_reasoning) X(preemption) X(prefill_interference) X(shape_change) X(periodic_pause) \
     X(poor_speculation) X(buffering) X(batch_slowdown) X(kv_growth) X(thermal_drift) \
-    X(long_answer) X(bandwidth_bound) X(unexplained)
+    X(agent_steps) X(long_answer) X(bandwidth_bound) X(unexplained)
 // clang-format on
 
 #define X(name) extern const tt_cause tt_cause_##name;

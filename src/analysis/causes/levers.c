@@ -117,6 +117,9 @@ static const struct {
     {&tt_cause_bandwidth_bound, ANY,
      "read fewer bytes a token: a smaller quantisation or model (tokentail floor compares them), or "
      "speculative decoding"},
+    {&tt_cause_agent_steps, ANY,
+     "take fewer steps, run those that stand apart at once, keep each short with a stop sequence or a "
+     "smaller model, and stream progress meanwhile"},
     {&tt_cause_long_answer, ANY, "ask for shorter answers, and cap them; the server is not the cause"},
     {&tt_cause_client_overload, ANY,
      "give tokentail a free core or another machine, or lower -c; then look at the server again"},

@@ -32,8 +32,7 @@ static bool cache_seems_off(const tt_case *run_case) {
 
 /* Our own salt breaks the prefix on purpose. */
 static bool is_salted(const tt_case *run_case) {
-    tt_span source = tt_span_of(run_case->summary->protocol->prompts);
-    return tt_span_is(source, "builtin") || tt_span_is(source, "generated");
+    return tt_prompts_are_all_new(run_case->summary->protocol);
 }
 
 typedef struct {

@@ -12,7 +12,11 @@ static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding)
         return tt_say(TT_HIGH, &finding->evidence, "this machine ran out of sockets: %s",
                       summary->errors[TT_FAIL_CLIENT].message);
     if (!summary->trust.overloaded) return TT_NOT_FOUND;
-    finding->cost_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
+    if (tt_protocol_is_library(summary->protocol))
+        finding->lever = "hand each item to a queue, and do the slow work on another thread or task";
+    double blurred_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
+    finding->cost_ms = blurred_ms + run_case->all_waits.late_ms;
+    if (run_case->all_waits.late_ms > blurred_ms) finding->phase = TT_PHASE_TTFT;
     return tt_say(TT_HIGH, &finding->evidence, "%s", summary->trust.doubt);
 }
 
@@ -26,7 +30,7 @@ static double failures_ms(const tt_case *run_case, tt_finding *finding) {
         tt_buf_printf(&finding->evidence, "%s of %s requests failed (%s): %s", COUNT(count),
                       COUNT(summary->ok + summary->failed), tt_failure_names[kind],
                       summary->errors[kind].message);
-        finding->lever = tt_failure_next_step(kind);
+        finding->lever = tt_next_step(summary->protocol, kind);
         finding->phase = TT_PHASE_TTLT;
         finding->is_of_failures = true;
         double wasted_ms = 0.001;

@@ -106,6 +106,23 @@ static void discount(const tt_case *run_case, tt_finding *findings, size_t count
     }
 }
 
+/* A client that fell behind sends in clumps and reads late, which looks like a queue, a buffer or a pause. So
+ * only what far outweighs its lateness is laid to the server. */
+static void keep_the_certain(tt_case *run_case, tt_finding *findings) {
+    const double least_ms = 4 * tt_found(run_case, &tt_cause_client_overload)->cost_ms;
+    size_t kept = 0;
+    for (tt_finding *finding = findings; finding < findings + run_case->finding_count; finding++) {
+        const tt_cause *cause = finding->cause;
+        if (cause == &tt_cause_client_overload || cause->is_outside_the_time || finding->is_of_failures ||
+            finding->cost_ms >= least_ms) {
+            findings[kept++] = *finding;
+        } else {
+            tt_buf_free(&finding->evidence);
+        }
+    }
+    run_case->finding_count = kept;
+}
+
 size_t tt_find_causes(tt_case *run_case, tt_finding findings[TT_CAUSE_COUNT]) {
     tally tallies[TT_CAUSE_COUNT] = {0};
     tally_stalls(run_case, tallies);
@@ -126,5 +143,6 @@ size_t tt_find_causes(tt_case *run_case, tt_finding findings[TT_CAUSE_COUNT]) {
         tt_buf_free(&tallies[i].words);
     }
     discount(run_case, findings, run_case->finding_count);
+    if (run_case->summary->trust.overloaded) keep_the_certain(run_case, findings);
     return run_case->finding_count;
 }

@@ -1,0 +1,33 @@
+/* One model on one server, and the protocol that its requests are filed under. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "engine/recorder.h"
+#include "engine/stream.h"
+
+enum { TT_MAX_ADAPTATIONS = 8 };
+
+/* It must not move once a job has used it. */
+typedef struct {
+    const tt_endpoint *endpoint;
+    tt_protocol protocol;
+    /* The body as it was asked for, then each that a refusal led to. An old one may still be in use. */
+    tt_body bodies[TT_MAX_ADAPTATIONS + 1];
+    bool has_fixed_cap; /* the user's own fields set it, and the workload's caps do not apply */
+    atomic_size_t adaptations;
+    pthread_mutex_t adapting;
+    void (*say_adapted)(const tt_protocol *protocol, const char *words); /* may be NULL */
+} tt_lane;
+
+/* Fill `bodies[0]` and the protocol next. */
+void tt_lane_init(tt_lane *lane, const tt_endpoint *endpoint);
+void tt_lane_free(tt_lane *lane);
+
+static inline const tt_body *tt_lane_body(const tt_lane *lane) {
+    return &lane->bodies[lane->adaptations];
+}
+
+/* Whether a request that failed with the body `used` is worth sending again with the lane's newest. */
+bool tt_lane_adapt(tt_lane *lane, const tt_body *used, const tt_request *failed, tt_recorder *recorder);

@@ -1,0 +1,336 @@
+#include "engine/worker.h"
+
+#include <stdlib.h>
+
+#include "os/clock.h"
+
+enum {
+    /* Reads get their turn between batches, so that a long wave of sends merges no chunks. */
+    BATCH_US = 300,
+    /* Looking at every stream for a timeout costs cache misses, so with many it is done less often. */
+    SWEEP_US_PER_STREAM = 50,
+};
+
+/* A visit in progress. */
+typedef struct tt_caller {
+    tt_visit visit;
+    size_t lane;
+    int64_t open;       /* requests of this step that have not ended */
+    int64_t *to_resend; /* branches whose parameters the server refused */
+    size_t resend_count, resend_capacity;
+    bool failed;
+} caller;
+
+static const tt_job *job_of(const tt_worker *self) {
+    return self->shared->job;
+}
+
+static bool is_open_loop(const tt_worker *self) {
+    return job_of(self)->arrivals.pattern != TT_ARRIVE_CLOSED;
+}
+
+static caller *new_caller(const tt_worker *self, int64_t index) {
+    const tt_job *job = job_of(self);
+    caller *who = tt_alloc(1, sizeof *who);
+    who->lane = job->lane_count > 1 ? tt_workload_pick(job->workload, index) : 0;
+    tt_visit_begin(&who->visit, job->workload, job->warmup ? -1 - index : index);
+    return who;
+}
+
+static void free_caller(caller *who) {
+    if (!who) return;
+    tt_visit_free(&who->visit);
+    free(who->to_resend);
+    free(who);
+}
+
+static void end_visit(tt_worker *self, caller *who) {
+    tt_pacer_visit_ended(&self->pacer);
+    self->progress->visits_ended += !job_of(self)->warmup;
+    free_caller(who);
+}
+
+static tt_request new_request(const tt_worker *self, const caller *who) {
+    const tt_job *job = job_of(self);
+    const tt_visit *visit = &who->visit;
+    tt_request request = tt_request_blank();
+    request.id = self->progress->sent++ * TT_MAX(job->ranks, 1) + job->rank;
+    request.protocol = job->lanes[who->lane].protocol.id;
+    request.round = job->round;
+    request.rank = job->rank;
+    request.warmup = job->warmup;
+    if (job->warmup) return request;
+    request.index = visit->index;
+    if (!tt_workload_has_sessions(job->workload)) return request;
+    request.session = visit->index;
+    request.turn = visit->turn;
+    request.step = visit->step;
+    request.publishes = visit->publishes;
+    return request;
+}
+
+static void on_request_done(void *context, tt_stream *stream, tt_request *request);
+
+/* Sends the worker's order and prompt. `due_us` is TT_UNKNOWN for "once the connection is ready". */
+static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t due_us, int64_t held_us) {
+    const tt_job *job = job_of(self);
+    const tt_lane *lane = &job->lanes[who->lane];
+    tt_stream *stream = tt_pool_take(self->job_pools[who->lane], on_request_done, self);
+    tt_request request = new_request(self, who);
+    request.stream = stream->number * self->worker_count + self->number;
+    request.due_us = due_us;
+    if (held_us) request.held_us = held_us;
+    if (who->visit.branches > 1) request.branch = branch;
+    if (lane->has_fixed_cap) self->order.max_tokens = 0;
+    stream->owner = who;
+    self->in_flight++;
+    self->progress->in_flight++;
+    tt_stream_send(stream, &request,
+                   &(tt_message){tt_lane_body(lane), &self->prompt, self->order,
+                                 .needs_answer = tt_visit_goes_on(&who->visit),
+                                 .needs_prompt = !tt_prompts_are_all_new(&lane->protocol)});
+}
+
+static void send_branch(tt_worker *self, caller *who, int64_t branch, int64_t due_us, int64_t held_us) {
+    tt_visit_word(&who->visit, branch, &self->order, &self->prompt, &self->scratch);
+    send_worded(self, who, branch, due_us, held_us);
+}
+
+/* A request can end before its send returns, so the step is held open until all are out. */
+static void leave_step(tt_worker *self, caller *who, int64_t now_us) {
+    if (--who->open) return;
+    const tt_visit *visit = &who->visit;
+    bool is_stopped = self->shared->stop != TT_END_NONE;
+    if (who->resend_count && !is_stopped) {
+        tt_agenda_add(&self->agenda, now_us, who);
+    } else if (who->failed || is_stopped || !tt_visit_goes_on(visit)) {
+        end_visit(self, who);
+    } else {
+        bool is_new_turn = visit->publishes;
+        int64_t at_us = now_us + tt_visit_advance(&who->visit, &self->scratch);
+        if (is_new_turn && at_us >= tt_deadline_us(self->shared)) {
+            end_visit(self, who);
+        } else {
+            tt_agenda_add(&self->agenda, at_us, who);
+        }
+    }
+}
+
+static void send_step(tt_worker *self, caller *who, int64_t due_us, int64_t held_us) {
+    int64_t branch = 0;
+    who->open = 1 + who->visit.branches;
+    if (who == self->ahead) {
+        tt_prompt spare = self->prompt;
+        self->prompt = self->ahead_prompt;
+        self->ahead_prompt = spare;
+        self->order = self->ahead_order;
+        self->ahead = NULL;
+        send_worded(self, who, branch++, due_us, held_us);
+    }
+    for (; branch < who->visit.branches; branch++) send_branch(self, who, branch, due_us, held_us);
+    leave_step(self, who, tt_loop_now_us(&self->loop));
+}
+
+static void resend(tt_worker *self, caller *who) {
+    size_t count = who->resend_count;
+    int64_t *branches = who->to_resend;
+    who->to_resend = NULL;
+    who->resend_count = who->resend_capacity = 0;
+    who->open = 1 + (int64_t)count;
+    for (size_t i = 0; i < count; i++) send_branch(self, who, branches[i], TT_UNKNOWN, 0);
+    free(branches);
+    leave_step(self, who, tt_loop_now_us(&self->loop));
+}
+
+/* Reasoning is not sent back to a model. */
+static void keep_answer(caller *who, const tt_stream *stream, const tt_request *request) {
+    tt_span rest = tt_buf_span(&stream->reply.answer);
+    for (const tt_chunk *chunk = request->chunks; chunk < request->chunks + request->chunk_count; chunk++) {
+        if (chunk->kind != TT_CHUNK_REASONING)
+            tt_visit_add_answer(&who->visit, TT_MAX(request->branch, 0),
+                                tt_span_head(rest, chunk->size_bytes));
+        rest = tt_span_skip(rest, chunk->size_bytes);
+    }
+}
+
+static void record(tt_worker *self, caller *who, const tt_stream *stream, tt_request *request) {
+    bool failed = request->outcome == TT_OUTCOME_FAILED;
+    who->failed |= failed;
+    if (!failed && tt_visit_goes_on(&who->visit)) keep_answer(who, stream, request);
+    tt_patience_note(&self->job_pools[0]->patience, request, is_open_loop(self));
+    self->result.asked_prompt_tokens = request->asked_prompt_tokens;
+    self->result.counted_prompt_tokens = failed || request->truncated ? TT_UNKNOWN : request->prompt_tokens;
+    self->chunks_ended += (int64_t)request->chunk_count;
+    self->progress->ok += tt_request_is_measured(request);
+    self->progress->failed += failed && !request->warmup;
+    tt_recorder_add_request(self->recorder, request);
+}
+
+static void on_request_done(void *context, tt_stream *stream, tt_request *request) {
+    tt_worker *self = context;
+    caller *who = stream->owner;
+    int64_t end_us = request->end_us;
+    self->in_flight--;
+    self->progress->in_flight--;
+    if (tt_lane_adapt(&job_of(self)->lanes[who->lane], stream->body, request, self->recorder)) {
+        who->to_resend =
+            tt_grow(who->to_resend, &who->resend_capacity, who->resend_count + 1, sizeof(int64_t));
+        who->to_resend[who->resend_count++] = TT_MAX(request->branch, 0);
+        tt_request_free(request);
+    } else {
+        record(self, who, stream, request);
+    }
+    tt_pool_give(self->job_pools[who->lane], stream);
+    leave_step(self, who, end_us);
+    /* After the next poll, so that a link is never sent on from inside its own event. */
+    tt_loop_wake_soon(&self->loop);
+}
+
+static caller *caller_for(tt_worker *self, int64_t index) {
+    return self->ahead && self->ahead->visit.index == index ? self->ahead : new_caller(self, index);
+}
+
+static void record_unsent(tt_worker *self, const tt_paced *paced) {
+    caller *who = new_caller(self, paced->index);
+    tt_request request = new_request(self, who);
+    request.outcome = TT_OUTCOME_UNSENT;
+    request.due_us = paced->due_us;
+    request.end_us = tt_loop_now_us(&self->loop);
+    tt_recorder_add_request(self->recorder, &request);
+    free_caller(who);
+}
+
+/* A long prompt takes a while to make, which must not make it late. */
+static void word_ahead(tt_worker *self, int64_t index) {
+    if (self->ahead) return;
+    self->ahead = new_caller(self, index);
+    tt_visit_word(&self->ahead->visit, 0, &self->ahead_order, &self->ahead_prompt, &self->scratch);
+}
+
+static bool may_start(const tt_worker *self) {
+    const tt_pool *pool = self->job_pools[0];
+    if (self->started == 1 && self->in_flight && job_of(self)->lead_chunks)
+        return (int64_t)pool->streams[0]->request.chunk_count >= job_of(self)->lead_chunks;
+    return !(job_of(self)->warmup ? pool->patience.failures_in_a_row : pool->patience.holding);
+}
+
+/* Does one thing that is due. Returns when the next is, or INT64_MAX for when a request ends. */
+static int64_t do_next(tt_worker *self, int64_t now_us) {
+    if (self->shared->stop) {
+        event_base_loopbreak(self->loop.base);
+        return INT64_MAX;
+    }
+    int64_t booked_us = self->agenda.count ? self->agenda.items[0].at_us : INT64_MAX;
+    if (booked_us <= now_us) {
+        caller *who = tt_agenda_take(&self->agenda).what;
+        if (who->resend_count) {
+            resend(self, who);
+        } else {
+            send_step(self, who, is_open_loop(self) ? booked_us : TT_UNKNOWN, 0);
+        }
+        return now_us;
+    }
+    tt_paced paced = tt_pacer_next(&self->pacer, now_us, may_start(self));
+    switch (paced.pace) {
+    case TT_PACE_START:
+        self->started++;
+        send_step(self, caller_for(self, paced.index), paced.due_us, paced.held_us);
+        return now_us;
+    case TT_PACE_UNSENT: record_unsent(self, &paced); return now_us;
+    case TT_PACE_SLEEP:
+        if (is_open_loop(self)) word_ahead(self, paced.index);
+        return TT_MIN(booked_us, paced.due_us);
+    case TT_PACE_BLOCKED:
+        if (!self->pacer.active && !job_of(self)->warmup) self->shared->stop = TT_END_GAVE_UP;
+        booked_us = TT_MIN(booked_us, tt_deadline_us(self->shared));
+        break;
+    case TT_PACE_DONE: break;
+    }
+    if (!self->pacer.active) event_base_loopbreak(self->loop.base);
+    return booked_us;
+}
+
+static void on_wake(void *context) {
+    tt_worker *self = context;
+    int64_t began_us = tt_loop_now_us(&self->loop), now_us = began_us, next_us = now_us;
+    for (; next_us <= now_us && now_us - began_us < BATCH_US; now_us = tt_loop_now_us(&self->loop))
+        next_us = do_next(self, now_us);
+    if (next_us <= now_us) {
+        tt_loop_wake_soon(&self->loop);
+    } else if (next_us < INT64_MAX) {
+        tt_loop_wake_at(&self->loop, next_us);
+    }
+}
+
+static void sweep_streams(tt_worker *self, int64_t now_us) {
+    int64_t chunks = 0, streams = 0;
+    for (const tt_pool *pool = self->pools; pool; pool = pool->next) {
+        for (size_t i = 0; i < pool->count; i++, streams++) {
+            tt_stream_check_timeout(pool->streams[i], now_us);
+            if (pool->streams[i]->busy) chunks += (int64_t)pool->streams[i]->request.chunk_count;
+        }
+    }
+    chunks += self->chunks_ended;
+    if (chunks > self->chunks_told) self->progress->is_streaming = true;
+    self->progress->chunks += chunks - self->chunks_told;
+    self->chunks_told = chunks;
+    self->next_sweep_us = now_us + streams * SWEEP_US_PER_STREAM;
+}
+
+static void on_tick(void *context) {
+    tt_worker *self = context;
+    int64_t now_us = tt_loop_now_us(&self->loop);
+    if (self->shared->stop) event_base_loopbreak(self->loop.base);
+    if (now_us >= self->next_sweep_us) sweep_streams(self, now_us);
+    if (job_of(self)->lead_chunks) tt_loop_wake_soon(&self->loop);
+}
+
+bool tt_worker_init(tt_worker *worker, tt_error *err) {
+    if (!tt_loop_init(&worker->loop, tt_recorder_origin_us(worker->recorder), err)) return false;
+    worker->loop.on_tick = on_tick;
+    worker->loop.on_wake = on_wake;
+    worker->loop.tick_context = worker;
+    return true;
+}
+
+void tt_worker_free(tt_worker *worker) {
+    tt_pools_free(worker->pools);
+    tt_agenda_free(&worker->agenda);
+    tt_prompt_free(&worker->prompt);
+    tt_prompt_free(&worker->ahead_prompt);
+    tt_prompt_free(&worker->scratch);
+    tt_loop_free(&worker->loop);
+}
+
+bool tt_worker_prepare(tt_worker *worker, tt_shared_job *shared, int64_t slots, tt_error *err) {
+    worker->shared = shared;
+    worker->pacer = (tt_pacer){shared, slots};
+    worker->started = 0;
+    worker->result = (tt_job_result){.asked_prompt_tokens = TT_UNKNOWN, .counted_prompt_tokens = TT_UNKNOWN};
+    for (size_t i = 0; i < shared->job->lane_count; i++) {
+        worker->job_pools[i] =
+            tt_pool_for(&worker->pools, shared->job->lanes[i].endpoint, &worker->loop, err);
+        if (!worker->job_pools[i]) return false;
+    }
+    return true;
+}
+
+static void wind_down(tt_worker *self) {
+    int64_t now_us = tt_loop_now_us(&self->loop);
+    for (const tt_pool *pool = self->pools; pool; pool = pool->next)
+        for (size_t i = 0; i < pool->count; i++) tt_stream_cancel(pool->streams[i]);
+    while (self->agenda.count) end_visit(self, tt_agenda_take(&self->agenda).what);
+    for (tt_paced paced; (paced = tt_pacer_next_unsent(&self->pacer, now_us)).pace == TT_PACE_UNSENT;)
+        record_unsent(self, &paced);
+    free_caller(self->ahead);
+    self->ahead = NULL;
+    sweep_streams(self, now_us);
+}
+
+void tt_worker_run(tt_worker *worker) {
+    int64_t cpu_before_us = tt_thread_cpu_us();
+    tt_loop_wake_soon(&worker->loop);
+    event_base_dispatch(worker->loop.base);
+    wind_down(worker);
+    worker->cpu_us += tt_thread_cpu_us() - cpu_before_us;
+}

@@ -1,0 +1,247 @@
+#include "workload/trace.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/date.h"
+#include "base/file.h"
+#include "base/json_scan.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "workload/csv.h"
+#include "workload/encoding.h"
+#include "workload/prompts.h"
+
+enum { TIME, PROMPT, OUTPUT, COLUMNS };
+enum { MAX_LINES_ABOVE_HEADER = 20, MAX_NAME_BYTES = 32 };
+
+static const char FORMATS[] =
+    "give Mooncake's JSON Lines (timestamp, input_length, output_length), Azure's CSV "
+    "(TIMESTAMP, ContextTokens, GeneratedTokens) or BurstGPT's (Timestamp, Request "
+    "tokens, Response tokens)";
+
+/* The name of the prompt's column tells the format, and so the unit of a bare number for a time. */
+static const struct format {
+    const char *names[COLUMNS];
+    double us_per_unit;
+} formats[] = {
+    {{"timestamp", "inputlength", "outputlength"}, 1e3},
+    {{"timestamp", "contexttokens", "generatedtokens"}, 1e6},
+    {{"timestamp", "requesttokens", "responsetokens"}, 1e6},
+};
+
+typedef struct {
+    const char *name;
+    tt_span text;
+    const char *row_start;
+    const struct format *format;
+    bool has_decimal_comma, has_dates;
+    tt_trace *trace;
+    tt_error *err;
+} reader;
+
+/* Letter case, spaces and underscores aside. */
+static bool is_named(tt_span cell, const char *name) {
+    if (cell.len > MAX_NAME_BYTES) return false;
+    for (size_t i = 0; i < cell.len; i++)
+        if (isalpha((unsigned char)cell.ptr[i]) && tolower((unsigned char)cell.ptr[i]) != *name++)
+            return false;
+    return !*name;
+}
+
+static bool refuse(const reader *in, const char *next_step, const char *fault, tt_span cell) {
+    return tt_fail(in->err, next_step, "%s line %zu: %s%s%.*s%s", in->name,
+                   tt_line_at(in->text, (size_t)(in->row_start - in->text.ptr)), fault, cell.len ? " '" : "",
+                   TT_SPAN_ARGS(tt_span_head(cell, 40)), cell.len ? "'" : "");
+}
+
+static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
+    char number[40];
+    tt_span_copy(number, sizeof number, cell);
+    char *comma = strchr(number, ',');
+    if (comma && in->has_decimal_comma) *comma = '.';
+    double value = 0;
+    bool is_number = cell.len < sizeof number && tt_parse_number(tt_span_of(number), &value) &&
+                     value * in->format->us_per_unit < 0x1p53;
+    if (is_number) *at_us = llround(value * in->format->us_per_unit);
+    if (!is_number && !tt_parse_date(cell, at_us))
+        return refuse(in, "write a number, or a date such as 2023-11-16 18:15:46.68", "cannot read the time",
+                      cell.len ? cell : TT_SPAN(" "));
+    if (!in->trace->count && !in->trace->skipped) in->has_dates = !is_number;
+    return in->has_dates != is_number ||
+           refuse(in, "write every time in one way", "dates and numbers are mixed at the time", cell);
+}
+
+static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
+    int64_t count = 0;
+    /* A data frame with a gap in a column writes all of it as 12.0. */
+    if (tt_span_ends(cell, ".0")) cell.len -= strlen(".0");
+    if (!tt_parse_count(cell, &count) || count > TT_MAX_PROMPT_TOKENS)
+        return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count",
+                      cell.len ? cell : TT_SPAN(" "));
+    *tokens = (int32_t)count;
+    return true;
+}
+
+static bool add_row(reader *in, const tt_span cells[COLUMNS], tt_json blocks) {
+    tt_trace *trace = in->trace;
+    tt_trace_row row = {.first_block = (uint32_t)trace->block_count};
+    if (!parse_time(in, cells[TIME], &row.at_us) || !parse_tokens(in, cells[PROMPT], &row.prompt_tokens) ||
+        !parse_tokens(in, cells[OUTPUT], &row.output_tokens))
+        return false;
+    if (!row.prompt_tokens || !row.output_tokens) {
+        trace->skipped++;
+        return true;
+    }
+    if (tt_json_is_set(blocks) && !tt_json_is_array(blocks))
+        return refuse(in, "write them as [0, 1, 2]", "hash_ids is not a list", TT_SPAN(""));
+    for (tt_json_walk walk = tt_json_enter(blocks); tt_json_next(&walk); row.block_count++) {
+        trace->blocks =
+            tt_grow(trace->blocks, &trace->block_capacity, trace->block_count + 1, sizeof(int64_t));
+        /* By their text, since real hashes are too long for a double. */
+        trace->blocks[trace->block_count++] = (int64_t)(tt_hash(TT_HASH_START, walk.value.raw) >> 2);
+    }
+    if (trace->count == TT_MAX_TRACE_ROWS)
+        return tt_fail(in->err, "use its first lines", "%s is over the limit of 10 million rows", in->name);
+    trace->rows = tt_grow(trace->rows, &trace->capacity, trace->count + 1, sizeof row);
+    trace->rows[trace->count++] = row;
+    return true;
+}
+
+static tt_span unquoted(tt_json value) {
+    return tt_json_is_string(value) ? (tt_span){value.raw.ptr + 1, value.raw.len - 2} : value.raw;
+}
+
+static bool add_object(reader *in, tt_json object) {
+    in->row_start = object.raw.ptr;
+    for (in->format = formats; in->format < formats + TT_COUNT(formats); in->format++) {
+        tt_span cells[COLUMNS] = {{0}};
+        tt_json blocks = {0};
+        for (tt_json_walk walk = tt_json_enter(object); walk.in_object && tt_json_next(&walk);) {
+            for (size_t i = 0; i < COLUMNS; i++)
+                if (is_named(walk.key.raw, in->format->names[i])) cells[i] = unquoted(walk.value);
+            if (is_named(walk.key.raw, "hashids")) blocks = walk.value;
+        }
+        if (cells[TIME].ptr && cells[PROMPT].ptr && cells[OUTPUT].ptr) return add_row(in, cells, blocks);
+    }
+    return refuse(in, FORMATS, "a time or a token count is missing", TT_SPAN(""));
+}
+
+static bool read_json(reader *in) {
+    tt_json value;
+    if (tt_json_parse(in->text, &value) == TT_JSON_OK) {
+        if (!tt_json_is_array(value)) return add_object(in, value);
+        for (tt_json_walk walk = tt_json_enter(value); tt_json_next(&walk);)
+            if (!add_object(in, walk.value)) return false;
+        return true;
+    }
+    for (tt_span rest = in->text; rest.len;) {
+        tt_span line = tt_span_trim(tt_span_cut(&rest, '\n'));
+        if (!line.len) continue;
+        in->row_start = line.ptr;
+        if (tt_json_parse(line, &value) != TT_JSON_OK)
+            return refuse(in, "put one JSON object on each line", "the line is not JSON", TT_SPAN(""));
+        if (!add_object(in, value)) return false;
+    }
+    return true;
+}
+
+typedef struct {
+    tt_csv below;
+    size_t columns[COLUMNS], width;
+} header;
+
+static bool read_header(tt_csv csv, const struct format *format, header *out) {
+    size_t found[COLUMNS] = {0}, column = 0;
+    for (tt_csv_cell cell = {0}; !cell.ends_row; column++) {
+        if (!tt_csv_next(&csv, &cell)) return false;
+        if (cell.raw.len) out->width = column + 1;
+        for (size_t i = 0; i < COLUMNS; i++)
+            if (is_named(cell.raw, format->names[i])) found[i]++, out->columns[i] = column;
+    }
+    out->below = csv;
+    return found[TIME] == 1 && found[PROMPT] == 1 && found[OUTPUT] == 1;
+}
+
+static bool find_header(reader *in, header *out) {
+    tt_span rest = in->text;
+    for (int line = 0; line < MAX_LINES_ABOVE_HEADER && rest.len; line++, tt_span_cut(&rest, '\n'))
+        for (const char *separator = ",;\t|"; *separator; separator++)
+            for (in->format = formats; in->format < formats + TT_COUNT(formats); in->format++)
+                if (read_header((tt_csv){rest, *separator}, in->format, out)) return true;
+    return tt_fail(in->err, FORMATS,
+                   "%s has no header with one column each for the time and both token counts", in->name);
+}
+
+static bool read_table(reader *in) {
+    header head = {0};
+    if (!find_header(in, &head)) return false;
+    in->has_decimal_comma = head.below.separator != ',';
+    for (tt_csv csv = head.below; csv.rest.len;) {
+        tt_span cells[COLUMNS] = {{0}};
+        size_t column = 0, filled = 0;
+        in->row_start = csv.rest.ptr;
+        for (tt_csv_cell cell = {0}; !cell.ends_row; column++) {
+            if (!tt_csv_next(&csv, &cell))
+                return refuse(in, "close it", "a quote does not close", TT_SPAN(""));
+            if (cell.raw.len) filled = column + 1;
+            for (size_t i = 0; i < COLUMNS; i++)
+                if (head.columns[i] == column) cells[i] = cell.raw;
+        }
+        /* The header comes again where files were joined. */
+        if (!filled || is_named(cells[PROMPT], in->format->names[PROMPT])) continue;
+        if (filled > head.width)
+            return refuse(in, "quote any number that holds the separator",
+                          "the row has more cells than the header", TT_SPAN(""));
+        if (!add_row(in, cells, (tt_json){0})) return false;
+    }
+    return true;
+}
+
+/* Rows of one moment keep a fixed order, since qsort's differs between systems. */
+static int by_time(const void *left, const void *right) {
+    const tt_trace_row *a = left, *b = right;
+    if (a->at_us != b->at_us) return a->at_us < b->at_us ? -1 : 1;
+    if (a->first_block != b->first_block) return a->first_block < b->first_block ? -1 : 1;
+    return a->prompt_tokens != b->prompt_tokens ? a->prompt_tokens - b->prompt_tokens
+                                                : a->output_tokens - b->output_tokens;
+}
+
+bool tt_trace_parse(const char *name, tt_span bytes, tt_trace *trace, tt_error *err) {
+    tt_buf text = {0};
+    bool ok = tt_decode_text(name, bytes, &text, err);
+    reader in = {.name = name, .text = tt_buf_span(&text), .trace = trace, .err = err};
+    tt_span start = tt_span_trim(in.text);
+    ok = ok && (tt_span_starts(start, "{") || tt_span_starts(start, "[") ? read_json(&in) : read_table(&in));
+    tt_buf_free(&text);
+    if (!ok) return false;
+    if (!trace->count) return tt_fail(err, FORMATS, "%s holds no request with a prompt and an answer", name);
+    qsort(trace->rows, trace->count, sizeof *trace->rows, by_time);
+    for (size_t i = trace->count; i-- > 0;) trace->rows[i].at_us -= trace->rows[0].at_us;
+    return true;
+}
+
+bool tt_trace_load(const char *path, tt_trace *trace, tt_error *err) {
+    tt_buf bytes = {0};
+    bool ok = tt_read_file(path, TT_MAX_TRACE_MIB * TT_MIB, &bytes, err) &&
+              tt_trace_parse(path, tt_buf_span(&bytes), trace, err);
+    tt_buf_free(&bytes);
+    return ok;
+}
+
+void tt_trace_free(tt_trace *trace) {
+    free(trace->rows);
+    free(trace->blocks);
+    *trace = (tt_trace){0};
+}
+
+uint64_t tt_trace_hash(const tt_trace *trace) {
+    uint64_t hash = 0;
+    for (const tt_trace_row *row = trace->rows; row < trace->rows + trace->count; row++) {
+        hash = tt_mix(tt_mix(tt_mix(hash, row->at_us), row->prompt_tokens), row->output_tokens);
+        for (uint32_t i = 0; i < row->block_count; i++)
+            hash = tt_mix(hash, trace->blocks[row->first_block + i]);
+    }
+    return hash;
+}

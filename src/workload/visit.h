@@ -1,0 +1,34 @@
+/* One visit as it goes: its transcript, and which step comes next. No clock or socket. */
+#pragma once
+
+#include "workload/workload.h"
+
+typedef struct {
+    const tt_workload *workload;
+    int64_t index;
+    int64_t turn, step; /* from 0; steps count on through the turns */
+    int64_t branches;   /* the requests that this step sends at once */
+    bool publishes;     /* this step's answer is the one that the user reads */
+
+    int64_t turns, turn_steps, step_in_turn, earlier_branches;
+    tt_prompt history; /* its messages have no brackets around them */
+    tt_buf *answers;   /* of this step, by branch */
+} tt_visit;
+
+void tt_visit_begin(tt_visit *visit, const tt_workload *workload, int64_t index);
+void tt_visit_free(tt_visit *visit);
+/* Words one of this step's requests. `scratch` is reused memory. */
+void tt_visit_word(const tt_visit *visit, int64_t branch, tt_order *order, tt_prompt *prompt,
+                   tt_prompt *scratch);
+/* Whether another step follows, which needs this one's answers. */
+bool tt_visit_goes_on(const tt_visit *visit);
+void tt_visit_add_answer(tt_visit *visit, int64_t branch, tt_span text);
+/* Moves to the next step, and returns how long the tool or the user takes before it. */
+int64_t tt_visit_advance(tt_visit *visit, tt_prompt *scratch);
+
+typedef struct {
+    double requests, prompt_tokens, output_tokens;
+} tt_usage;
+
+/* Adds what a visit uses if every answer runs to its cap. */
+void tt_add_most_usage(const tt_workload *workload, int64_t index, tt_usage *usage);
