@@ -73,14 +73,14 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
 }
 
 static void decode(tt_json json, tt_event *event, tt_request *request) {
-    enum { EVENT, TEXT, TOKENS, KEYS };
-    static const char *const keys[KEYS] = {"event", "text", "tokens"};
+    enum { EVENT, TEXT, MESSAGE, TOKENS, KEYS };
+    static const char *const keys[KEYS] = {"event", "text", "message", "tokens"};
     tt_json values[KEYS];
     tt_json_pick(json, keys, KEYS, values);
     tt_driver_event kind = event_named(values[EVENT]);
     event->tokens_so_far = tt_json_count(values[TOKENS]);
     if (kind == TT_DRIVER_TOKEN) tt_json_text(values[TEXT], event->text);
-    if (kind == TT_DRIVER_ERROR) event->error = tt_json_get(json, "message");
+    if (kind == TT_DRIVER_ERROR) event->error = values[MESSAGE];
     if (kind != TT_DRIVER_DONE) return;
 
     event->finished = event->last = true;
