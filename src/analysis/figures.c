@@ -82,7 +82,8 @@ typedef struct {
 
 static bool ended_by_end_token(const tt_request *request) {
     tt_span finish = tt_span_of(request->finish);
-    return tt_span_is(finish, "stop") || tt_span_starts(finish, "eos");
+    return tt_span_is_nocase(finish, "stop") || tt_span_starts(finish, "eos") ||
+           tt_span_is(finish, "end_turn") || tt_span_is(finish, "completed");
 }
 
 static streamed streamed_of(const tt_request *request) {
@@ -96,7 +97,7 @@ static streamed streamed_of(const tt_request *request) {
         if (chunk->kind == TT_CHUNK_REASONING) reasoning_bytes += chunk->size_bytes;
     }
     if (result.counted) return result;
-    result.tokens = (double)tt_output_tokens(request);
+    result.tokens = request->hid_reasoning ? chunks : (double)tt_output_tokens(request);
     double answer_tokens = result.tokens - (double)request->reasoning_tokens;
     if (request->reasoning_tokens > 0 && answer_tokens > 0 && result.bytes > reasoning_bytes) {
         double shown_tokens = reasoning_bytes * answer_tokens / (result.bytes - reasoning_bytes);
@@ -123,7 +124,7 @@ static double first_chunk_tokens(const tt_request *request, streamed all) {
 }
 
 double tt_tpot_ms(const tt_request *request) {
-    if (request->chunk_count < 2) return NAN;
+    if (request->chunk_count < 2 || request->hid_reasoning) return NAN;
     streamed all = streamed_of(request);
     double later_tokens = all.tokens - first_chunk_tokens(request, all);
     int64_t span_us = request->chunks[request->chunk_count - 1].at_us - request->chunks[0].at_us;

@@ -46,7 +46,9 @@ static bool cap_was_ignored(const tt_protocol *protocol, const tt_request *reque
 static bool length_was_not_held(const tt_protocol *protocol, const tt_request *request) {
     if (!protocol->fixed_length) return false;
     if (request->output_tokens >= 0) return request->output_tokens < cap_of(protocol, request);
-    return strcmp(request->finish, "length") != 0 && strcmp(request->finish, "limit") != 0;
+    tt_span finish = tt_span_of(request->finish);
+    return !tt_span_is(finish, "length") && !tt_span_is(finish, "limit") &&
+           !tt_span_has_nocase(finish, "max_");
 }
 
 static bool sends_own_prompts(const tt_protocol *protocol) {
@@ -84,10 +86,15 @@ static bool only_reasoned(const tt_protocol *protocol, const tt_request *request
            isnan(tt_first_visible_ms(request));
 }
 
-typedef enum { CUT, OVER_CAP, SHORT, OTHER_MODEL, ONLY_REASONED, ALL_AT_ONCE, CACHED } sign;
+static bool hid_reasoning(const tt_protocol *protocol, const tt_request *request) {
+    (void)protocol;
+    return request->hid_reasoning;
+}
+
+typedef enum { CUT, OVER_CAP, SHORT, OTHER_MODEL, ONLY_REASONED, ALL_AT_ONCE, CACHED, UNSEEN_REASONING } sign;
 static bool (*const signs[TT_SIGNS])(const tt_protocol *, const tt_request *) = {
     prompt_was_cut, cap_was_ignored,  length_was_not_held, other_model_answered,
-    only_reasoned,  came_all_at_once, hit_the_cache};
+    only_reasoned,  came_all_at_once, hit_the_cache,       hid_reasoning};
 
 void tt_warnings_add(tt_warnings_tally *tally, const tt_protocol *protocol, const tt_request *measured) {
     for (size_t i = 0; i < TT_SIGNS; i++) {
@@ -135,6 +142,11 @@ static void warn_of_other_work(const tt_warnings_tally *tally, tt_summary *summa
              seen.first->served_model);
     if (look_for(summary, ONLY_REASONED, &seen))
         warn(summary, "only-reasoning", "%s answers ended before any visible text; raise --max-tokens",
+             seen.share);
+    if (look_for(summary, UNSEEN_REASONING, &seen))
+        warn(summary, "unseen-reasoning",
+             "%s answers reasoned unseen for an unknown share of their tokens, so they have no TPOT; go by "
+             "the gaps",
              seen.share);
     if (look_for(summary, ALL_AT_ONCE, &seen))
         warn(summary, "all-at-once",

@@ -4,7 +4,7 @@
 #include "analysis/summary.h"
 
 /* Fills the warnings of a summary whose figures are done. */
-enum { TT_SIGNS = 7 };
+enum { TT_SIGNS = 8 };
 
 /* How many measured requests show each sign, and the first that does, without its chunks. Start from {0}. */
 typedef struct {

@@ -157,9 +157,11 @@ bool tt_measurement_prepare(tt_measurement *measurement, tt_measurement_settings
     if (!check_session(self, err)) return false;
     for (size_t i = 0; i < count; i++) {
         if (!tt_target_identify(&self->targets[i], err)) return false;
-        if (settings->load.fixed_length && strcmp(self->targets[i].server.name, "ollama") == 0)
-            fputs("Ollama cannot hold an answer to a fixed length; the summary will tell if any fell short\n",
-                  stderr);
+        bool is_ollama = strcmp(self->targets[i].server.name, "ollama") == 0;
+        if (settings->load.fixed_length && (is_ollama || !self->targets[i].api->fixes_length))
+            fprintf(stderr,
+                    "%s cannot hold an answer to a fixed length; the summary will tell if any fell short\n",
+                    is_ollama ? "Ollama" : "this API");
     }
     return make_lanes(self, err);
 }

@@ -28,8 +28,8 @@ static void plan_scrapes(tt_session *session, tt_watch_plan *plan) {
     const tt_url *own = &target->route.url,
                  *url = session->settings->metrics_url ? &session->metrics_route.url : own;
     tt_span server = tt_span_of(target->server.name);
-    if (url == own &&
-        (tt_span_is(server, "ollama") || tt_span_is(server, "mlx") || tt_span_is(server, "lmstudio")))
+    if (url == own && (target->is_paid || tt_span_is(server, "ollama") || tt_span_is(server, "mlx") ||
+                       tt_span_is(server, "lmstudio")))
         return;
     if (url == own || !*url->path) {
         tt_buf_printf(&session->metrics_target, "%s/metrics%s", url == own ? target->root : "", url->query);

@@ -199,6 +199,7 @@ bool tt_target_parse(tt_target *target, const char *operand, const tt_target_set
                           .server = tt_server_blank(),
                           .api = settings->api ? tt_api_named(settings->api) : NULL};
     if (is_for_a_driver(operand, settings)) return tt_driver_target_parse(target, operand, err);
+    if (settings->target_count < 2 && !tt_check_no_driver_settings(&settings->driver, err)) return false;
     if (!split_operand(target, operand, err) || !parse_place(target, target->operand, err) ||
         !parse_route(&target->route, settings, err))
         return false;

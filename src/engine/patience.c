@@ -13,7 +13,8 @@ void tt_patience_note(tt_patience *patience, const tt_request *request, bool is_
         *patience = (tt_patience){.any_ok = true};
     if (request->outcome != TT_OUTCOME_FAILED) return;
     if (!patience->failures_in_a_row++) patience->failing_since_us = request->due_us;
-    bool is_hopeless = !patience->any_ok || request->error == TT_FAIL_UNREACHABLE;
+    bool is_hopeless =
+        !patience->any_ok || request->error == TT_FAIL_UNREACHABLE || request->error == TT_FAIL_DRIVER;
     if (request->warmup || (is_open_loop && !is_hopeless)) return;
     /* One long request that fails is not yet a pattern. */
     bool fails_slowly = patience->failures_in_a_row >= (patience->any_ok ? MAX_FAILURES_AT_START : 2) &&

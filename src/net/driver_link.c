@@ -93,7 +93,7 @@ static void on_line(void *context, const tt_driver_line *line, tt_span text) {
 }
 
 static void fail(tt_link *link, const tt_driver *driver) {
-    tt_link_fail(link, TT_FAIL_CUT, "%s", tt_buf_text(&driver->fault));
+    tt_link_fail(link, TT_FAIL_DRIVER, "%s", tt_buf_text(&driver->fault));
 }
 
 static void on_output(evutil_socket_t fd, short what, void *context) {

@@ -22,7 +22,8 @@
     X(NOT_STREAMED, "not-streamed", "turn streaming on in the server or its proxy, and check --api") \
     X(MALFORMED, "malformed", "check that --api, the port and the scheme fit this server") \
     X(TOO_LARGE, "too-large", "the limits are in docs/limits.md; check what answers at this URL") \
-    X(CLIENT, "client", "lower -c, or raise this machine's limit on open files (ulimit -n)") \
+    X(DRIVER, "driver", "read the runtime's words; if memory ran out, lower --context or -c") \
+    X(CLIENT, "client", "lower -c or --rate; or raise ulimit -n, or net.ipv4.ip_local_port_range for ports") \
     X(BLOCKED, "blocked", "try another prompt, or change the service's filters with --extra")
 // clang-format on
 

@@ -46,6 +46,7 @@ const tt_field tt_request_fields[] = {
     FIELD(prefix_bytes, COUNT),
     FIELD(repeated_bytes, COUNT),
     FIELD(truncated, FLAG),
+    FIELD(hid_reasoning, FLAG),
     FIELD(served_model, TEXT),
     FIELD(server_load_us, COUNT),
     FIELD(server_prefill_us, COUNT),

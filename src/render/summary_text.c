@@ -22,6 +22,11 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
         tt_buf_printf(&text, "The first token comes in %s, then %s tokens a second%s.",
                       MS(summary->ttft_ms.p50), NUMBER(summary->decode_tokens_per_s.p50),
                       endings[summary->gaps.smoothness]);
+    } else if (summary->gaps.ms.p50 > 0) {
+        tt_buf_printf(&text, "The first token comes in %s, then a chunk every %s%s.",
+                      MS(summary->ttft_ms.p50), MS(summary->gaps.ms.p50), endings[summary->gaps.smoothness]);
+    } else if (summary->protocol->awaited) {
+        tt_buf_printf(&text, "The whole answer comes in %s.", MS(summary->ttlt_ms.p50));
     } else if (summary->gaps.blurred) {
         tt_buf_printf(&text, "The answer comes within %s.", MS(summary->ttlt_ms.p50));
     } else {
@@ -206,7 +211,7 @@ static void add_machine(const tt_summary *summary, tt_screen *screen) {
     if (*machine->governor) tt_add_part(&parts, "%s governor", machine->governor);
     if (parts.len && tt_protocol_is_library(summary->protocol))
         tt_buf_puts(&parts, " (where your code ran)");
-    else if (parts.len)
+    else if (parts.len && strcmp(summary->protocol->transport, "driver") != 0)
         tt_buf_puts(&parts, local ? " (client; server on loopback)" : " (the client, not the server)");
     tt_screen_parts(screen, TT_PLAIN, "machine", &parts);
 }

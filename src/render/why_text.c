@@ -26,9 +26,12 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_buf cost = {0};
     if (diagnosis->finding_count) add_cost(diagnosis, top, &cost);
     if (!diagnosis->finding_count) {
-        tt_screen_row(screen, TT_STRONG, NULL,
-                      diagnosis->ok ? "No cause found: nothing that was watched cost this run much time."
-                                    : "No request finished, so there is nothing to explain.");
+        tt_screen_row(
+            screen, TT_STRONG, NULL,
+            diagnosis->ok && diagnosis->run->protocols->awaited
+                ? "Answers that came whole do not show where their time went; run again without --no-stream."
+            : diagnosis->ok ? "No cause found: nothing that was watched cost this run much time."
+                            : "No request finished, so there is nothing to explain.");
     } else if (top->cause == &tt_cause_client_overload) {
         tt_screen_row(screen, TT_STRONG, NULL, "%s could not keep up, so doubt all that follows.",
                       tt_protocol_is_library(&diagnosis->run->protocols[0]) ? "Your code"
@@ -170,7 +173,7 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
 
 void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
     if (!diagnosis->finding_count) {
-        tt_screen_row(screen, TT_GOOD, "cause", "none found");
+        if (!diagnosis->run->protocols->awaited) tt_screen_row(screen, TT_GOOD, "cause", "none found");
         return;
     }
     const tt_finding *top = diagnosis->findings;

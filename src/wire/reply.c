@@ -309,7 +309,7 @@ void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, 
     if (!request->error) request->outcome = TT_OUTCOME_OK;
     /* Some gateways fill the usage with zeros when they have no count. */
     if (request->chunk_count && request->output_tokens == 0) request->output_tokens = TT_UNKNOWN;
-    if (count_hides_reasoning(reply)) request->output_tokens = TT_UNKNOWN;
+    request->hid_reasoning = count_hides_reasoning(reply);
     if (request->prompt_tokens == 0) request->prompt_tokens = TT_UNKNOWN;
     if (reply->answer.len) {
         tt_buf masked = {0};
