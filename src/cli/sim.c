@@ -3,12 +3,13 @@
 #include "cli/commands.h"
 #include "sim/server.h"
 
-enum { DEFAULT_PORT = 8400 };
+enum { DEFAULT_PORT = 8400, MAX_SLOTS = 1000000, MAX_CACHE_TOKENS = 100000000 };
 
 typedef struct {
     tt_sim_config config;
     int64_t port;
     tt_words faults;
+    tt_batch_design batch;
 } settings;
 
 static const tt_option options[] = {
@@ -25,11 +26,47 @@ static const tt_option options[] = {
     {"model", 0, TT_OPT_TEXT, offsetof(settings, config.model), "NAME",
      "the name to list; any name is served (sim)"},
     {"fault", 0, TT_OPT_WORDS, offsetof(settings, faults), "SPEC", "misbehave as listed below; repeatable"},
+    {"slots", 0, TT_OPT_COUNT, offsetof(settings, batch.slots), "N",
+     "serve this many at once; the rest queue", 1, MAX_SLOTS},
+    {"gap-per-stream", 0, TT_OPT_DURATION, offsetof(settings, batch.per_stream_us), "D",
+     "added to a step by each further stream"},
+    {"gap-per-1k", 0, TT_OPT_DURATION, offsetof(settings, batch.per_thousand_context_us), "D",
+     "added by each 1,000 tokens of context"},
+    {"prefill-rate", 0, TT_OPT_COUNT, offsetof(settings, batch.prefill_tokens_per_s), "N",
+     "prompt tokens a second; every stream waits", 1, INT32_MAX},
+    {"prefill-chunk", 0, TT_OPT_COUNT, offsetof(settings, batch.prefill_chunk), "N",
+     "the most prompt tokens in one step (all)", 1, INT32_MAX},
+    {"prefix-cache", 0, TT_OPT_COUNT, offsetof(settings, batch.cache_tokens), "N",
+     "keep this many tokens of earlier contexts", TT_SIM_BLOCK_TOKENS, MAX_CACHE_TOKENS},
+    {"load-time", 0, TT_OPT_DURATION, offsetof(settings, batch.load_us), "D",
+     "the first request waits for the model to load"},
+    {"sleep-after", 0, TT_OPT_DURATION, offsetof(settings, batch.sleep_after_us), "D",
+     "unload it after so long with no request"},
     {"truth", 0, TT_OPT_TEXT, offsetof(settings, config.truth_path), "FILE",
      "log when each chunk was really written"},
     {"force", 0, TT_OPT_FLAG, offsetof(settings, config.overwrite), NULL, "overwrite the truth log"},
     {0},
 };
+
+static bool complete_batch(settings *given, tt_error *err) {
+    tt_batch_design *batch = &given->batch;
+    tt_sim_script *script = &given->config.script;
+    if (memcmp(batch, &(tt_batch_design){0}, sizeof *batch) == 0) return true;
+    if (TT_MAX(batch->per_stream_us, batch->per_thousand_context_us) > TT_SIM_MAX_WAIT_US)
+        return tt_fail(err, "give a shorter wait", "--gap-per-stream and --gap-per-1k can be at most 1h");
+    if (batch->prefill_chunk && !batch->prefill_tokens_per_s)
+        return tt_fail(err, "add --prefill-rate, or leave it out",
+                       "--prefill-chunk needs a prefill that takes time");
+    for (size_t i = 0; i < script->fault_count; i++)
+        if (script->faults[i].kind == TT_FAULT_BUFFER)
+            return tt_fail(err, "use tokens-per-chunk=N, or leave out the server's options",
+                           "--fault buffer cannot go with a batching server");
+    batch->setup_us = script->ttft_us;
+    batch->step_us = script->gap_us;
+    script->ttft_us = script->gap_us = 0;
+    given->config.batch = batch;
+    return true;
+}
 
 static bool complete_config(settings *given, tt_error *err) {
     tt_sim_script *script = &given->config.script;
@@ -42,7 +79,7 @@ static bool complete_config(settings *given, tt_error *err) {
     script->fault_count = given->faults.count;
     for (size_t i = 0; i < script->fault_count; i++)
         if (!tt_fault_parse(tt_span_of(given->faults.items[i]), &script->faults[i], err)) return false;
-    return true;
+    return complete_batch(given, err);
 }
 
 static void announce(const char *url) {
@@ -69,8 +106,12 @@ const tt_command tt_command_sim = {
     .operands = "",
     .summary = "Serve a simulated model whose timing is known.",
     .examples = "  tokentail sim --port 8400 --ttft 300ms --gap 25ms\n"
-                "  tokentail sim --port 0 --fault stall=400ms,at=25 --truth truth.jsonl\n",
-    .details = "Faults. Add ,every=N to hit only every Nth request. Tokens count from 1, and\n"
+                "  tokentail sim --port 0 --fault stall=400ms,at=25 --truth truth.jsonl\n"
+                "  tokentail sim --slots 4 --gap-per-stream 2ms --prefill-rate 2000\n",
+    .details = "Any option from --slots to --sleep-after makes it a batching server, whose\n"
+               "requests share each step, and which has /metrics.\n"
+               "\n"
+               "Faults. Add ,every=N to hit only every Nth request. Tokens count from 1, and\n"
                "without at= a fault falls in the middle of the answer.\n"
                "  stall=400ms,at=25       wait longer before that token; each=N repeats it\n"
                "  error,at=10             send an error in place of that token\n"

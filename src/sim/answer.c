@@ -1,8 +1,11 @@
 #include "sim/answer.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "net/url.h"
+#include "sim/metrics.h"
+#include "sim/words.h"
 
 /* A buffer lets go early at this size, as a real one does when it is full. */
 enum { MAX_WRITE_BYTES = 32 * 1024 };
@@ -57,7 +60,11 @@ static const char *read_call(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_
     if (route.model.len) tt_url_decode(route.model, call->model, sizeof call->model);
     call->query = tt_span_skip(request.head->target, path_of(request.head->target).len);
     call->wish.streamed = route.streams;
-    return answer->dialect->read_request(call);
+    if (stage->batch && !tt_span_is(tt_json_get(call->body, "cache_prompt").raw, "false"))
+        call->prompt.max_blocks = stage->batch->cache.capacity;
+    const char *problem = answer->dialect->read_request(call);
+    if (!problem || call->prompt.tokens) call->prompt_tokens = call->prompt.tokens;
+    return problem;
 }
 
 static void start_truth(tt_sim_answer *answer, int64_t number, const tt_http_head *head) {
@@ -85,6 +92,21 @@ static void add_role(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_reply *r
     answer->wrote_role = true;
 }
 
+static void join_batch(tt_sim_answer *answer, tt_sim_stage *stage, void *owner) {
+    tt_sim_call *call = &answer->call;
+    const tt_sim_plan *plan = &call->plan;
+    /* The next turn's prompt holds this answer, but not its reasoning. */
+    if (call->prompt.max_blocks && !plan->reasoning_tokens) {
+        tt_sim_add_tokens(empty_scratch(stage), plan, 1, plan->tokens_before_end);
+        tt_sim_read_text(&call->prompt, tt_buf_span(&stage->scratch));
+    }
+    answer->sequence = tt_alloc(1, sizeof *answer->sequence);
+    *answer->sequence =
+        (tt_sequence){call->prompt_tokens, tt_sim_last_token(plan), call->prompt.blocks, owner};
+    call->prompt.blocks = (tt_sim_blocks){0};
+    tt_batch_join(stage->batch, answer->sequence, answer->received_us);
+}
+
 static void begin_generating(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_request request,
                              tt_sim_route route, tt_sim_reply *reply) {
     const tt_sim_dialect *dialect = answer->dialect;
@@ -105,6 +127,7 @@ static void begin_generating(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_
     answer->has_more = true;
     answer->step = tt_sim_step_after(&call->plan, (tt_sim_step){0});
     call->first_token_us = TT_UNKNOWN;
+    if (stage->batch) join_batch(answer, stage, request.owner);
     if (dialect->write_event_start) dialect->write_event_start(&call->event_start, call);
     if (!call->plan.streamed) return;
     if (!dialect->head_waits_for_output) open_stream(answer, reply);
@@ -117,13 +140,16 @@ void tt_sim_answer_begin(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_requ
     tt_sim_route route = tt_sim_route_of(path);
     const tt_sim_dialect *dialect = answer->dialect = route.dialect;
     const tt_sim_page *page = tt_sim_page_of(dialect, path);
-    bool generates = route.generates;
+    bool generates = route.generates, reads = tt_span_is(method, "GET") || tt_span_is(method, "HEAD");
     answer->received_us = request.received_us;
     if (tt_span_is(method, "OPTIONS")) {
         tt_sim_reply_preflight(reply, request.head);
     } else if (generates && tt_span_is(method, "POST")) {
         begin_generating(answer, stage, request, route, reply);
-    } else if (page && (tt_span_is(method, "GET") || tt_span_is(method, "HEAD"))) {
+    } else if (stage->batch && reads && tt_span_is(path, "/metrics")) {
+        tt_sim_write_metrics(stage->batch, empty_scratch(stage));
+        tt_sim_reply_text(reply, tt_buf_span(&stage->scratch));
+    } else if (page && reads) {
         page->write(empty_scratch(stage), stage->model);
         tt_sim_reply_json(reply, 200, "", tt_buf_span(&stage->scratch));
     } else if (page || generates) {
@@ -165,13 +191,30 @@ static void write_ending(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
     }
 }
 
+int64_t tt_sim_answer_due_us(const tt_sim_answer *answer) {
+    const tt_sequence *sequence = answer->sequence;
+    if (!sequence) return answer->received_us + answer->step.due_us;
+    size_t token = (size_t)(answer->step.kind == TT_STEP_OUTPUT ? answer->step.last_token : sequence->tokens);
+    return token <= sequence->made ? sequence->made_us[token - 1] + answer->step.due_us : TT_SIM_NEVER;
+}
+
+/* The first token may have been held; it counts as made on time, plus however late this write is. */
+static void note_first_token(tt_sim_answer *answer, int64_t late_us) {
+    tt_sim_call *call = &answer->call;
+    call->first_token_us = tt_sim_token_due_us(&call->plan, 1) + late_us;
+    if (!answer->sequence) return;
+    const tt_batch_account *account = &answer->sequence->account;
+    call->load_us = account->load_us;
+    call->waited_us = account->load_us + account->queue_us;
+    call->cached_tokens = account->cached_tokens;
+    call->first_token_us += call->waited_us + account->prefill_us;
+}
+
 void tt_sim_answer_advance(tt_sim_answer *answer, tt_sim_stage *stage, int64_t now_us, tt_sim_reply *reply) {
     tt_sim_call *call = &answer->call;
-    int64_t due_us = answer->step.due_us;
+    int64_t due_us = tt_sim_answer_due_us(answer);
     call->elapsed_us = now_us - answer->received_us;
-    /* The first token may have been held; it counts as made on time, plus however late this write is. */
-    if (call->first_token_us == TT_UNKNOWN)
-        call->first_token_us = tt_sim_token_due_us(&call->plan, 1) + call->elapsed_us - due_us;
+    if (call->first_token_us == TT_UNKNOWN) note_first_token(answer, now_us - due_us);
     if (call->plan.streamed && answer->dialect->needs_role && !answer->wrote_role)
         add_role(answer, stage, reply);
     while (answer->step.kind == TT_STEP_OUTPUT) {
@@ -182,7 +225,8 @@ void tt_sim_answer_advance(tt_sim_answer *answer, tt_sim_stage *stage, int64_t n
         answer->step = tt_sim_step_after(&call->plan, step);
         /* The ending shares the last token's write: on its own, it would move that token's receive stamp. */
         bool shares_write = call->plan.buffer_us || answer->step.kind != TT_STEP_OUTPUT;
-        if (!shares_write || answer->step.due_us != due_us || reply->bytes.len >= MAX_WRITE_BYTES) return;
+        if (!shares_write || tt_sim_answer_due_us(answer) != due_us || reply->bytes.len >= MAX_WRITE_BYTES)
+            return;
     }
     write_ending(answer, stage, reply);
 }
@@ -197,9 +241,16 @@ void tt_sim_answer_wrote(tt_sim_answer *answer, size_t sent_bytes, int64_t befor
     }
 }
 
-tt_truth_entry *tt_sim_answer_end(tt_sim_answer *answer, const char *outcome) {
+tt_truth_entry *tt_sim_answer_end(tt_sim_answer *answer, tt_sim_stage *stage, const char *outcome,
+                                  int64_t now_us) {
     tt_truth_entry *truth = answer->truth;
     if (truth) truth->outcome = outcome;
+    if (answer->sequence) {
+        if (truth) truth->was_batched = true, truth->account = answer->sequence->account;
+        tt_batch_leave(stage->batch, answer->sequence, now_us);
+        free(answer->sequence);
+    }
+    free(answer->call.prompt.blocks.hashes);
     tt_buf_free(&answer->call.event_start);
     *answer = (tt_sim_answer){0};
     return truth;

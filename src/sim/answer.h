@@ -9,6 +9,7 @@
 typedef struct {
     const tt_sim_script *script;
     const char *model;
+    tt_batch *batch; /* where set, it makes the tokens, and the script adds only its faults */
     bool keeps_truth;
     int64_t request_count;
     tt_buf scratch;
@@ -23,12 +24,14 @@ typedef struct {
     bool has_more, stream_is_open, wrote_role;
     const char *outcome;   /* of a generating request, should its reply be written whole */
     tt_truth_entry *truth; /* or NULL */
+    tt_sequence *sequence; /* in the stage's batch, or NULL */
 } tt_sim_answer;
 
 typedef struct {
     const tt_http_head *head;
     tt_span body; /* must outlive the answer */
     int64_t received_us, received_wall_us;
+    void *owner; /* whom the batch tells of its tokens */
 } tt_sim_request;
 
 /* Routes a whole request, and adds to `reply` what goes out at once. */
@@ -38,13 +41,13 @@ void tt_sim_answer_begin(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_requ
 void tt_sim_answer_reject(tt_sim_stage *stage, tt_span target, int status, const char *message,
                           tt_sim_reply *reply);
 
-/* While `has_more`: when the next write is due, and what it holds. */
-static inline int64_t tt_sim_answer_due_us(const tt_sim_answer *answer) {
-    return answer->received_us + answer->step.due_us;
-}
+/* While `has_more`: when the next write is due (TT_SIM_NEVER until the batch has made it), and what it holds.
+ */
+int64_t tt_sim_answer_due_us(const tt_sim_answer *answer);
 void tt_sim_answer_advance(tt_sim_answer *answer, tt_sim_stage *stage, int64_t now_us, tt_sim_reply *reply);
 
 /* Stamps the chunks that a write completed. `sent_bytes` of the reply's bytes have now gone. */
 void tt_sim_answer_wrote(tt_sim_answer *answer, size_t sent_bytes, int64_t before_us, int64_t after_us);
 /* Empties `answer`, and hands over its line of the truth log, if it has one. */
-tt_truth_entry *tt_sim_answer_end(tt_sim_answer *answer, const char *outcome);
+tt_truth_entry *tt_sim_answer_end(tt_sim_answer *answer, tt_sim_stage *stage, const char *outcome,
+                                  int64_t now_us);

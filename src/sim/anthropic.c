@@ -1,7 +1,6 @@
 /* Anthropic's Messages. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static const char *read_request(tt_sim_call *call) {
     enum { MESSAGES, SYSTEM, STREAM, CAP, STOPS, THINKING, TOOLS, CHOICE, KEY_COUNT };
@@ -10,11 +9,10 @@ static const char *read_request(tt_sim_call *call) {
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     tt_json last = tt_sim_last(found[MESSAGES]);
-    call->prompt_tokens = tt_sim_count_messages(found[MESSAGES]);
-    if (call->prompt_tokens == TT_UNKNOWN || !tt_json_is_set(last))
+    tt_sim_read_content(&call->prompt, found[SYSTEM]);
+    if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) || !tt_json_is_set(last))
         return "messages must be an array of at least one message";
     if (!tt_json_is_set(found[CAP])) return "max_tokens is required";
-    call->prompt_tokens += tt_sim_count_content(found[SYSTEM]);
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.forbids_thinking = tt_json_equals(tt_json_get(found[THINKING], "type"), "disabled");
     if (!tt_json_equals(tt_json_get(found[CHOICE], "type"), "none") &&
@@ -33,8 +31,9 @@ static void open_message(tt_buf *out, const char *key, const tt_sim_call *call) 
 
 static void put_usage(tt_buf *out, const tt_sim_call *call, bool is_final) {
     tt_json_open(out, "usage", '{');
-    tt_json_put_count(out, "input_tokens", call->prompt_tokens);
-    tt_buf_puts(out, ",\"cache_creation_input_tokens\":0,\"cache_read_input_tokens\":0");
+    tt_json_put_count(out, "input_tokens", call->prompt_tokens - call->cached_tokens);
+    tt_json_put_count(out, "cache_creation_input_tokens", 0);
+    tt_json_put_count(out, "cache_read_input_tokens", call->cached_tokens);
     tt_json_put_count(out, "output_tokens", is_final ? call->plan.tokens : 1);
     if (is_final) {
         tt_json_open(out, "output_tokens_details", '{');

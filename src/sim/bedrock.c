@@ -1,7 +1,6 @@
 /* Bedrock's Converse and ConverseStream. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 #include "wire/event_stream.h"
 
 static const char *read_request(tt_sim_call *call) {
@@ -10,10 +9,9 @@ static const char *read_request(tt_sim_call *call) {
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     tt_json last = tt_sim_last(found[MESSAGES]);
-    call->prompt_tokens = tt_sim_count_messages(found[MESSAGES]);
-    if (call->prompt_tokens == TT_UNKNOWN || !tt_json_is_set(last))
+    tt_sim_read_content(&call->prompt, found[SYSTEM]);
+    if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) || !tt_json_is_set(last))
         return "messages must be an array of at least one message";
-    call->prompt_tokens += tt_sim_count_content(found[SYSTEM]);
     if (!tt_json_is_set(tt_json_get(tt_json_first(tt_json_get(last, "content")), "toolResult")))
         tt_sim_offer_tool(call,
                           tt_json_get(tt_json_first(tt_json_get(found[TOOLS], "tools")), "toolSpec.name"));
@@ -51,7 +49,8 @@ static void put_stop_reason(tt_buf *out, const tt_sim_call *call) {
 
 static void put_totals(tt_buf *out, const tt_sim_call *call) {
     tt_json_open(out, "usage", '{');
-    tt_json_put_count(out, "inputTokens", call->prompt_tokens);
+    tt_json_put_count(out, "inputTokens", call->prompt_tokens - call->cached_tokens);
+    if (call->cached_tokens) tt_json_put_count(out, "cacheReadInputTokens", call->cached_tokens);
     tt_json_put_count(out, "outputTokens", call->plan.tokens);
     tt_json_put_count(out, "totalTokens", call->prompt_tokens + call->plan.tokens);
     tt_buf_puts(out, "},\"metrics\":{");

@@ -34,6 +34,7 @@ struct tt_sim_connection {
     tt_http_parser parser;
     tt_buf body;
     tt_sim_answer answer;
+    bool awaits_batch;
     tt_sim_reply reply; /* written up to `sent_bytes` */
     size_t sent_bytes;
     size_t held_bytes;
@@ -57,8 +58,34 @@ static bool fits_in_memory(tt_sim_connection *conn) {
     return !grew || held <= SMALL_BYTES || conn->clients->held_bytes <= MAX_HELD_BYTES;
 }
 
+static void time_batch(tt_sim_clients *clients) {
+    if (clients->batch_timer && clients->batch.next_us != TT_SIM_NEVER)
+        wait_for(clients->batch_timer, TT_MAX(clients->batch.next_us - tt_now_us(), 0));
+}
+
+static void on_batch_timer(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    tt_sim_clients *clients = context;
+    tt_batch_advance(&clients->batch, tt_now_us());
+    time_batch(clients);
+}
+
+static void on_token(void *owner) {
+    tt_sim_connection *conn = owner;
+    if (conn->awaits_batch) event_active(conn->timer, EV_TIMEOUT, 0);
+    conn->awaits_batch = false;
+}
+
+bool tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design) {
+    clients->batch = tt_batch_new(design, on_token);
+    clients->stage.batch = &clients->batch;
+    clients->batch_timer = evtimer_new(clients->loop, on_batch_timer, clients);
+    return clients->batch_timer != NULL;
+}
+
 static void end_answer(tt_sim_connection *conn, const char *outcome) {
-    tt_truth_entry *entry = tt_sim_answer_end(&conn->answer, outcome);
+    tt_truth_entry *entry = tt_sim_answer_end(&conn->answer, &conn->clients->stage, outcome, tt_now_us());
+    time_batch(conn->clients);
     /* Serving on would leave a benchmark with a log that only looks whole. */
     if (entry && !tt_truth_add(conn->clients->truth, entry)) event_base_loopbreak(conn->clients->loop);
 }
@@ -129,8 +156,9 @@ static verdict take_body(tt_sim_connection *conn, tt_span piece) {
 }
 
 static verdict take_request(tt_sim_connection *conn) {
-    tt_sim_request request = {&conn->parser.head, tt_buf_span(&conn->body), tt_now_us(), tt_wall_us()};
+    tt_sim_request request = {&conn->parser.head, tt_buf_span(&conn->body), tt_now_us(), tt_wall_us(), conn};
     tt_sim_answer_begin(&conn->answer, &conn->clients->stage, request, &conn->reply);
+    time_batch(conn->clients);
     return start_answering(conn);
 }
 
@@ -173,7 +201,10 @@ static verdict write_answer(tt_sim_connection *conn) {
         verdict flushed = flush(conn);
         if (flushed != GO_ON) return flushed;
         if (!conn->answer.has_more) return finish_reply(conn);
-        int64_t now_us = tt_now_us(), early_us = tt_sim_answer_due_us(&conn->answer) - now_us;
+        int64_t now_us = tt_now_us(), due_us = tt_sim_answer_due_us(&conn->answer),
+                early_us = due_us - now_us;
+        conn->awaits_batch = due_us == TT_SIM_NEVER;
+        if (conn->awaits_batch) return WAIT;
         if (early_us > 0 || writes == WRITES_PER_TURN) {
             wait_for(conn->timer, TT_MAX(early_us, 0));
             return WAIT;
@@ -261,4 +292,6 @@ void tt_sim_connections_close(tt_sim_clients *clients) {
         next = conn->next;
         destroy(conn, "cut");
     }
+    if (clients->batch_timer) event_free(clients->batch_timer);
+    tt_batch_free(&clients->batch);
 }

@@ -3,6 +3,7 @@
 
 #include "sim/answer.h"
 
+struct event;
 struct event_base;
 typedef struct tt_sim_connection tt_sim_connection;
 
@@ -13,7 +14,12 @@ typedef struct {
     tt_truth *truth; /* or NULL */
     tt_sim_connection *first;
     size_t held_bytes;
+    tt_batch batch;
+    struct event *batch_timer;
 } tt_sim_clients;
+
+/* From now on a batching server makes the tokens. False where it cannot be set up. */
+bool tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design);
 
 /* Takes over `fd`. The connection frees itself when it ends. */
 void tt_sim_connection_open(tt_sim_clients *clients, int fd);

@@ -3,6 +3,7 @@
 
 #include "base/json_scan.h"
 #include "sim/pacing.h"
+#include "sim/prompt.h"
 #include "wire/api.h"
 
 enum { TT_SIM_MAX_MODEL_BYTES = 255 };
@@ -11,7 +12,8 @@ enum { TT_SIM_MAX_MODEL_BYTES = 255 };
 typedef struct {
     tt_json body;
     char model[TT_SIM_MAX_MODEL_BYTES + 1];
-    int64_t prompt_tokens;
+    tt_sim_prompt prompt;
+    int64_t prompt_tokens; /* TT_UNKNOWN until the request has been read */
     tt_span query;
     bool wants_usage;
     tt_json tool, stop; /* the name of the tool to call, and the first stop sequence that the text holds */
@@ -20,8 +22,10 @@ typedef struct {
     tt_sim_plan plan;
     int64_t received_wall_us;
     int64_t first_token_us, elapsed_us; /* as they really fell, since the request was whole */
-    tt_buf event_start;                 /* what every event of the stream starts with */
-    int64_t event_count;                /* for a dialect that numbers them */
+    int64_t load_us, waited_us;         /* before its prefill: for the model, and in all */
+    int64_t cached_tokens;
+    tt_buf event_start;  /* what every event of the stream starts with */
+    int64_t event_count; /* for a dialect that numbers them */
 } tt_sim_call;
 
 /* A GET route. */

@@ -1,7 +1,6 @@
 /* Gemini's generateContent, on its own routes and on Vertex's. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static const char *read_request(tt_sim_call *call) {
     enum { CONTENTS, SYSTEM, CONFIG, TOOLS, TOOL_CONFIG, KEY_COUNT };
@@ -14,9 +13,9 @@ static const char *read_request(tt_sim_call *call) {
         return "contents must be an array of at least one turn";
     if (call->wish.streamed && !tt_span_has_nocase(call->query, "alt=sse"))
         return "the sim streams only with ?alt=sse";
-    call->prompt_tokens = tt_sim_count_content(tt_json_get(found[SYSTEM], "parts"));
+    tt_sim_read_content(&call->prompt, tt_json_get(found[SYSTEM], "parts"));
     for (tt_json_walk turns = tt_json_enter(found[CONTENTS]); tt_json_next(&turns);)
-        call->prompt_tokens += tt_sim_count_content(tt_json_get(turns.value, "parts"));
+        tt_sim_read_content(&call->prompt, tt_json_get(turns.value, "parts"));
     /* The service takes either spelling of a field, and its Python SDK uses both. */
     call->wish.forbids_thinking = tt_json_count(tt_json_get(thinking, "thinkingBudget")) == 0 ||
                                   tt_json_count(tt_json_get(thinking, "thinking_budget")) == 0;
@@ -61,6 +60,7 @@ static void put_reply(tt_buf *out, const tt_sim_call *call, int64_t first, int64
     if (finished) tt_json_put_text(out, "finishReason", call->plan.hits_cap ? "MAX_TOKENS" : "STOP");
     tt_buf_puts(out, "}],\"usageMetadata\":{");
     tt_json_put_count(out, "promptTokenCount", call->prompt_tokens);
+    if (call->cached_tokens) tt_json_put_count(out, "cachedContentTokenCount", call->cached_tokens);
     if (made > thoughts) tt_json_put_count(out, "candidatesTokenCount", made - thoughts);
     if (thoughts) tt_json_put_count(out, "thoughtsTokenCount", thoughts);
     tt_json_put_count(out, "totalTokenCount", call->prompt_tokens + made);

@@ -1,7 +1,6 @@
 /* llama-server's own /completion. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static const char *read_request(tt_sim_call *call) {
     enum { PROMPT, STREAM, N_PREDICT, MAX_TOKENS, IGNORE_EOS, KEY_COUNT };
@@ -10,7 +9,7 @@ static const char *read_request(tt_sim_call *call) {
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     if (!tt_json_is_string(found[PROMPT]) && !tt_json_is_array(found[PROMPT]))
         return "prompt must be a string or an array";
-    call->prompt_tokens = tt_sim_count_content(found[PROMPT]);
+    tt_sim_read_content(&call->prompt, found[PROMPT]);
     int64_t cap = TT_UNKNOWN;
     if (!tt_sim_read_integer(found[tt_json_is_set(found[N_PREDICT]) ? N_PREDICT : MAX_TOKENS], &cap))
         return "n_predict must be a whole number";
@@ -52,12 +51,14 @@ static void put_rates(tt_buf *out, const char *per_token_key, const char *per_se
 }
 
 static void put_timings(tt_buf *out, const tt_sim_call *call) {
-    int64_t decode_us = call->elapsed_us - call->first_token_us;
+    int64_t decode_us = call->elapsed_us - call->first_token_us,
+            prefill_us = call->first_token_us - call->waited_us,
+            new_tokens = call->prompt_tokens - call->cached_tokens;
     tt_json_open(out, "timings", '{');
-    tt_json_put_count(out, "cache_n", 0);
-    tt_json_put_count(out, "prompt_n", call->prompt_tokens);
-    tt_json_put_number(out, "prompt_ms", tt_ms(call->first_token_us));
-    put_rates(out, "prompt_per_token_ms", "prompt_per_second", call->prompt_tokens, call->first_token_us);
+    tt_json_put_count(out, "cache_n", call->cached_tokens);
+    tt_json_put_count(out, "prompt_n", new_tokens);
+    tt_json_put_number(out, "prompt_ms", tt_ms(prefill_us));
+    put_rates(out, "prompt_per_token_ms", "prompt_per_second", new_tokens, prefill_us);
     tt_json_put_count(out, "predicted_n", call->plan.tokens);
     tt_json_put_number(out, "predicted_ms", tt_ms(decode_us));
     /* The first token comes out of the prefill, so the decode time spans one step fewer. */

@@ -3,7 +3,6 @@
 
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 enum { NS_PER_US = 1000 };
 
@@ -17,8 +16,8 @@ static const char *read_request(tt_sim_call *call) {
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     if (!tt_json_has_text(found[MODEL])) return "model is required";
-    call->prompt_tokens = tt_json_is_set(found[MESSAGES]) ? tt_sim_count_messages(found[MESSAGES]) : 0;
-    if (call->prompt_tokens == TT_UNKNOWN) return "messages must be an array of messages";
+    if (tt_json_is_set(found[MESSAGES]) && !tt_sim_read_messages(&call->prompt, found[MESSAGES]))
+        return "messages must be an array of messages";
     int64_t cap = 0;
     if (!tt_sim_read_integer(tt_json_get(found[OPTIONS], "num_predict"), &cap))
         return "num_predict must be a whole number";
@@ -84,8 +83,9 @@ static void close_last_event(tt_buf *out, const tt_sim_call *call) {
     tt_json_put_text(out, "done_reason", only_loads ? "load" : call->plan.hits_cap ? "length" : "stop");
     if (!only_loads) {
         put_unless_zero(out, "total_duration", call->elapsed_us * NS_PER_US);
+        put_unless_zero(out, "load_duration", call->load_us * NS_PER_US);
         put_unless_zero(out, "prompt_eval_count", call->prompt_tokens);
-        put_unless_zero(out, "prompt_eval_duration", call->first_token_us * NS_PER_US);
+        put_unless_zero(out, "prompt_eval_duration", (call->first_token_us - call->waited_us) * NS_PER_US);
         put_unless_zero(out, "eval_count", call->plan.tokens);
         put_unless_zero(out, "eval_duration", (call->elapsed_us - call->first_token_us) * NS_PER_US);
     }

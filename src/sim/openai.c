@@ -1,7 +1,6 @@
 /* OpenAI chat and plain completions, with the extras that vLLM and llama-server take on those routes. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static const char *read_settings(tt_sim_call *call) {
     enum { STREAM, OPTIONS, OLD_CAP, NEW_CAP, MIN_TOKENS, IGNORE_EOS, EFFORT, STOP, KEY_COUNT };
@@ -25,8 +24,8 @@ static const char *read_chat(tt_sim_call *call) {
     static const char *const keys[] = {"messages", "tools", "tool_choice"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
-    call->prompt_tokens = tt_sim_count_messages(found[MESSAGES]);
-    if (call->prompt_tokens == TT_UNKNOWN || !tt_json_is_set(tt_json_first(found[MESSAGES])))
+    if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) ||
+        !tt_json_is_set(tt_json_first(found[MESSAGES])))
         return "messages must be an array of at least one message";
     if (tt_json_is_set(found[TOOLS]) && !tt_json_equals(found[CHOICE], "none") &&
         !tt_json_equals(tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool"))
@@ -37,7 +36,7 @@ static const char *read_chat(tt_sim_call *call) {
 static const char *read_plain(tt_sim_call *call) {
     tt_json prompt = tt_json_get(call->body, "prompt");
     if (!tt_json_is_string(prompt) && !tt_json_is_array(prompt)) return "prompt must be a string or an array";
-    call->prompt_tokens = tt_sim_count_content(prompt);
+    tt_sim_read_content(&call->prompt, prompt);
     return read_settings(call);
 }
 
@@ -120,7 +119,9 @@ static void put_usage(tt_buf *out, const tt_sim_call *call) {
     tt_json_put_count(out, "prompt_tokens", call->prompt_tokens);
     tt_json_put_count(out, "completion_tokens", call->plan.tokens);
     tt_json_put_count(out, "total_tokens", call->prompt_tokens + call->plan.tokens);
-    tt_json_put_raw(out, "prompt_tokens_details", TT_SPAN("{\"cached_tokens\":0}"));
+    tt_json_open(out, "prompt_tokens_details", '{');
+    tt_json_put_count(out, "cached_tokens", call->cached_tokens);
+    tt_json_close(out, '}');
     tt_json_open(out, "completion_tokens_details", '{');
     tt_json_put_count(out, "reasoning_tokens", call->plan.reasoning_tokens);
     tt_buf_puts(out, "}}");

@@ -45,9 +45,11 @@ static void choose_ending(tt_sim_plan *plan) {
         plan->ending = fault->kind == TT_FAULT_ERROR ? TT_STEP_ERROR : TT_STEP_CUT;
         plan->tokens_before_end = token_of(fault, plan) - 1;
     }
-    /* A failure comes when the token that it replaces would have; a finish comes with the last token. */
-    int64_t last = plan->tokens_before_end + (plan->ending != TT_STEP_FINISH);
-    plan->end_us = tt_sim_token_due_us(plan, TT_MAX(last, 1));
+    plan->end_us = tt_sim_token_due_us(plan, tt_sim_last_token(plan));
+}
+
+int64_t tt_sim_last_token(const tt_sim_plan *plan) {
+    return TT_MAX(plan->tokens_before_end + (plan->ending != TT_STEP_FINISH), 1);
 }
 
 tt_sim_plan tt_sim_plan_answer(const tt_sim_script *script, int64_t request, tt_sim_wish wish) {

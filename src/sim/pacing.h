@@ -43,6 +43,8 @@ typedef struct {
 } tt_sim_plan;
 
 tt_sim_plan tt_sim_plan_answer(const tt_sim_script *script, int64_t request, tt_sim_wish wish);
+/* The token that the ending comes with: the last, or the one that a failure replaces. */
+int64_t tt_sim_last_token(const tt_sim_plan *plan);
 /* When a token, counted from 1, is made. It depends on no earlier write, so lateness never adds up. */
 int64_t tt_sim_token_due_us(const tt_sim_plan *plan, int64_t token);
 

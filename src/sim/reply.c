@@ -39,11 +39,20 @@ static void open_head(tt_sim_reply *reply, int status) {
     if (reply->closes) tt_buf_puts(&reply->bytes, "Connection: close\r\n");
 }
 
+static void add_body(tt_sim_reply *reply, const char *type, tt_span body) {
+    tt_buf_printf(&reply->bytes, "Content-Type: %s\r\nContent-Length: %zu\r\n\r\n", type, body.len);
+    if (!reply->omits_body) tt_buf_add(&reply->bytes, body);
+}
+
 void tt_sim_reply_json(tt_sim_reply *reply, int status, const char *headers, tt_span json) {
     open_head(reply, status);
-    tt_buf_printf(&reply->bytes, "%sContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n", headers,
-                  json.len);
-    if (!reply->omits_body) tt_buf_add(&reply->bytes, json);
+    tt_buf_puts(&reply->bytes, headers);
+    add_body(reply, "application/json", json);
+}
+
+void tt_sim_reply_text(tt_sim_reply *reply, tt_span text) {
+    open_head(reply, 200);
+    add_body(reply, "text/plain; version=0.0.4", text);
 }
 
 static bool is_printable(tt_span text) {

@@ -1,7 +1,6 @@
 /* OpenAI's Responses. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 /* The words of each kind of output item. */
 typedef struct {
@@ -41,10 +40,12 @@ static const char *read_request(tt_sim_call *call) {
                                        "reasoning", "tools",        "tool_choice"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
-    call->prompt_tokens = tt_json_is_string(found[INPUT]) ? tt_sim_count_content(found[INPUT])
-                                                          : tt_sim_count_messages(found[INPUT]);
-    if (call->prompt_tokens == TT_UNKNOWN) return "input must be a string or an array of items";
-    call->prompt_tokens += tt_sim_count_content(found[INSTRUCTIONS]);
+    tt_sim_read_content(&call->prompt, found[INSTRUCTIONS]);
+    if (tt_json_is_string(found[INPUT])) {
+        tt_sim_read_content(&call->prompt, found[INPUT]);
+    } else if (!tt_sim_read_messages(&call->prompt, found[INPUT])) {
+        return "input must be a string or an array of items";
+    }
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.forbids_thinking = tt_json_equals(tt_json_get(found[THINKING], "effort"), "none");
     call->wish.hides_thinking = !tt_json_is_set(tt_json_get(found[THINKING], "summary"));
@@ -88,7 +89,9 @@ static void put_item(tt_buf *out, const char *key, const tt_sim_call *call, item
 static void put_usage(tt_buf *out, const tt_sim_call *call) {
     tt_json_open(out, "usage", '{');
     tt_json_put_count(out, "input_tokens", call->prompt_tokens);
-    tt_json_put_raw(out, "input_tokens_details", TT_SPAN("{\"cached_tokens\":0,\"cache_write_tokens\":0}"));
+    tt_json_open(out, "input_tokens_details", '{');
+    tt_json_put_count(out, "cached_tokens", call->cached_tokens);
+    tt_buf_puts(out, ",\"cache_write_tokens\":0}");
     tt_json_put_count(out, "output_tokens", call->plan.tokens);
     tt_json_put_count(out, "total_tokens", call->prompt_tokens + call->plan.tokens);
     tt_json_open(out, "output_tokens_details", '{');

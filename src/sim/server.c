@@ -49,7 +49,8 @@ static bool fail_loop(tt_error *err) {
 
 static bool start(server *sim, const tt_sim_config *config, tt_error *err) {
     struct event_base *loop = sim->clients.loop = new_loop();
-    if (!loop) return fail_loop(err);
+    if (!loop || (config->batch && !tt_sim_clients_batch(&sim->clients, config->batch)))
+        return fail_loop(err);
     sim->listener =
         tt_listen(loop, config->host, config->port, (tt_listen_hooks){on_accepted, on_paused, sim}, err);
     if (!sim->listener) return false;

@@ -1,6 +1,7 @@
 /* A streaming server whose timing is known. */
 #pragma once
 
+#include "sim/batch.h"
 #include "sim/pacing.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     const char *truth_path; /* or NULL */
     bool overwrite;
     tt_sim_script script;
+    const tt_batch_design *batch; /* or NULL, and requests never meet */
     /* Called once, when connections and signals can be taken. */
     void (*ready)(const char *url);
 } tt_sim_config;

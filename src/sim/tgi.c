@@ -1,13 +1,12 @@
 /* Text Generation Inference's own routes. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static const char *read_request(tt_sim_call *call) {
     tt_json inputs = tt_json_get(call->body, "inputs"), parameters = tt_json_get(call->body, "parameters");
     if (!tt_json_is_string(inputs)) return "inputs must be a string";
     if (tt_json_number(tt_json_get(parameters, "temperature")) <= 0) return "temperature must be above 0";
-    call->prompt_tokens = tt_sim_count_content(inputs);
+    tt_sim_read_content(&call->prompt, inputs);
     call->wants_usage = tt_json_is_true(tt_json_get(parameters, "details"));
     tt_sim_read_stops(call, tt_json_get(parameters, "stop"));
     return tt_sim_read_cap(call, tt_json_get(parameters, "max_new_tokens"));

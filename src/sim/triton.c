@@ -1,7 +1,6 @@
 /* Triton's generate routes, with the names of its vLLM backend. */
 #include "base/json_write.h"
 #include "sim/dialect.h"
-#include "sim/words.h"
 
 static tt_json parameter(const tt_sim_call *call, const char *name) {
     tt_json value = tt_json_get(tt_json_get(call->body, "parameters"), name);
@@ -13,7 +12,7 @@ static const char *read_request(tt_sim_call *call) {
     if (!tt_json_is_string(input)) return "text_input must be a string";
     if (call->wish.streamed && !tt_json_is_true(parameter(call, "stream")))
         return "the sim's generate_stream needs \"stream\":true";
-    call->prompt_tokens = tt_sim_count_content(input);
+    tt_sim_read_content(&call->prompt, input);
     call->wish.ignore_eos = tt_json_is_true(parameter(call, "ignore_eos"));
     call->wants_usage = tt_json_is_true(parameter(call, "return_num_output_tokens"));
     tt_sim_read_stops(call, parameter(call, "stop"));

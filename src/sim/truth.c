@@ -50,6 +50,12 @@ static void format_line(tt_buf *out, const tt_truth_entry *entry) {
     tt_json_put_text(out, "outcome", entry->outcome);
     tt_json_put_count(out, "prompt_tokens", entry->prompt_tokens);
     tt_json_put_count(out, "output_tokens", output_tokens);
+    if (entry->was_batched) {
+        tt_json_put_count(out, "cached_tokens", entry->account.cached_tokens);
+        tt_json_put_count(out, "load_us", entry->account.load_us);
+        tt_json_put_count(out, "queue_us", entry->account.queue_us);
+        tt_json_put_count(out, "prefill_us", entry->account.prefill_us);
+    }
     put_column(out, "written_us", entry, offsetof(tt_truth_chunk, written_us));
     put_column(out, "returned_us", entry, offsetof(tt_truth_chunk, returned_us));
     put_column(out, "tokens", entry, offsetof(tt_truth_chunk, tokens));

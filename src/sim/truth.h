@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "sim/batch.h"
 
 enum { TT_TRUTH_MAX_ID_BYTES = 256 };
 
@@ -15,6 +16,8 @@ typedef struct {
 typedef struct tt_truth_entry tt_truth_entry;
 struct tt_truth_entry {
     int64_t request, received_us, prompt_tokens;
+    bool was_batched;
+    tt_batch_account account;
     const char *api, *outcome; /* static text */
     char id[TT_TRUTH_MAX_ID_BYTES + 1];
     tt_truth_chunk *chunks; /* owned */

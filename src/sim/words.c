@@ -1,7 +1,5 @@
 #include "sim/words.h"
 
-#include <ctype.h>
-
 static const char *const answer_tokens[] = {
     " This",   " answer",  " comes",  " from",   " a",     " simulated", " model",   ",",        " so",
     " it",     " says",    " the",    " same",   " thing", " whatever",  " you",     " ask",     ".",
@@ -63,44 +61,4 @@ tt_json tt_sim_find_stop(tt_json stops, tt_sim_wish *wish) {
     tt_buf_free(&text);
     tt_buf_free(&stop);
     return found;
-}
-
-int64_t tt_sim_count_tokens(tt_span text) {
-    int64_t count = 0;
-    bool in_word = false;
-    for (size_t i = 0; i < text.len; i++) {
-        unsigned char byte = (unsigned char)text.ptr[i];
-        bool is_letter = byte >= 0x80 || isalnum(byte);
-        count += is_letter ? !in_word : !tt_is_space(text.ptr[i]);
-        in_word = is_letter;
-    }
-    return count;
-}
-
-static int64_t count_string(tt_json string) {
-    tt_buf text = {0};
-    tt_json_text(string, &text);
-    int64_t count = tt_sim_count_tokens(tt_buf_span(&text));
-    tt_buf_free(&text);
-    return count;
-}
-
-int64_t tt_sim_count_content(tt_json content) {
-    if (!tt_json_is_array(content)) return count_string(content);
-    int64_t count = 0;
-    for (tt_json_walk parts = tt_json_enter(content); tt_json_next(&parts);) {
-        tt_json part = tt_json_is_object(parts.value) ? tt_json_get(parts.value, "text") : parts.value;
-        count += tt_json_count(part) != TT_UNKNOWN ? 1 : count_string(part);
-    }
-    return count;
-}
-
-int64_t tt_sim_count_messages(tt_json messages) {
-    if (!tt_json_is_array(messages)) return TT_UNKNOWN;
-    int64_t count = 0;
-    for (tt_json_walk walk = tt_json_enter(messages); tt_json_next(&walk);) {
-        if (!tt_json_is_object(walk.value)) return TT_UNKNOWN;
-        count += tt_sim_count_content(tt_json_get(walk.value, "content"));
-    }
-    return count;
 }

@@ -93,7 +93,7 @@ static void converse(tt_sim_script script, const char *fault, int64_t cap, tt_ra
         now_us = tt_sim_answer_due_us(&answer);
     }
     end(broke);
-    tt_sim_answer_end(&answer, "");
+    tt_sim_answer_end(&answer, &stage, "", 0);
     tt_http_free(&parser);
     tt_buf_free(&path);
     tt_buf_free(&sent.bytes);

@@ -31,7 +31,7 @@ static void advance(scene *play, int64_t elapsed_us) {
 }
 
 static void end(scene *play) {
-    tt_truth_entry *entry = tt_sim_answer_end(&play->answer, "ok");
+    tt_truth_entry *entry = tt_sim_answer_end(&play->answer, &play->stage, "ok", 0);
     free(entry->chunks);
     free(entry);
     tt_buf_free(&play->stage.scratch);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "sim/prompt.h"
 #include "sim/words.h"
 
 /* 100 ms to the first token, then 10 ms gaps. `specs` are faults with spaces between them. */
@@ -123,22 +124,39 @@ TEST(the_longest_schedule_does_not_overflow) {
                      TT_SIM_MAX_WAIT_US * TT_SIM_MAX_TOKENS * (TT_SIM_MAX_FAULTS + 1));
 }
 
+static int64_t count_tokens(tt_span text) {
+    tt_sim_prompt prompt = {0};
+    tt_sim_read_text(&prompt, text);
+    return prompt.tokens;
+}
+
+static int64_t count_content(tt_json content) {
+    tt_sim_prompt prompt = {0};
+    tt_sim_read_content(&prompt, content);
+    return prompt.tokens;
+}
+
+static int64_t count_messages(tt_json messages) {
+    tt_sim_prompt prompt = {0};
+    return tt_sim_read_messages(&prompt, messages) ? prompt.tokens : TT_UNKNOWN;
+}
+
 TEST(an_answer_counts_as_many_tokens_as_it_was_made_of) {
     tt_buf text = {0};
     tt_sim_add_tokens(&text, &(tt_sim_plan){0}, 1, 500);
-    assert_int_equal(tt_sim_count_tokens(tt_buf_span(&text)), 500);
+    assert_int_equal(count_tokens(tt_buf_span(&text)), 500);
     tt_buf_free(&text);
 }
 
 TEST(prompts_count_words_and_punctuation) {
-    assert_int_equal(tt_sim_count_tokens(TT_SPAN(" Why, caf\xc3\xa9s?!\n42 ")), 6);
+    assert_int_equal(count_tokens(TT_SPAN(" Why, caf\xc3\xa9s?!\n42 ")), 6);
     tt_json messages;
     tt_json_parse(TT_SPAN("[{\"content\":\"a\\nb\"},{\"content\":[{\"text\":\"c.\"},{\"image\":1}]},{}]"),
                   &messages);
-    assert_int_equal(tt_sim_count_messages(messages), 4);
+    assert_int_equal(count_messages(messages), 4);
     tt_json_parse(TT_SPAN("[17,4,\"a b\"]"), &messages);
-    assert_int_equal(tt_sim_count_content(messages), 4);
-    assert_int_equal(tt_sim_count_messages(messages), TT_UNKNOWN);
+    assert_int_equal(count_content(messages), 4);
+    assert_int_equal(count_messages(messages), TT_UNKNOWN);
 }
 
 RUN_TESTS(T(tokens_follow_the_ttft_by_whole_gaps), T(a_stall_shifts_every_later_token),

@@ -1,0 +1,7 @@
+/* The batching server's /metrics, under vLLM's names so that any tool reads it. */
+#pragma once
+
+#include "base/buf.h"
+#include "sim/batch.h"
+
+void tt_sim_write_metrics(const tt_batch *batch, tt_buf *out);

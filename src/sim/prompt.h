@@ -1,0 +1,19 @@
+/* A prompt as the sim takes it in: one token for each word and each mark of punctuation. */
+#pragma once
+
+#include "base/json_scan.h"
+#include "sim/prefix_cache.h"
+
+/* Start from {0}. Read its parts in the order in which a model would. */
+typedef struct {
+    int64_t tokens;
+    size_t max_blocks; /* to note for the prefix cache */
+    tt_sim_blocks blocks;
+    uint64_t hash;
+} tt_sim_prompt;
+
+void tt_sim_read_text(tt_sim_prompt *prompt, tt_span text);
+/* A JSON string, or an array of strings, token ids and {"text"} parts. */
+void tt_sim_read_content(tt_sim_prompt *prompt, tt_json content);
+/* False unless they are an array of objects. */
+bool tt_sim_read_messages(tt_sim_prompt *prompt, tt_json messages);
