@@ -3,78 +3,128 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/presets.h"
 #include "base/say.h"
 
-#define STATISTIC(name)                                                                                      \
-    { #name, offsetof(tt_distribution, name) }
+#define STATISTIC(name, value)                                                                               \
+    { value, offsetof(tt_distribution, name) }
 static const struct {
-    const char *name;
+    double value;
     size_t offset;
-} statistics[] = {STATISTIC(p90), STATISTIC(mean), STATISTIC(p50),
-                  STATISTIC(p95), STATISTIC(p99),  STATISTIC(max)};
-enum { P90 };
+} statistics[] = {STATISTIC(mean, TT_MEAN), STATISTIC(p50, 0.5),  STATISTIC(p90, 0.9),
+                  STATISTIC(p95, 0.95),     STATISTIC(p99, 0.99), STATISTIC(max, 1)};
 
-static const char *const latency_names[TT_LATENCIES] = {"ttft", "first_visible", "gap", "tpot", "ttlt"};
-
+/* The names that the summary and the manual use for the same things. */
 static const struct {
     const char *name;
-    tt_limit limits[2];
-} presets[] = {
-    {"chat", {{TT_TTFT, P90, 300}, {TT_TTLT, P90, 8000, 500}}},
-    {"completion", {{TT_TTFT, P90, 200}, {TT_TTLT, P90, 1000, 100}}},
-    {"review", {{TT_TTFT, P90, 1000}, {TT_TTLT, P90, 15000, 1500}}},
-    {"drafting", {{TT_TTFT, P90, 2000}, {TT_TTLT, P90, 60000}}},
-    {"local", {{TT_TTFT, P90, 500}, {TT_TPOT, P90, 120}}},
-    {"batch"},
-};
-
-static const tt_limit *preset_named(tt_span name) {
-    for (size_t i = 0; i < TT_COUNT(presets); i++)
-        if (tt_span_is_nocase(name, presets[i].name)) return presets[i].limits;
-    return NULL;
-}
+    tt_metric metric;
+} synonyms[] = {
+    {"time_to_publish", TT_PUBLISH}, {"error_rate", TT_ERRORS}, {"output_tokens_per_s", TT_THROUGHPUT}};
 
 bool tt_is_preset(tt_span name) {
-    return preset_named(name) != NULL;
+    tt_budget preset;
+    return tt_preset_named(name, &preset);
 }
 
+/* A limit that the user wrote on errors or throughput takes the place of a preset's, which is only a default.
+ */
 static bool add_limit(tt_budget *budget, tt_limit limit, tt_error *err) {
+    bool has_default = limit.measure.metric == TT_ERRORS || limit.measure.metric == TT_THROUGHPUT;
+    for (tt_limit *old = budget->limits; has_default && old < budget->limits + budget->count; old++) {
+        if (old->measure.metric != limit.measure.metric || !(old->is_preset || limit.is_preset)) continue;
+        if (old->is_preset) *old = limit;
+        return true;
+    }
     if (budget->count == TT_MAX_LIMITS)
         return tt_fail(err, "keep the tightest of each", "the budget has over %d limits", TT_MAX_LIMITS);
     budget->limits[budget->count++] = limit;
     return true;
 }
 
-static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
-    const tt_limit *preset = preset_named(text);
-    if (preset)
-        return preset->most_ms == 0 ||
-               (add_limit(budget, preset[0], err) && add_limit(budget, preset[1], err));
-    tt_span bound = text, statistic = tt_span_cut(&bound, '<'),
-            latency = tt_span_trim(tt_span_cut(&statistic, '.'));
-    tt_limit limit = {0};
-    int64_t most_us = 0;
-    if (!bound.len)
+static tt_metric metric_named(tt_span typed) {
+    char name[32];
+    tt_span_copy(name, sizeof name, typed);
+    for (char *c = name; *c; c++)
+        if (*c == '-' || *c == ' ') *c = '_';
+    for (size_t i = 0; i < TT_COUNT(synonyms); i++)
+        if (tt_span_is_nocase(tt_span_of(name), synonyms[i].name)) return synonyms[i].metric;
+    tt_metric metric = TT_TTFT;
+    while (metric < TT_METRICS && !tt_span_is_nocase(tt_span_of(name), tt_metric_name(metric))) metric++;
+    return metric;
+}
+
+bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
+    tt_span statistic = text, name = tt_span_trim(tt_span_cut(&statistic, '.'));
+    *measure = (tt_measure){metric_named(name)};
+    if (measure->metric == TT_METRICS || measure->metric == TT_LENGTH)
         return tt_fail(err,
-                       "give limits such as 'ttft.p95<300ms,gap.p99<80ms', a file of them, or chat, "
-                       "completion, review, drafting, local or batch",
-                       "'%.*s' is no limit, preset or file", TT_SPAN_ARGS(tt_span_head(text, 60)));
-    while (limit.latency < TT_LATENCIES && !tt_span_is_nocase(latency, latency_names[limit.latency]))
-        limit.latency++;
-    if (limit.latency == TT_LATENCIES)
-        return tt_fail(err, "use ttft, first_visible, gap, tpot or ttlt", "a budget cannot limit '%.*s'",
-                       TT_SPAN_ARGS(latency));
-    while (limit.statistic < TT_COUNT(statistics) &&
-           !tt_span_is_nocase(tt_span_trim(statistic), statistics[limit.statistic].name))
-        limit.statistic++;
-    if (limit.statistic == TT_COUNT(statistics))
-        return tt_fail(err, "put .mean, .p50, .p90, .p95, .p99 or .max after the name",
-                       "'%.*s' names no statistic", TT_SPAN_ARGS(text));
-    if (!tt_parse_duration(tt_span_skip(bound, tt_span_starts(bound, "=")), &most_us) || !most_us)
-        return tt_fail(err, "give a duration with its unit and a point for decimals, such as 300ms or 1.5s",
-                       "'%.*s' has no duration", TT_SPAN_ARGS(text));
-    limit.most_ms = tt_ms(most_us);
-    return add_limit(budget, limit, err);
+                       "use ttft, first_visible, gap, tpot, ttlt, publish, tail_ratio, errors or throughput",
+                       "there is no metric '%.*s'", TT_SPAN_ARGS(tt_span_head(name, 60)));
+    if (!tt_metric_has_statistic(measure->metric))
+        return !statistic.len || tt_fail(err, "give the name alone", "%s is one figure, with no statistic",
+                                         tt_metric_name(measure->metric));
+    for (size_t i = 0; i < TT_COUNT(statistics); i++) {
+        measure->statistic = statistics[i].value;
+        if (tt_span_is_nocase(tt_span_trim(statistic), tt_statistic_name(measure->statistic).text))
+            return true;
+    }
+    return tt_fail(err, "put .mean, .p50, .p90, .p95, .p99 or .max after the name",
+                   "'%.*s' names no statistic", TT_SPAN_ARGS(text));
+}
+
+static bool parse_bound(tt_span text, tt_span bound, tt_limit *limit, tt_error *err) {
+    int64_t most_us = 0;
+    switch (limit->measure.metric) {
+    case TT_SMOOTHNESS:
+        return tt_fail(err, "write smooth alone, or limit tail_ratio", "smooth takes no number");
+    case TT_ERRORS:
+        return (tt_parse_share(bound, &limit->bound) && limit->bound < 1) ||
+               tt_fail(err, "give a share under 100%, such as 1% or 0.01, or 0 for none",
+                       "'%.*s' has no share", TT_SPAN_ARGS(text));
+    case TT_TAIL_RATIO:
+        return (tt_parse_number(bound, &limit->bound) && limit->bound >= 1) ||
+               tt_fail(err, "give a number from 1, such as 3", "'%.*s' has no ratio", TT_SPAN_ARGS(text));
+    case TT_THROUGHPUT:
+        bound.len -= tt_span_ends(bound, "/s") ? 2 : 0;
+        return tt_parse_number(tt_span_trim(bound), &limit->bound) ||
+               tt_fail(err, "give output tokens a second, such as throughput>500", "'%.*s' has no rate",
+                       TT_SPAN_ARGS(text));
+    default:
+        if (!tt_parse_duration(bound, &most_us) || !most_us)
+            return tt_fail(err,
+                           "give a duration with its unit and a point for decimals, such as 300ms or 1.5s",
+                           "'%.*s' has no duration", TT_SPAN_ARGS(text));
+        limit->bound = tt_ms(most_us);
+        return true;
+    }
+}
+
+static bool add_preset(tt_budget *budget, const tt_budget *preset, tt_error *err) {
+    budget->is_mlperf |= preset->is_mlperf;
+    for (size_t i = 0; i < preset->count; i++)
+        if (!add_limit(budget, preset->limits[i], err)) return false;
+    return true;
+}
+
+static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
+    tt_budget preset;
+    if (tt_preset_named(text, &preset)) return add_preset(budget, &preset, err);
+    if (metric_named(text) == TT_SMOOTHNESS)
+        return add_limit(budget, (tt_limit){{TT_SMOOTHNESS}, TT_UNEVEN_RATIO}, err);
+    bool is_least = !memchr(text.ptr, '<', text.len);
+    tt_span bound = text, name = tt_span_trim(tt_span_cut(&bound, is_least ? '>' : '<'));
+    tt_limit limit = {0};
+    if (!bound.len)
+        return tt_fail(
+            err,
+            "give limits such as 'ttft.p95<300ms,gap.p99<80ms', a file of them, or chat, completion, "
+            "review, drafting, local, batch, mlperf-server or mlperf-interactive",
+            "'%.*s' is no limit, preset or file", TT_SPAN_ARGS(tt_span_head(text, 60)));
+    if (!tt_measure_parse(name, &limit.measure, err)) return false;
+    if (is_least != (limit.measure.metric == TT_THROUGHPUT))
+        return tt_fail(err, "throughput takes >, and all else <", "'%.*s' is no limit", TT_SPAN_ARGS(text));
+    bound = tt_span_trim(tt_span_skip(bound, tt_span_starts(bound, "=")));
+    return parse_bound(text, bound, &limit, err) && add_limit(budget, limit, err);
 }
 
 bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err) {
@@ -103,24 +153,32 @@ static tt_distribution projected_ttlt_ms(const tt_summary *summary, int64_t toke
     return tt_distribution_take(&samples);
 }
 
+static double value_in(const tt_distribution *distribution, double statistic) {
+    for (size_t i = 0; i < TT_COUNT(statistics); i++)
+        if (statistics[i].value == statistic)
+            return *(const double *)((const char *)distribution + statistics[i].offset);
+    return NAN;
+}
+
 void tt_budget_misses(const tt_budget *budget, const tt_summary *summary, tt_miss misses[TT_LATENCIES]) {
     const tt_distribution *measured[TT_LATENCIES] = {&summary->ttft_ms, &summary->first_visible_ms,
                                                      &summary->gaps.ms, &summary->tpot_ms, &summary->ttlt_ms};
     memset(misses, 0, TT_LATENCIES * sizeof *misses);
     for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++) {
+        tt_measure measure = limit->measure;
+        if (measure.metric >= TT_LATENCIES) continue;
         bool is_projected =
-            limit->tokens && summary->ok && summary->output_tokens / summary->ok < limit->tokens;
+            measure.tokens && summary->ok && summary->output_tokens / summary->ok < measure.tokens;
         tt_distribution ms =
-            is_projected ? projected_ttlt_ms(summary, limit->tokens) : *measured[limit->latency];
-        double value_ms = *(const double *)((const char *)&ms + statistics[limit->statistic].offset);
-        tt_miss *miss = &misses[limit->latency];
-        if (!(value_ms - limit->most_ms > miss->over_ms)) continue;
-        *miss = (tt_miss){value_ms - limit->most_ms, is_projected, limit->most_ms};
+            is_projected ? projected_ttlt_ms(summary, measure.tokens) : *measured[measure.metric];
+        double value_ms = value_in(&ms, measure.statistic);
+        tt_miss *miss = &misses[measure.metric];
+        if (!(value_ms - limit->bound > miss->over_ms)) continue;
+        *miss = (tt_miss){value_ms - limit->bound, is_projected, limit->bound};
         char projection[48] = "";
         if (is_projected)
-            snprintf(projection, sizeof projection, ", projected to %.12s tokens,", COUNT(limit->tokens));
-        snprintf(miss->words, sizeof miss->words, "%s.%s%s is %.16s against a limit of %.16s",
-                 latency_names[limit->latency], statistics[limit->statistic].name, projection, MS(value_ms),
-                 MS(limit->most_ms));
+            snprintf(projection, sizeof projection, ", projected to %.12s tokens,", COUNT(measure.tokens));
+        snprintf(miss->words, sizeof miss->words, "%.18s%.36s is %.16s against a limit of %.16s",
+                 tt_measure_name(measure).text, projection, MS(value_ms), MS(limit->bound));
     }
 }

@@ -1,23 +1,27 @@
-/* Limits on a run's latencies, as a preset or as "ttft.p95<300ms,gap.p99<80ms". */
+/* Limits on a run's figures, as a preset or as "ttft.p95<300ms,gap.p99<80ms". analysis/check.h judges them.
+ */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/metric.h"
 #include "base/error.h"
 
 enum { TT_MAX_LIMITS = 32 };
+/* The most that the tail ratio of a smooth run can be. */
+#define TT_UNEVEN_RATIO 3.0
 
-typedef enum { TT_TTFT, TT_FIRST_VISIBLE, TT_GAP, TT_TPOT, TT_TTLT, TT_LATENCIES } tt_latency;
+/* One of the first TT_LATENCIES metrics. */
+typedef tt_metric tt_latency;
 
 typedef struct {
-    tt_latency latency;
-    size_t statistic;
-    double most_ms;
-    int64_t tokens; /* of a preset's TTLT: the answer's length that it allows for; else 0 */
+    tt_measure measure;
+    double bound; /* the most, in the metric's unit; of throughput, the least */
+    bool is_preset;
 } tt_limit;
 
 typedef struct {
     tt_limit limits[TT_MAX_LIMITS];
     size_t count;
+    bool is_mlperf; /* it holds one of MLPerf's presets */
 } tt_budget;
 
 /* By how much a latency is over its limit; 0 where it is not. */
@@ -28,8 +32,10 @@ typedef struct {
     char words[120];
 } tt_miss;
 
-/* A preset's name, or limits that stand apart by commas, semicolons or lines, with # comments. */
+/* Presets and limits that stand apart by commas, semicolons or lines, with # comments. */
 bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err);
 bool tt_is_preset(tt_span name);
+/* A measure's name alone, such as "ttft.p95" or "throughput". */
+bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err);
 /* The worst miss of each latency, by the run's own figures, with no interval. */
 void tt_budget_misses(const tt_budget *budget, const tt_summary *summary, tt_miss misses[TT_LATENCIES]);

@@ -7,10 +7,18 @@
 
 typedef enum {
     TT_EXIT_OK = 0,
+    TT_EXIT_MISSED = 1, /* a budget missed, or a regression */
     TT_EXIT_INPUT = 2,  /* bad usage or input */
     TT_EXIT_TARGET = 3, /* requests failed, or the target was unreachable */
     TT_EXIT_UNDECIDED = 4,
 } tt_exit;
+
+/* Where both apply. The order is 2, 3, 1, 4. */
+static inline tt_exit tt_graver_exit(tt_exit a, tt_exit b) {
+    static const int gravity[] = {
+        [TT_EXIT_UNDECIDED] = 1, [TT_EXIT_MISSED] = 2, [TT_EXIT_TARGET] = 3, [TT_EXIT_INPUT] = 4};
+    return gravity[a] >= gravity[b] ? a : b;
+}
 
 typedef struct {
     tt_exit code;

@@ -2,19 +2,16 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/say.h"
+#include "cli/budget_argument.h"
 #include "cli/plan.h"
 #include "cli/report.h"
 #include "cli/session.h"
 #include "experiment/probes.h"
 #include "os/clock.h"
 #include "record/run_file.h"
-#include "workload/encoding.h"
-
-enum { MAX_BUDGET_FILE_BYTES = 1 << 20 };
 
 typedef struct {
     tt_target_settings target;
@@ -32,18 +29,6 @@ typedef struct {
     tt_target target;
     tt_session session;
 } why_state;
-
-static bool load_budget(const char *argument, tt_budget *budget, tt_error *err) {
-    if (tt_is_preset(tt_span_of(argument)) || access(argument, F_OK) != 0)
-        return tt_budget_parse(tt_span_of(argument), budget, err);
-    tt_buf bytes = {0}, text = {0};
-    bool ok = tt_read_file(argument, MAX_BUDGET_FILE_BYTES, &bytes, err) &&
-              tt_decode_text(argument, tt_buf_span(&bytes), &text, err) &&
-              tt_budget_parse(tt_buf_span(&text), budget, err);
-    tt_buf_free(&bytes);
-    tt_buf_free(&text);
-    return ok;
-}
 
 static void idle(int64_t idle_us) {
     if (!idle_us) return;
@@ -105,7 +90,7 @@ static bool experiment(why_state *state, tt_error *err) {
 static tt_exit explain(why_state *state, tt_error *err) {
     const settings *chosen = &state->chosen;
     const char *operand = state->operands.items[0];
-    if (chosen->budget && !load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
+    if (chosen->budget && !tt_load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_run_load(chosen->baseline, &state->baseline, err)) return TT_EXIT_INPUT;
     bool is_live = tt_names_a_target(operand) && !tt_is_regular_file(operand);
     if (is_live && chosen->baseline && !*state->baseline.protocols[0].probe) {

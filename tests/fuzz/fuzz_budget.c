@@ -11,13 +11,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     }
     for (size_t i = 0; i < budget.count; i++)
-        if (!(budget.limits[i].most_ms > 0)) abort();
+        if (!(budget.limits[i].bound >= 0)) abort();
     tt_distribution slow = {1, 1e12, 1e12, 1e12, 1e12, 1e12, 1e12, 1e12};
     tt_summary summary = {
         .ttft_ms = slow, .first_visible_ms = slow, .gaps.ms = slow, .tpot_ms = slow, .ttlt_ms = slow};
     tt_miss misses[TT_LATENCIES];
     tt_budget_misses(&budget, &summary, misses);
-    for (size_t i = 0; i < budget.count; i++)
-        if (!(misses[budget.limits[i].latency].over_ms > 0)) abort();
+    for (size_t i = 0; i < budget.count; i++) {
+        tt_metric metric = budget.limits[i].measure.metric;
+        if (metric < TT_LATENCIES && !(budget.limits[i].bound > 0 && misses[metric].over_ms > 0)) abort();
+    }
     return 0;
 }

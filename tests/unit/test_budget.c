@@ -53,8 +53,8 @@ TEST(any_spelling_of_any_limits_finds_the_worst_miss_of_each_latency) {
 }
 
 TEST(a_preset_mixes_with_limits) {
-    assert_int_equal(parsed("Chat, gap.p99<80ms").count, 3);
-    assert_int_equal(parsed("batch").count, 0);
+    assert_int_equal(parsed("Chat, gap.p99<80ms").count, 4);
+    assert_int_equal(parsed("batch").count, 2);
 }
 
 TEST(what_cannot_be_read_is_refused_by_name) {

@@ -1,0 +1,150 @@
+#include "analysis/check.h"
+
+#include <math.h>
+
+enum { USUAL_TOKENS = 60, LEAST_PLANNED = 20 };
+static const double MAX_REQUESTS = 1e9, LEAST_GROWTH = 1.25, MAX_GROWTH = 1000;
+/* Twice the least that bounds a percentile leaves room for one slow sample. */
+static const double PLANNED_MARGIN = 2;
+
+static bool is_of_gaps(tt_metric metric) {
+    return metric == TT_GAP || metric == TT_TAIL_RATIO || metric == TT_SMOOTHNESS;
+}
+
+/* The fewest samples with which it can pass. */
+static double least_samples(tt_limit limit) {
+    switch (limit.measure.metric) {
+    case TT_TAIL_RATIO:
+    case TT_SMOOTHNESS: return (double)tt_values_to_bound(0.99);
+    case TT_THROUGHPUT: return (double)tt_values_to_bound(TT_MEAN);
+    case TT_ERRORS:
+        return limit.bound > 0 ? ceil(log(0.05) / log1p(-limit.bound)) : (double)tt_values_to_bound(1);
+    default: return (double)tt_values_to_bound(limit.measure.statistic);
+    }
+}
+
+static tt_verdict against(tt_interval value, double most) {
+    /* Whole microseconds are not exact as milliseconds, and a value on the limit must not fall by rounding.
+     */
+    most *= 1 + 1e-12;
+    return value.low > most ? TT_FAIL : value.high <= most ? TT_PASS : TT_UNDECIDED;
+}
+
+static tt_verdict verdict_of(const tt_gate *gate, const tt_summary *summary) {
+    tt_interval value = gate->value;
+    double bound = gate->limit.bound;
+    const tt_gaps *gaps = &summary->gaps;
+    switch (gate->limit.measure.metric) {
+    case TT_THROUGHPUT:
+        return value.high < bound || value.high == 0 ? TT_FAIL : value.low >= bound ? TT_PASS : TT_UNDECIDED;
+    case TT_SMOOTHNESS:
+        /* No further request would take back a stall. */
+        return gaps->stall_count || gaps->smoothness == TT_BURSTY ? TT_FAIL : against(value, bound);
+    case TT_ERRORS:
+        /* No number of requests shows a rate of 0, so that limit is on the run's own count. */
+        if (bound == 0) value.low = value.high = value.estimate;
+        return against(value, bound);
+    default: return against(value, bound);
+    }
+}
+
+static double growth_to_decide(const tt_gate *gate, const tt_clusters *clusters) {
+    tt_measure measure = gate->limit.measure;
+    tt_interval value = gate->value;
+    double bound = gate->limit.bound;
+    if (measure.metric == TT_ERRORS) return bound > 0 ? tt_growth_to_decide(clusters, INFINITY, bound) : 1;
+    if (tt_metric_has_statistic(measure.metric) && measure.statistic > 0 && measure.statistic < 1)
+        return tt_growth_to_decide(clusters, bound, 1 - measure.statistic);
+    /* An interval narrows with the root of the count. */
+    double end = bound > value.estimate ? value.high : value.low;
+    double growth =
+        end > 0 && isfinite(end) ? pow(log(end / value.estimate) / log(bound / value.estimate), 2) : 1;
+    return growth < MAX_GROWTH ? growth : INFINITY;
+}
+
+static void explain_doubt(tt_gate *gate, const tt_summary *summary, const tt_clusters *clusters) {
+    double visits = (double)(summary->sessions.sessions
+                                 ? summary->sessions.sessions
+                                 : summary->ok + summary->failed + summary->unsent + summary->cancelled);
+    double lack = least_samples(gate->limit) / (double)gate->samples;
+    if (clusters->count) lack = fmax(lack, TT_MIN_CLUSTERS / (double)clusters->count);
+    gate->doubt = lack > 1 ? TT_DOUBT_FEW : TT_DOUBT_CLOSE;
+    bool is_within = gate->value.estimate <= gate->limit.bound;
+    double growth = lack > 1 && is_within ? lack : fmax(growth_to_decide(gate, clusters), LEAST_GROWTH);
+    if (lack > 1 && (isinf(growth) || gate->limit.measure.metric == TT_THROUGHPUT)) growth = lack;
+    double more = ceil(visits * growth - 1e-9) - visits;
+    gate->more_requests = more < MAX_REQUESTS ? (int64_t)more : TT_UNKNOWN;
+}
+
+static bool has_shorter_answers(const tt_summary *summary, int64_t tokens) {
+    for (size_t i = 0; tokens && i < summary->measured.count; i++)
+        if (tt_output_tokens(summary->measured.items[i]) < tokens) return true;
+    return false;
+}
+
+static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed) {
+    tt_clusters clusters = tt_clusters_for(summary, limit.measure);
+    tt_gate gate = {limit, tt_estimate_from(summary, limit.measure, &clusters), .more_requests = TT_UNKNOWN};
+    gate.samples = limit.measure.metric == TT_THROUGHPUT ? summary->ok
+                                                         : (int64_t)fmin(tt_clusters_size(&clusters), 1e18);
+    gate.is_projected = has_shorter_answers(summary, limit.measure.tokens);
+    gate.verdict = verdict_of(&gate, summary);
+    if (gate.verdict == TT_PASS && (double)gate.samples < least_samples(limit)) gate.verdict = TT_UNDECIDED;
+    if (gate.verdict == TT_UNDECIDED && isnan(gate.value.estimate)) {
+        gate.doubt = TT_DOUBT_ABSENT;
+    } else if (gate.verdict == TT_UNDECIDED) {
+        explain_doubt(&gate, summary, &clusters);
+    } else if (gate.verdict == TT_PASS && !is_believed && limit.measure.metric != TT_ERRORS) {
+        gate.verdict = TT_UNDECIDED;
+        gate.doubt = TT_DOUBT_UNTRUSTED;
+    }
+    tt_clusters_free(&clusters);
+    return gate;
+}
+
+static bool is_good(const tt_check *check, const tt_request *request) {
+    for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
+        if (gate->limit.measure.metric < TT_LATENCIES &&
+            tt_request_value(check->summary, request, gate->limit.measure) > gate->limit.bound)
+            return false;
+    return true;
+}
+
+static void count_goodput(tt_check *check) {
+    const tt_summary *summary = check->summary;
+    double good = 0, all = (double)(summary->ok + summary->failed + summary->unsent);
+    for (size_t i = 0; i < summary->measured.count; i++) good += is_good(check, summary->measured.items[i]);
+    for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
+        if (gate->limit.measure.metric < TT_LATENCIES && gate->doubt == TT_DOUBT_ABSENT) good = NAN;
+    check->good_share = all > 0 ? good / all : NAN;
+    check->goodput_per_s =
+        summary->ok ? summary->requests_per_s * good / (double)summary->ok : check->good_share;
+}
+
+tt_check tt_check_budget(const tt_budget *budget, const tt_summary *summary, bool allow_untrusted) {
+    tt_check check = {summary, budget->count ? TT_PASS : TT_UNDECIDED, .gate_count = budget->count};
+    bool more_would_do = true;
+    for (size_t i = 0; i < budget->count; i++) {
+        const tt_gate *gate = &check.gates[i];
+        check.gates[i] = judge(budget->limits[i], summary, summary->trust.trusted || allow_untrusted);
+        check.verdict = TT_MAX(check.verdict, gate->verdict);
+        check.more_requests = TT_MAX(check.more_requests, gate->more_requests);
+        more_would_do &=
+            gate->verdict != TT_UNDECIDED || gate->more_requests >= 0 || gate->doubt == TT_DOUBT_UNTRUSTED;
+    }
+    if (check.verdict != TT_UNDECIDED || !more_would_do || !check.more_requests)
+        check.more_requests = TT_UNKNOWN;
+    count_goodput(&check);
+    return check;
+}
+
+int64_t tt_requests_to_decide(const tt_budget *budget, int64_t max_tokens) {
+    /* Answers often end well short of a generous cap. */
+    double gaps_each =
+        fmax((double)(max_tokens > 0 ? TT_MIN(max_tokens, USUAL_TOKENS) : USUAL_TOKENS) - 1, 1);
+    double requests = LEAST_PLANNED;
+    for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++)
+        requests = fmax(requests, PLANNED_MARGIN * least_samples(*limit) /
+                                      (is_of_gaps(limit->measure.metric) ? gaps_each : 1));
+    return (int64_t)ceil(fmin(requests, MAX_REQUESTS));
+}

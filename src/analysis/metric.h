@@ -1,0 +1,52 @@
+/* A figure of one summary with its 95% interval, as `check` and `compare` see it: a failed or unsent request
+ * is infinitely slow, and one that was cancelled is left out. Summaries must come from tt_summarise. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "stats/interval.h"
+
+typedef enum {
+    /* In ms. */
+    TT_TTFT,
+    TT_FIRST_VISIBLE,
+    TT_GAP,
+    TT_TPOT,
+    TT_TTLT,
+    TT_PUBLISH,
+    TT_LENGTH, /* output tokens of a good answer */
+    /* These have no statistic. */
+    TT_TAIL_RATIO,
+    TT_ERRORS,     /* the share of requests that failed or went unsent */
+    TT_THROUGHPUT, /* output tokens a second: the only one of which more is better */
+    TT_SMOOTHNESS, /* its figure is the tail ratio of the good answers */
+    TT_METRICS,
+    TT_LATENCIES = TT_PUBLISH, /* those of a single request */
+} tt_metric;
+
+/* Such as {TT_TTFT, 0.95} or {TT_TPOT, TT_MEAN}. */
+typedef struct {
+    tt_metric metric;
+    double statistic; /* a share, 1 for the largest, or TT_MEAN */
+    int64_t tokens;   /* of TTLT: take the time to this many tokens, whatever an answer's length; or 0 */
+} tt_measure;
+
+static inline bool tt_metric_has_statistic(tt_metric metric) {
+    return metric < TT_TAIL_RATIO;
+}
+
+const char *tt_metric_name(tt_metric metric);                   /* "ttft" */
+const char *tt_metric_unit(tt_metric metric);                   /* as JSON names it: "ms", "share" */
+tt_short_text tt_statistic_name(double statistic);              /* "p95" */
+tt_short_text tt_measure_name(tt_measure measure);              /* "ttft.p95" */
+tt_short_text tt_format_metric(tt_metric metric, double value); /* "108 ms", "0.50%", "never" */
+
+/* Whether the run has that figure at all. Where every request was lost it has, and it is infinite. */
+bool tt_metric_is_known(const tt_summary *summary, tt_metric metric);
+/* One request's value: INFINITY if it was lost, NAN if it has none. For TT_GAP, that statistic of its gaps.
+ */
+double tt_request_value(const tt_summary *summary, const tt_request *request, tt_measure measure);
+/* The values behind a measure, a cluster for each request or session. The caller frees them. */
+tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure);
+tt_interval tt_estimate(const tt_summary *summary, tt_measure measure);
+/* The same, from the result of tt_clusters_for. */
+tt_interval tt_estimate_from(const tt_summary *summary, tt_measure measure, const tt_clusters *clusters);
