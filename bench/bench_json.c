@@ -5,6 +5,7 @@
 
 #include "base/json_scan.h"
 #include "os/clock.h"
+#include "wire/stencil.h"
 
 enum { ROUNDS = 15, CHUNKS_PER_ROUND = 10000 };
 
@@ -38,6 +39,18 @@ static bool decode_by_jansson(tt_buf *text) {
     return plain;
 }
 
+static bool decode_by_stencil(tt_buf *text) {
+    static tt_stencil stencil;
+    const tt_span data = {CHUNK, sizeof CHUNK - 1};
+    if (!stencil.is_set && decode_by_scan(text)) {
+        tt_stencil_learn(&stencil, &tt_api_openai, data,
+                         &(tt_event){text, &(tt_buf){0}, &(tt_buf){0}, TT_UNKNOWN});
+        tt_buf_truncate(text, 0);
+    }
+    tt_json_text(tt_stencil_match(&stencil, data), text);
+    return stencil.is_set;
+}
+
 /* CPU time, so that other work on the machine bends it less. NAN if a chunk was misread. */
 static double time_round_ns(decoder *decode) {
     tt_buf text = {0};
@@ -53,18 +66,24 @@ static double time_round_ns(decoder *decode) {
 }
 
 int main(void) {
-    double scan_ns = INFINITY, jansson_ns = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        double ours_ns = time_round_ns(decode_by_scan), theirs_ns = time_round_ns(decode_by_jansson);
-        if (isnan(ours_ns) || isnan(theirs_ns)) {
+    struct {
+        const char *name;
+        decoder *decode;
+        double best_ns;
+    } ways[] = {{"jansson", decode_by_jansson, INFINITY},
+                {"json_scan", decode_by_scan, INFINITY},
+                {"stencil", decode_by_stencil, INFINITY}};
+    for (size_t i = 0; i < ROUNDS * TT_COUNT(ways); i++) {
+        double ns = time_round_ns(ways[i % TT_COUNT(ways)].decode);
+        if (isnan(ns)) {
             fputs("a decoder misread the chunk\n", stderr);
             return 1;
         }
-        scan_ns = fmin(scan_ns, ours_ns);
-        jansson_ns = fmin(jansson_ns, theirs_ns);
+        ways[i % TT_COUNT(ways)].best_ns = fmin(ways[i % TT_COUNT(ways)].best_ns, ns);
     }
     printf("one chat chunk of %zu bytes, best of %d rounds\n", sizeof CHUNK - 1, ROUNDS);
-    printf("json_scan  %6.0f ns\njansson    %6.0f ns\nratio      %6.3f\n", scan_ns, jansson_ns,
-           scan_ns / jansson_ns);
+    for (size_t i = 0; i < TT_COUNT(ways); i++)
+        printf("%-10s %6.0f ns  %6.3f of jansson's\n", ways[i].name, ways[i].best_ns,
+               ways[i].best_ns / ways[0].best_ns);
     return 0;
 }

@@ -75,6 +75,16 @@ static const char *check_key(const char *at, const char *end) {
     return at && at < end && *at == ':' ? skip_space(at + 1, end) : NULL;
 }
 
+/* Run files are mostly long arrays of whole numbers. Passes those that a comma and another digit follow. */
+static const char *check_whole_numbers(const char *at, const char *end) {
+    while (at<end && * at> '0' && *at <= '9') {
+        const char *after = check_digits(at, end);
+        if (end - after < 2 || after[0] != ',' || !tt_is_digit(after[1])) break;
+        at = after + 1;
+    }
+    return at;
+}
+
 tt_json_status tt_json_parse(tt_span text, tt_json *out) {
     *out = (tt_json){0};
     text = tt_span_trim(text);
@@ -84,6 +94,7 @@ tt_json_status tt_json_parse(tt_span text, tt_json *out) {
     const char *at = text.ptr, *end = at + text.len;
     for (;;) {
         if (depth && closers[depth - 1] == '}') at = check_key(at, end);
+        if (depth && closers[depth - 1] == ']') at = check_whole_numbers(at, end);
         if (!at || at == end) return TT_JSON_INVALID;
         if (*at == '{' || *at == '[') {
             if (depth == TT_JSON_MAX_DEPTH) return TT_JSON_TOO_DEEP;
@@ -122,7 +133,9 @@ static const char *pass_member(const char *at) {
     do {
         if (*at == '{' || *at == '[') depth++;
         if (*at == '}' || *at == ']') depth--;
+        bool opens_numbers = *at == '[' && tt_is_digit(at[1]);
         at = *at == '"' ? pass_string(at) : at + 1;
+        if (opens_numbers) at += strcspn(at, "\"[]{}");
     } while (depth);
     return at;
 }
@@ -142,7 +155,17 @@ static tt_json take(tt_json_walk *walk) {
     return (tt_json){{start, (size_t)(stop - start)}};
 }
 
+static bool take_whole_number(tt_json_walk *walk) {
+    const char *stop = walk->at;
+    while (tt_is_digit(*stop)) stop++;
+    if (stop == walk->at || *stop != ',') return false;
+    walk->value = (tt_json){{walk->at, (size_t)(stop - walk->at)}};
+    walk->at = stop + 1;
+    return true;
+}
+
 bool tt_json_next(tt_json_walk *walk) {
+    if (walk->at && take_whole_number(walk)) return true;
     if (!walk->at || skip_space(walk->at, walk->end) == walk->end) return false;
     if (walk->in_object) walk->key = take(walk);
     walk->value = take(walk);
@@ -230,6 +253,12 @@ double tt_json_number(tt_json value) {
 }
 
 int64_t tt_json_count(tt_json value) {
+    enum { SAFE_DIGITS = 15 };
+    int64_t whole = 0;
+    size_t digits = 0;
+    for (; digits < TT_MIN(value.raw.len, SAFE_DIGITS) && tt_is_digit(value.raw.ptr[digits]); digits++)
+        whole = whole * 10 + (value.raw.ptr[digits] - '0');
+    if (digits == value.raw.len) return digits ? whole : TT_UNKNOWN;
     double number = tt_json_number(value);
     return number >= 0 && number <= 0x1p53 ? llround(number) : TT_UNKNOWN;
 }

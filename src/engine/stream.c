@@ -126,6 +126,7 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_message *
     }
     tt_link_send(stream->link,
                  &(tt_call){endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->payload)});
+    if (!tt_link_borrows_body(stream->link)) tt_buf_free(&stream->payload);
 }
 
 void tt_stream_check_timeout(tt_stream *stream, int64_t now_us) {

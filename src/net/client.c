@@ -54,6 +54,10 @@ void tt_link_send(tt_link *link, const tt_call *call) {
     link->client->transport->send(link);
 }
 
+bool tt_link_borrows_body(const tt_link *link) {
+    return link->client->transport->borrows_body;
+}
+
 static int64_t rise(int64_t before, int64_t after) {
     return before < 0 || after < before ? TT_UNKNOWN : after - before;
 }

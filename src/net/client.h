@@ -53,6 +53,8 @@ const char *tt_route_transport(const tt_route *route);
 
 tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context);
 void tt_link_send(tt_link *link, const tt_call *call);
+/* Whether the call's body is still needed once tt_link_send has returned. */
+bool tt_link_borrows_body(const tt_link *link);
 /* What the connection went through during the call that has just ended. */
 tt_socket_stats tt_link_stats(const tt_link *link);
 /* Hangs up, with no further event. */

@@ -63,7 +63,7 @@ static const tt_arrival *arrival_of(curl_link *link) {
                     now_us(link) - link->arrival.at_us < POLL_HOLDS_FOR_US;
     if (is_timed || peek_holds(link)) return &link->arrival;
     link->peek.wall_ns = TT_UNKNOWN;
-    link->arrival = tt_loop_arrival(client->base.loop, &link->base.reads, -1, TT_UNKNOWN);
+    link->arrival = tt_loop_arrival(client->base.loop, &link->base.reads, -1, TT_UNKNOWN, false);
     int64_t unwatched_us = link->arrival.at_us - client->acting_since_us;
     if (unwatched_us > POLL_HOLDS_FOR_US)
         link->arrival.window_us = TT_MAX(link->arrival.window_us, unwatched_us);
@@ -205,7 +205,7 @@ static void peek(curl_link *link, int fd) {
     int64_t wall_ns = tt_socket_peek_stamp(fd);
     /* libcurl may need several turns for what one peek saw; they are all one arrival. */
     if (is_first || wall_ns < 0 || wall_ns != link->peek.wall_ns)
-        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, fd, wall_ns);
+        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, fd, wall_ns, false);
     link->peek.fd = fd;
     link->peek.wall_ns = wall_ns;
     link->peek.segments = stats.data_segments;
@@ -378,4 +378,4 @@ static void free_link(tt_link *base) {
 }
 
 const tt_transport tt_transport_curl = {"libcurl", new_client, free_client, new_link,
-                                        send_call, abort_call, free_link};
+                                        send_call, abort_call, free_link,   .borrows_body = true};

@@ -11,7 +11,11 @@
 #include "os/socket.h"
 #include "wire/http.h"
 
-enum { NEXT_ADDRESS_AFTER_US = 2000000 };
+enum {
+    NEXT_ADDRESS_AFTER_US = 2000000,
+    LEAST_SEGMENT_BYTES = 1200, /* that any usual path carries whole */
+    KEPT_REQUEST_BYTES = 2048
+};
 
 typedef struct {
     tt_client base;
@@ -117,6 +121,9 @@ static void take_bytes(direct_link *link, tt_span bytes, const tt_arrival *arriv
         switch (tt_http_next(&link->parser, &bytes, &body)) {
         case TT_HTTP_MORE: return;
         case TT_HTTP_HEAD:
+            /* A long prompt is not kept for as long as its answer streams. */
+            if (link->sent_bytes == link->out.len && link->out.len > KEPT_REQUEST_BYTES)
+                tt_buf_free(&link->out);
             link->base.events->head(link->base.context, head->status, "1.1", head->headers, arrival);
             break;
         case TT_HTTP_BODY:
@@ -124,7 +131,7 @@ static void take_bytes(direct_link *link, tt_span bytes, const tt_arrival *arriv
             end_call(link, false, arrival);
             return;
         case TT_HTTP_END:
-            end_call(link, head->keep_alive && !bytes.len && link->sent_bytes == link->out.len, arrival);
+            end_call(link, head->keep_alive && !bytes.len && link->sent_bytes >= link->out.len, arrival);
             return;
         case TT_HTTP_ERROR:
             hang_up(link);
@@ -147,8 +154,10 @@ static void on_readable(evutil_socket_t fd, short what, void *context) {
         on_close(link, got < 0 ? errno : 0);
     } else {
         link->got_bytes = true;
-        tt_arrival arrival = tt_loop_arrival(client->base.loop, &link->base.reads, fd, wall_ns);
-        take_bytes(link, (tt_span){client->block, (size_t)got}, &arrival);
+        tt_span bytes = {client->block, (size_t)got};
+        bool is_one_piece = bytes.len <= LEAST_SEGMENT_BYTES && tt_http_is_one_chunk(&link->parser, bytes);
+        tt_arrival arrival = tt_loop_arrival(client->base.loop, &link->base.reads, fd, wall_ns, is_one_piece);
+        take_bytes(link, bytes, &arrival);
     }
 }
 

@@ -140,7 +140,8 @@ static void judge_late_read(tt_arrival *arrival, tt_read_history *history, int f
         arrival->window_us = TT_MAX(arrival->at_us - unwatched_since_us, 1);
 }
 
-tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns) {
+tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns,
+                           bool is_one_piece) {
     int64_t now_us = tt_loop_now_us(loop);
     tt_arrival arrival = {.at_us = now_us, .by_kernel = wall_ns >= 0};
     if (arrival.by_kernel) {
@@ -154,7 +155,7 @@ tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int6
     /* A fresh newest segment can hide an old one before it, so lateness on one socket casts doubt on the
      * next. */
     if (now_us - arrival.at_us > LATE_US) loop->behind_until_us = now_us + LATE_US;
-    if (arrival.was_away || now_us < loop->behind_until_us)
+    if ((arrival.was_away || now_us < loop->behind_until_us) && !(is_one_piece && arrival.by_kernel))
         judge_late_read(&arrival, history, fd, now_us, unwatched_since_us);
     history->floor_us = arrival.at_us;
     return arrival;

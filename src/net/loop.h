@@ -43,5 +43,7 @@ typedef struct {
 
 /* Call before a request's first byte is written. */
 void tt_loop_begin_reads(tt_read_history *history, int fd);
-/* The arrival of one read from `fd`, whose stamp is `wall_ns` or TT_UNKNOWN. */
-tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns);
+/* The arrival of one read from `fd`, whose stamp is `wall_ns` or TT_UNKNOWN. Bytes that are known to have
+ * come in one piece have their own stamp, however late we are. */
+tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int64_t wall_ns,
+                           bool is_one_piece);

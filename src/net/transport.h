@@ -15,6 +15,7 @@ typedef struct {
     void (*send)(tt_link *link);
     void (*abort)(tt_link *link);
     void (*free_link)(tt_link *link);
+    bool borrows_body; /* until the call ends; else it takes a copy */
 } tt_transport;
 
 struct tt_client {

@@ -71,7 +71,8 @@ static void read_field(const tt_field *field, void *member, tt_json value) {
 void tt_fields_read(const tt_field *fields, void *record, tt_json object) {
     for (tt_json_walk walk = tt_json_enter(object); walk.in_object && tt_json_next(&walk);) {
         const tt_field *field = fields;
-        while (field->name && !tt_json_equals(walk.key, field->name)) field++;
+        while (field->name && !(walk.key.raw.ptr[1] == *field->name && tt_json_equals(walk.key, field->name)))
+            field++;
         if (field->name && tt_json_is_set(walk.value))
             read_field(field, (char *)record + field->offset, walk.value);
     }

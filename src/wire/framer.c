@@ -73,6 +73,20 @@ static size_t line_length(tt_span input) {
     return len;
 }
 
+/* The usual event, one line that came whole with its blank line, needs no copy. */
+static bool take_whole_event(tt_framer *framer, tt_span *input, tt_span *out) {
+    if (framer->framing != TT_FRAMING_SSE || framer->line.len || framer->data.len || framer->is_error ||
+        framer->is_ping || !tt_span_starts(*input, "data: {"))
+        return false;
+    size_t len = line_length(*input);
+    if (len > TT_MAX_EVENT_BYTES || !tt_span_starts(tt_span_skip(*input, len), "\n\n")) return false;
+    *out = tt_span_trim(tt_span_skip(tt_span_head(*input, len), strlen("data: ")));
+    *input = tt_span_skip(*input, len + strlen("\n\n"));
+    framer->past_first_line = true;
+    framer->after_cr = false;
+    return true;
+}
+
 /* Returns whether `data` now holds that many. */
 static bool gather(tt_framer *framer, tt_span *input, size_t bytes) {
     tt_span piece = tt_span_head(*input, bytes - framer->data.len);
@@ -115,6 +129,7 @@ tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
     }
     while (input->len) {
         drop_spent(framer);
+        if (take_whole_event(framer, input, out)) return TT_FRAME_EVENT;
         if (framer->after_cr && input->ptr[0] == '\n') *input = tt_span_skip(*input, 1);
         tt_span line = tt_span_head(*input, line_length(*input));
         bool ends = line.len < input->len;

@@ -173,6 +173,15 @@ tt_http_step tt_http_next(tt_http_parser *parser, tt_span *input, tt_span *body)
     return TT_HTTP_END;
 }
 
+bool tt_http_is_one_chunk(const tt_http_parser *parser, tt_span input) {
+    enum { MAX_DIGITS = 6 };
+    if (parser->state != IN_CHUNK_SIZE || parser->line_bytes || parser->after_cr) return false;
+    size_t size = 0, digits = 0;
+    for (; digits < TT_MIN(input.len, MAX_DIGITS) && tt_hex_digit(input.ptr[digits]) >= 0; digits++)
+        size = size * 16 + (size_t)tt_hex_digit(input.ptr[digits]);
+    return size && input.len == digits + size + 2 * strlen("\r\n");
+}
+
 bool tt_http_ends_at_close(const tt_http_parser *parser) {
     return parser->state == IN_BODY_UNTIL_CLOSE;
 }

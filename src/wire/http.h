@@ -37,6 +37,8 @@ typedef struct {
 
 /* Consumes from `input` up to the next step. `body` points into the input. */
 tt_http_step tt_http_next(tt_http_parser *parser, tt_span *input, tt_span *body);
+/* Whether `input`, coming next, is exactly one chunk of a chunked body. */
+bool tt_http_is_one_chunk(const tt_http_parser *parser, tt_span input);
 /* Whether a close at this point is the proper end of the message. */
 bool tt_http_ends_at_close(const tt_http_parser *parser);
 void tt_http_reset(tt_http_parser *parser);

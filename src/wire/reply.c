@@ -11,6 +11,7 @@ enum { MAX_STRAY_BYTES = 256 * 1024, MAX_SHORT_WINDOW_US = 50000, MIN_PATH_CLUMP
 
 void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer) {
     tt_framer_reset(&reply->framer, api->framing);
+    tt_stencil_reset(&reply->stencil);
     tt_buf_truncate(&reply->stray, 0);
     tt_buf_truncate(&reply->answer, 0);
     memset(&reply->now, 0, sizeof reply->now);
@@ -21,6 +22,7 @@ void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, boo
 
 void tt_reply_free(tt_reply *reply) {
     tt_framer_free(&reply->framer);
+    tt_stencil_free(&reply->stencil);
     tt_buf *buffers[] = {&reply->text, &reply->reasoning, &reply->tool, &reply->stray, &reply->answer};
     for (size_t i = 0; i < TT_COUNT(buffers); i++) tt_buf_free(buffers[i]);
 }
@@ -103,31 +105,55 @@ static uint16_t take_new_tokens(tt_reply *reply, int64_t tokens_so_far) {
     return (uint16_t)added;
 }
 
-static void add_chunk(tt_reply *reply, const tt_event *event, size_t size_bytes, const tt_arrival *arrival) {
+typedef struct {
+    tt_span text, reasoning, tool;
+} output;
+
+static size_t size_of(const output *said) {
+    return said->text.len + said->reasoning.len + said->tool.len;
+}
+
+static void add_chunk(tt_reply *reply, const output *said, int64_t tokens_so_far, const tt_arrival *arrival) {
     tt_request *request = reply->now.request;
-    if (request->chunk_count == TT_MAX_CHUNKS || reply->answer.len > TT_MAX_EVENT_BYTES) {
+    if (request->chunk_count == TT_MAX_CHUNKS ||
+        (reply->now.keep_answer && reply->answer.len > TT_MAX_EVENT_BYTES)) {
         tt_request_fail(request, TT_FAIL_TOO_LARGE,
                         "the answer is over the limit of 10 million chunks, or 32 MiB when stored");
         return;
     }
-    tt_span text = tt_buf_span(event->text);
-    reply->now.think.saw_reasoning |= event->reasoning->len > 0;
+    tt_span text = said->text;
+    reply->now.think.saw_reasoning |= said->reasoning.len > 0;
     tt_chunk_kind kind = text.len ? tt_think_classify(&reply->now.think, text, request) : TT_CHUNK_BLANK;
-    if (kind == TT_CHUNK_BLANK && event->tool->len) kind = TT_CHUNK_TOOL;
-    if (kind == TT_CHUNK_BLANK && event->reasoning->len) kind = TT_CHUNK_REASONING;
+    if (kind == TT_CHUNK_BLANK && said->tool.len) kind = TT_CHUNK_TOOL;
+    if (kind == TT_CHUNK_BLANK && said->reasoning.len) kind = TT_CHUNK_REASONING;
     /* With no stamp, even a lone chunk of a late read has our time and not its own. */
     bool is_blurred = !arrival->by_kernel && arrival->window_us;
     if (is_blurred) request->merge_window_us = TT_MAX(request->merge_window_us, arrival->window_us);
     if (!arrival->by_kernel) request->user_stamped = TT_MAX(request->user_stamped, 0) + 1;
     tt_request_add_chunk(request, (tt_chunk){.at_us = arrival->at_us,
-                                             .size_bytes = (uint32_t)size_bytes,
-                                             .tokens = take_new_tokens(reply, event->tokens_so_far),
+                                             .size_bytes = (uint32_t)size_of(said),
+                                             .tokens = take_new_tokens(reply, tokens_so_far),
                                              .kind = (char)kind,
                                              .merged = is_blurred});
     if (!reply->now.keep_answer) return;
-    tt_buf_add(&reply->answer, tt_buf_span(event->reasoning));
+    tt_buf_add(&reply->answer, said->reasoning);
     tt_buf_add(&reply->answer, text);
-    tt_buf_add(&reply->answer, tt_buf_span(event->tool));
+    tt_buf_add(&reply->answer, said->tool);
+}
+
+static bool take_by_stencil(tt_reply *reply, tt_span data, const tt_arrival *arrival) {
+    tt_json string = tt_stencil_match(&reply->stencil, data);
+    if (!string.raw.len) return false;
+    tt_span text = {string.raw.ptr + 1, string.raw.len - 2};
+    if (memchr(text.ptr, '\\', text.len)) {
+        tt_buf_truncate(&reply->text, 0);
+        tt_json_text(string, &reply->text);
+        text = tt_buf_span(&reply->text);
+    }
+    mark_merged(reply->now.request, arrival, true);
+    add_chunk(reply, reply->stencil.is_reasoning ? &(output){.reasoning = text} : &(output){text}, TT_UNKNOWN,
+              arrival);
+    return true;
 }
 
 static void take_finish(tt_request *request, tt_json finish) {
@@ -153,6 +179,7 @@ static bool is_awaited(const tt_reply *reply) {
 static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival) {
     tt_request *request = reply->now.request;
     reply->now.event_count++;
+    if (!reply->framer.type.len && take_by_stencil(reply, data, arrival)) return;
     if (tt_span_is(data, "[DONE]")) {
         reply->now.last_seen = true;
         return;
@@ -178,9 +205,10 @@ static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival)
     if (tt_is_error(event.error)) tt_fail_in_stream(request, event.error.raw);
     if (request->error) return;
 
-    size_t size_bytes = event.text->len + event.reasoning->len + event.tool->len;
-    mark_merged(request, arrival, size_bytes > 0);
-    if (size_bytes) add_chunk(reply, &event, size_bytes, arrival);
+    output said = {tt_buf_span(event.text), tt_buf_span(event.reasoning), tt_buf_span(event.tool)};
+    mark_merged(request, arrival, size_of(&said) > 0);
+    if (size_of(&said)) add_chunk(reply, &said, event.tokens_so_far, arrival);
+    tt_stencil_learn(&reply->stencil, api, data, &event);
     if (event.tokens_so_far >= 0) request->output_tokens = event.tokens_so_far + event.tokens_beside;
     if (!*request->served_model && tt_json_has_text(event.model))
         tt_json_clean_text(event.model, request->served_model, sizeof request->served_model);

@@ -1,7 +1,7 @@
 /* Decodes one reply into its request's record. Bytes and a time go in; there is no I/O. */
 #pragma once
 
-#include "wire/api.h"
+#include "wire/stencil.h"
 #include "wire/think.h"
 
 enum { TT_MAX_CHUNKS = 10 * 1000 * 1000 };
@@ -19,20 +19,21 @@ typedef struct {
 /* Start from {0}. One decoder serves request after request, and reuses its buffers. */
 typedef struct {
     tt_framer framer;
-    tt_buf text, reasoning, tool; /* of the event at hand */
-    tt_buf stray;                 /* what was not an event: the body of a refusal, a page, bare JSON */
-    tt_buf answer;
+    tt_stencil stencil;
     struct {
         const tt_api *api;
         tt_request *request;
         bool keep_answer;
         tt_think think;
-        char advice[160];
         bool is_plain_json, refused;
         int64_t event_count, counted_tokens;
         bool finished, last_seen, hid_reasoning;
         tt_arrival last_bytes;
+        char advice[160];
     } now;
+    tt_buf text, reasoning, tool; /* of the event at hand */
+    tt_buf stray;                 /* what was not an event: the body of a refusal, a page, bare JSON */
+    tt_buf answer;
 } tt_reply;
 
 void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer);

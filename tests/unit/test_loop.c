@@ -59,7 +59,7 @@ static int64_t receive_stamp(void) {
 }
 
 static int64_t window_us(int64_t wall_ns) {
-    return tt_loop_arrival(&loop, &history, client, wall_ns).window_us;
+    return tt_loop_arrival(&loop, &history, client, wall_ns, false).window_us;
 }
 
 TEST(a_late_read_of_one_segment_keeps_its_stamp) {
