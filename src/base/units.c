@@ -11,7 +11,6 @@ typedef struct {
     double scale;
 } unit;
 
-static const double MAX_DURATION_US = 366 * 86400e6;
 static const double MAX_SIZE_BYTES = 1e18;
 
 bool tt_parse_digits(tt_span text, int64_t *out) {
@@ -63,7 +62,8 @@ bool tt_parse_duration(tt_span text, int64_t *out_us) {
     static const unit units[] = {{"us", 1},    {"µs", 1},   {"ms", 1e3},   {"s", 1e6},
                                  {"sec", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}};
     double us = 0;
-    if (!tt_span_is(text, "0") && !parse_scaled(text, units, TT_COUNT(units), MAX_DURATION_US, &us))
+    if (!tt_span_is(text, "0") &&
+        !parse_scaled(text, units, TT_COUNT(units), (double)TT_MAX_DURATION_US, &us))
         return false;
     *out_us = llround(us);
     return true;

@@ -7,6 +7,7 @@
 
 #define TT_US_PER_MS INT64_C(1000)
 #define TT_US_PER_S INT64_C(1000000)
+#define TT_MAX_DURATION_US (366 * 86400 * TT_US_PER_S)
 #define TT_MIB ((size_t)1 << 20)
 /* An absent count or time. An absent double is NAN. Neither is ever 0. */
 #define TT_UNKNOWN INT64_C(-1)

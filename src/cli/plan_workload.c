@@ -51,7 +51,7 @@ static tt_spread *spread_of(tt_workload *workload, const struct spread_option *o
 static bool parse_spread(const struct spread_option *option, const char *text, tt_spread *out,
                          tt_error *err) {
     if (tt_spread_parse(tt_span_of(text), option->most ? tt_parse_count : tt_parse_duration, option->least,
-                        option->most ? option->most : INT64_MAX, out))
+                        option->most ? option->most : TT_MAX_DURATION_US, out))
         return true;
     char next_step[200] =
         "give a duration with its unit, or a spread such as 1s-3s, lognormal:2s:8s or exp:2s";

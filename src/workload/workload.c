@@ -140,12 +140,15 @@ static void add_traced(const tt_workload *workload, int64_t index, tt_buf *out) 
     int64_t pass = index / (int64_t)workload->trace.count, left = fitted(workload, row->prompt_tokens, true),
             block_tokens = fitted(workload, TT_TRACE_BLOCK_TOKENS, false);
     for (uint32_t i = 0; i < row->block_count && left >= TT_MIN_BLOCK_TOKENS; i++) {
-        int64_t tokens = left - block_tokens < TT_MIN_BLOCK_TOKENS ? left : block_tokens;
+        int64_t tokens = TT_MIN(left, block_tokens);
         if (i) tt_buf_putc(out, ' ');
         add_block(workload, "block", workload->trace.blocks[row->first_block + i] + pass, tokens, out);
         left -= tokens;
     }
-    if (left <= 0 && out->len) return;
+    if (out->len && left <= TT_SALT_TOKENS) {
+        if (left) tt_prose_add(out, left, &(tt_random){(uint64_t)index});
+        return;
+    }
     if (out->len) tt_buf_putc(out, ' ');
     tt_generate_prompt(out, workload->salt, workload->seed, index, left);
 }
