@@ -81,11 +81,13 @@ static tt_change from_intervals(tt_measure measure, tt_interval base, tt_interva
 
 tt_change tt_change_between(const tt_summary *base, const tt_summary *new, tt_measure measure) {
     tt_clusters before = tt_clusters_for(base, measure), after = tt_clusters_for(new, measure);
-    tt_change change = from_intervals(measure, tt_estimate_from(base, measure, &before),
-                                      tt_estimate_from(new, measure, &after));
+    tt_interval was = tt_estimate_from(base, measure, &before), is = tt_estimate_from(new, measure, &after);
+    tt_change change = from_intervals(measure, was, is);
+    double least = (double)tt_values_to_bound(measure.statistic);
     tt_basis basis = tt_basis_for(base, new);
     if (basis != TT_BY_INTERVALS && tt_metric_has_statistic(measure.metric) && measure.statistic <= 0.5 &&
-        isfinite(change.base) && isfinite(change.new)) {
+        isfinite(was.estimate) && isfinite(is.estimate) &&
+        fmin(tt_clusters_size(&before), tt_clusters_size(&after)) >= least) {
         tt_interval ratio = paired_ratio(&before, &after, measure.statistic, basis);
         if (isfinite(ratio.high)) change.ratio = ratio, change.basis = basis;
     }

@@ -1,18 +1,84 @@
 #include "cli/commands.h"
 
-#include "cli/measurement.h"
+#include <stdio.h>
+
+#include "base/json_write.h"
+#include "base/say.h"
+#include "cli/budget_argument.h"
+#include "cli/judged_run.h"
+#include "cli/plan_workload.h"
 #include "cli/report.h"
+#include "cli/sheets.h"
+#include "render/summary.h"
+#include "render/verdicts.h"
 
 typedef struct {
     tt_measurement_settings measurement;
     int64_t max_errors;
-    bool json;
+    const char *budget;
+    bool json, allow_untrusted;
 } settings;
 
-static tt_exit measure(tt_measurement *measurement, const settings *chosen, tt_error *err) {
+/* In JSON each summary holds its check; on screen the verdicts come first. */
+static tt_exit print_judged(const tt_session *session, const settings *chosen, const tt_budget *budget) {
+    const tt_run *run = &session->run;
+    tt_summary *summaries = tt_summarise_all(run);
+    tt_sheets sheets = {chosen->json ? TT_AS_JSON : TT_AS_TEXT};
+    for (size_t i = 0; i < run->protocol_count; i++) {
+        tt_check check = tt_check_budget(budget, &summaries[i], chosen->allow_untrusted);
+        tt_buf *json = tt_sheets_next_json(&sheets);
+        tt_render_summary_json(&summaries[i], json);
+        tt_json_put_text(json, "verdict", tt_verdict_name(check.verdict));
+        tt_json_open(json, "check", '{');
+        tt_sheet sheet = tt_render_check(&check, budget, json);
+        tt_json_close(json, '}');
+        tt_sheets_add(&sheets, sheet);
+    }
+    tt_sheets_print(&sheets, "run");
+    if (!chosen->json) {
+        putchar('\n');
+        tt_print_summary(run, NULL, session->path, false, chosen->max_errors);
+    }
+    tt_exit code =
+        tt_graver_exit(tt_requests_exit(run, summaries, chosen->max_errors), tt_verdict_exit(sheets.verdict));
+    tt_sheets_free(&sheets);
+    tt_summaries_free(run, summaries);
+    return code;
+}
+
+static bool plan_to_decide(tt_measurement *measurement, const tt_budget *budget, tt_error *err) {
+    const tt_trial *trial = &measurement->plan.trial;
+    double least_share = 1;
+    for (size_t i = 0; i < measurement->count; i++)
+        least_share = fmin(least_share, measurement->lanes[i].protocol.mix_share);
+    double wanted =
+        (double)(tt_requests_to_decide(budget, measurement->lanes->protocol.max_tokens) * trial->ranks) /
+        least_share / fmax(1 - trial->workload.cancel_share, 0.01);
+    int64_t before = trial->visits;
+    if (!tt_measure_at_least(measurement, (int64_t)fmin(ceil(wanted), INT32_MAX), err)) return false;
+    if (trial->visits != before && !trial->rank)
+        fprintf(stderr, "sending %s %ss to decide the budget; -n sets another number\n", COUNT(trial->visits),
+                measurement->plan.protocol.has_sessions ? "session" : "request");
+    return true;
+}
+
+static bool prepare(tt_measurement *measurement, settings *chosen, const tt_words *operands,
+                    tt_budget *budget, tt_error *err) {
+    bool is_counted = chosen->measurement.load.requests >= 0;
+    chosen->measurement.session.needs_requests = chosen->budget != NULL;
+    return tt_check_is_used(chosen->allow_untrusted, "allow-untrusted", chosen->budget != NULL, "--budget",
+                            err) &&
+           (!chosen->budget || tt_load_budget(chosen->budget, budget, err)) &&
+           tt_measurement_prepare(measurement, &chosen->measurement, operands, err) &&
+           (!chosen->budget || is_counted || plan_to_decide(measurement, budget, err));
+}
+
+static tt_exit measure(tt_measurement *measurement, const settings *chosen, const tt_budget *budget,
+                       tt_error *err) {
     tt_session *session = &measurement->session;
     bool ran = tt_measurement_run(measurement, err);
     if (session->recorder) tt_session_close(session, err);
+    if (ran && chosen->budget) return print_judged(session, chosen, budget);
     return ran ? tt_print_summary(&session->run, session->folded, session->path, chosen->json,
                                   chosen->max_errors)
                : TT_EXIT_INPUT;
@@ -22,9 +88,10 @@ static tt_exit run(int argc, char **argv, tt_error *err) {
     settings chosen = {TT_MEASUREMENT_DEFAULTS};
     tt_words operands = {0};
     tt_measurement measurement = {0};
+    tt_budget budget = {0};
     bool ready = tt_options_parse(&tt_command_run, argc, argv, &chosen, &operands, err) &&
-                 tt_measurement_prepare(&measurement, &chosen.measurement, &operands, err);
-    tt_exit code = ready ? measure(&measurement, &chosen, err) : TT_EXIT_INPUT;
+                 prepare(&measurement, &chosen, &operands, &budget, err);
+    tt_exit code = ready ? measure(&measurement, &chosen, &budget, err) : TT_EXIT_INPUT;
     tt_measurement_free(&measurement);
     tt_options_free(&tt_command_run, &chosen, &operands);
     return code;
@@ -35,6 +102,8 @@ static const tt_option options[] = {
     TT_MEASUREMENT_OPTIONS,
     TT_ROUND_OPTIONS(tt_measurement_settings),
     TT_RANK_OPTIONS(tt_measurement_settings),
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "send enough to judge the run, as check does"},
+    TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the summary as one JSON object"},
     {0},

@@ -33,7 +33,7 @@ tt_interval tt_ratio_of_intervals(tt_interval over, tt_interval under) {
                          exp(middle + hypot(reach_up(over), reach_down(under)))};
 }
 
-/* Tukey and McLaughlin's interval: the spread is that of the values with each trimmed one set to the edge. */
+/* Yuen's interval: the spread is that of the values with each trimmed one set to the edge. */
 tt_interval tt_ratio_of_pairs(const double *log_ratios, size_t count, size_t waves) {
     const double far = 50; /* stands for an infinite logarithm while sorting */
     tt_samples sorted = {0};
@@ -45,9 +45,10 @@ tt_interval tt_ratio_of_pairs(const double *log_ratios, size_t count, size_t wav
     for (size_t i = trimmed; i < trimmed + kept; i++) middle += sorted.values[i] / (double)kept;
     double *parts = sorted.values;
     for (size_t i = 0; i < count; i++) parts[i] = fmax(fmin(log_ratios[i], most), least) / (double)kept;
-    double half = count < MIN_PAIRS ? INFINITY
-                                    : tt_half_width(parts, count, waves) * tt_t95((double)kept - 1) /
-                                          tt_t95((double)count - 1);
+    double n = (double)count, h = (double)kept, half = INFINITY;
+    if (count >= MIN_PAIRS)
+        half = tt_half_width(parts, count, waves) * tt_t95(h - 1) / tt_t95(n - 1) *
+               sqrt((n - 1) * h / (n * (h - 1)));
     tt_samples_free(&sorted);
     if (least <= -far || most >= far) return (tt_interval){NAN, NAN, NAN};
     return (tt_interval){exp(middle), exp(middle - half), exp(middle + half)};

@@ -1,0 +1,78 @@
+#include "analysis/history.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/likeness.h"
+#include "stats/steps.h"
+
+static tt_run_series *series_for(tt_history *history, const tt_protocol *protocol, size_t group) {
+    for (size_t i = 0; i < history->count; i++)
+        if (history->series[i].group == group &&
+            !tt_differences_between(&history->series[i].protocol, protocol))
+            return &history->series[i];
+    history->series =
+        tt_grow(history->series, &history->capacity, history->count + 1, sizeof *history->series);
+    tt_run_series *series = &history->series[history->count++];
+    *series = (tt_run_series){*protocol, group};
+    tt_fields_unshare(tt_protocol_fields, &series->protocol);
+    return series;
+}
+
+void tt_history_add(tt_history *history, const tt_run *run, const char *path) {
+    for (size_t group = 0; group < run->protocol_count; group++) {
+        const tt_protocol *protocol = &run->protocols[group];
+        tt_summary summary;
+        tt_summarise(run, protocol, &summary);
+        tt_past_run past = {tt_span_dup(tt_span_of(path)), run->header, .ok = summary.ok,
+                            .lost = summary.failed + summary.unsent, .trusted = summary.trust.trusted};
+        tt_span_copy(past.model, sizeof past.model, tt_span_of(tt_model_of(protocol)));
+        tt_span_copy(past.version, sizeof past.version, tt_span_of(protocol->server.version));
+        for (size_t i = 0; i < history->measure_count; i++) {
+            past.values[i] = tt_estimate(&summary, history->measures[i]);
+            past.steps[i] = NAN;
+        }
+        tt_summary_free(&summary);
+        tt_run_series *series = series_for(history, protocol, group);
+        series->runs = tt_grow(series->runs, &series->capacity, series->count + 1, sizeof past);
+        series->runs[series->count++] = past;
+    }
+}
+
+static int by_start(const void *left, const void *right) {
+    const tt_past_run *a = left, *b = right;
+    if (a->header.started_unix_us != b->header.started_unix_us)
+        return a->header.started_unix_us < b->header.started_unix_us ? -1 : 1;
+    return strcmp(a->path, b->path);
+}
+
+static void find_steps(tt_run_series *series, size_t measure, double tolerance) {
+    tt_samples values = {0};
+    for (size_t i = 0; i < series->count; i++)
+        tt_samples_add(&values, series->runs[i].values[measure].estimate);
+    double *ratios = tt_alloc(series->count, sizeof *ratios);
+    tt_find_steps(values.values, values.count, tolerance, ratios);
+    for (size_t i = 0, known = 0; i < series->count; i++)
+        if (isfinite(series->runs[i].values[measure].estimate))
+            series->runs[i].steps[measure] = ratios[known++];
+    free(ratios);
+    tt_samples_free(&values);
+}
+
+void tt_history_finish(tt_history *history, double tolerance) {
+    for (size_t i = 0; i < history->count; i++) {
+        tt_run_series *series = &history->series[i];
+        qsort(series->runs, series->count, sizeof *series->runs, by_start);
+        for (size_t measure = 0; measure < history->measure_count; measure++)
+            find_steps(series, measure, tolerance);
+    }
+}
+
+void tt_history_free(tt_history *history) {
+    for (size_t i = 0; i < history->count; i++) {
+        for (size_t at = 0; at < history->series[i].count; at++) free(history->series[i].runs[at].path);
+        tt_fields_free(tt_protocol_fields, &history->series[i].protocol);
+        free(history->series[i].runs);
+    }
+    free(history->series);
+}

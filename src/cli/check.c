@@ -1,0 +1,68 @@
+#include "cli/commands.h"
+
+#include "cli/budget_argument.h"
+#include "cli/run_files.h"
+#include "cli/sheets.h"
+#include "record/run_file.h"
+#include "render/verdicts.h"
+
+typedef struct {
+    tt_output_settings output;
+    const char *budget;
+    int64_t group;
+    bool allow_untrusted;
+} settings;
+
+static tt_exit check(int argc, char **argv, tt_error *err) {
+    settings chosen = {0};
+    tt_words operands = {0};
+    tt_sheets sheets = {0};
+    tt_budget budget;
+    tt_run run = tt_run_blank();
+    bool ok = tt_options_parse(&tt_command_check, argc, argv, &chosen, &operands, err) &&
+              tt_sheets_choose_format(&sheets, &chosen.output, err) &&
+              (chosen.budget || tt_fail(err, "add --budget chat, or limits such as --budget 'ttft.p95<300ms'",
+                                        "check needs a budget")) &&
+              tt_load_budget(chosen.budget, &budget, err) && tt_run_load(operands.items[0], &run, err) &&
+              tt_check_group(&run, chosen.group, err);
+    for (size_t i = 0; ok && i < run.protocol_count; i++) {
+        if (chosen.group && (size_t)chosen.group != i + 1) continue;
+        tt_summary summary;
+        tt_summarise(&run, &run.protocols[i], &summary);
+        tt_check result = tt_check_budget(&budget, &summary, chosen.allow_untrusted);
+        tt_sheets_add(&sheets, tt_render_check(&result, &budget, tt_sheets_next_json(&sheets)));
+        tt_summary_free(&summary);
+    }
+    if (ok) tt_sheets_print(&sheets, "check");
+    tt_sheets_free(&sheets);
+    tt_run_free(&run);
+    tt_options_free(&tt_command_check, &chosen, &operands);
+    return ok ? tt_verdict_exit(sheets.verdict) : TT_EXIT_INPUT;
+}
+
+#define AT(member) offsetof(settings, member)
+static const tt_option options[] = {
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "presets and limits, or a file of them"},
+    {"group", 0, TT_OPT_COUNT, AT(group), "N", "judge only this group of the file (all)", 1,
+     TT_MAX_PROTOCOLS},
+    TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
+    TT_OUTPUT_OPTIONS(settings, "text, json, markdown or junit"),
+    {0},
+};
+
+const tt_command tt_command_check = {
+    .name = "check",
+    .operands = "RUN",
+    .summary = "Say whether a run meets a budget: pass, fail or undecided.",
+    .examples = "  tokentail check run.jsonl --budget chat\n"
+                "  tokentail check run.jsonl --budget 'ttft.p95<300ms,gap.p99<80ms,errors<1%'\n"
+                "  tokentail check run.jsonl --budget budget.txt --format junit > latency.xml\n",
+    .details = "Presets: chat, completion, review, drafting, local, batch, mlperf-server and\n"
+               "mlperf-interactive. Limits: ttft, first_visible, gap, tpot, ttlt or publish,\n"
+               "with .mean, .p50, .p90, .p95, .p99 or .max; tail_ratio<3, errors<1%,\n"
+               "throughput>500, smooth. It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .main = check,
+};

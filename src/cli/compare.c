@@ -1,0 +1,190 @@
+#include "cli/commands.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/driver_target.h"
+#include "cli/judged_run.h"
+#include "cli/sides.h"
+#include "record/run_file.h"
+
+/* Enough to bound a p95, in enough rounds to tell drift from a change. */
+enum { USUAL_REQUESTS = 60, USUAL_ROUNDS = 12, LEAST_WAVES_A_ROUND = 2 };
+
+typedef struct {
+    tt_measurement_settings measurement;
+    tt_output_settings output;
+    tt_words changed;
+    const char *tolerance;
+    int64_t group, max_errors;
+    bool allow_untrusted, vs;
+} settings;
+
+typedef struct {
+    settings chosen;
+    tt_words operands, later; /* before and after --vs */
+    tt_compare_rules rules;
+    tt_sheets sheets;
+} compare_state;
+
+static bool parse(compare_state *state, int argc, char **argv, tt_error *err) {
+    settings *chosen = &state->chosen;
+    int vs = 0;
+    while (vs < argc && strcmp(argv[vs], "--vs") != 0) vs++;
+    bool ok = tt_options_parse(&tt_command_compare, vs, argv, chosen, &state->operands, err) &&
+              (vs == argc || tt_options_parse(&tt_command_compare, argc - vs - 1, argv + vs + 1, chosen,
+                                              &state->later, err)) &&
+              (!chosen->vs || tt_fail(err, "give it once, between the two sides", "--vs is given twice")) &&
+              tt_sheets_choose_format(&state->sheets, &chosen->output, err) &&
+              tt_parse_tolerance(chosen->tolerance, &state->rules.tolerance, err);
+    for (size_t i = 0; ok && i < chosen->changed.count; i++)
+        ok = tt_differences_parse(tt_span_of(chosen->changed.items[i]), &state->rules.changed, err);
+    state->rules.allow_untrusted = chosen->allow_untrusted;
+    return ok;
+}
+
+static size_t count_targets(const settings *chosen, const tt_words *operands) {
+    size_t count = 0;
+    for (size_t i = 0; i < operands->count; i++) {
+        const char *operand = operands->items[i];
+        count += tt_names_a_model(operand, &chosen->measurement.target.driver) ||
+                 (tt_names_a_target(operand) && access(operand, F_OK) != 0);
+    }
+    return count;
+}
+
+static bool check_nothing_shapes_a_run(const settings *chosen, tt_error *err) {
+    static const size_t sizes[] = {[TT_OPT_FLAG] = sizeof(bool),        [TT_OPT_TEXT] = sizeof(char *),
+                                   [TT_OPT_WORDS] = sizeof(char **),    [TT_OPT_COUNT] = sizeof(int64_t),
+                                   [TT_OPT_DURATION] = sizeof(int64_t), [TT_OPT_SIZE] = sizeof(int64_t)};
+    const tt_measurement_settings usual = TT_MEASUREMENT_DEFAULTS;
+    for (const tt_option *option = tt_command_compare.options; option->name; option++)
+        if (option->offset < sizeof usual &&
+            memcmp((const char *)chosen + option->offset, (const char *)&usual + option->offset,
+                   sizes[option->type]) != 0)
+            return tt_fail(err, "give it to tokentail run, or to compare with two targets",
+                           "--%s shapes a measurement, and cannot change a run file", option->name);
+    return true;
+}
+
+static bool compare_within(compare_state *state, tt_error *err) {
+    tt_side_files side = {0};
+    bool ok = tt_side_load(&side, state->operands.items, 1, err) &&
+              ((side.count == 1 && side.runs->protocol_count > 1 && !state->chosen.group) ||
+               tt_fail(err, "give BASE and NEW, or one run of several targets",
+                       "there is nothing to compare %s with", state->operands.items[0]));
+    if (ok) {
+        tt_summary *summaries = tt_summarise_all(side.runs);
+        tt_compare_groups(summaries, side.runs->protocol_count, state->rules, &state->sheets);
+        tt_summaries_free(side.runs, summaries);
+    }
+    tt_side_free(&side);
+    return ok;
+}
+
+static bool compare_files(compare_state *state, tt_error *err) {
+    const tt_words *first = &state->operands, *later = &state->later;
+    if (!check_nothing_shapes_a_run(&state->chosen, err)) return false;
+    if (first->count == 1 && !later->count) return compare_within(state, err);
+    if (first->count > 2 && !later->count)
+        return tt_fail(err, "put --vs between the two sides, or give two folders",
+                       "it is not clear which of %zu files are the base", first->count);
+    tt_side_files base = {0}, new = {0};
+    bool ok =
+        tt_side_load(&base, first->items, later->count ? first->count : 1, err) &&
+        tt_side_load(&new, later->count ? later->items : first->items + 1, TT_MAX(later->count, 1), err) &&
+        tt_compare_sides(&base, &new, state->chosen.group, state->rules, &state->sheets, err);
+    tt_side_free(&base);
+    tt_side_free(&new);
+    return ok;
+}
+
+static bool prepare(tt_measurement *measurement, tt_measurement_settings *chosen, const tt_words *targets,
+                    tt_error *err) {
+    bool is_counted = chosen->load.requests >= 0;
+    chosen->session.needs_requests = true;
+    if (!tt_measurement_prepare(measurement, chosen, targets, err)) return false;
+    tt_trial *trial = &measurement->plan.trial;
+    if (is_counted || trial->duration_us >= 0) return true;
+    bool is_closed = trial->arrivals.pattern == TT_ARRIVE_CLOSED;
+    if (chosen->load.rounds < 0 && is_closed && trial->streams > 1) chosen->load.rounds = USUAL_ROUNDS;
+    return tt_measure_at_least(
+        measurement,
+        TT_MAX(USUAL_REQUESTS, is_closed ? trial->streams * USUAL_ROUNDS * LEAST_WAVES_A_ROUND : 0), err);
+}
+
+static tt_exit compare_live(compare_state *state, tt_error *err) {
+    const char *pair[] = {state->operands.items[0],
+                          state->later.count ? state->later.items[0] : state->operands.items[1]};
+    tt_measurement measurement = {0};
+    tt_session *session = &measurement.session;
+    bool ran = prepare(&measurement, &state->chosen.measurement, &(tt_words){pair, 2}, err) &&
+               tt_measurement_run(&measurement, err);
+    if (session->recorder) tt_session_close(session, err);
+    tt_exit code = TT_EXIT_INPUT;
+    if (ran) {
+        tt_summary *summaries = tt_summarise_all(&session->run);
+        tt_compare_groups(summaries, session->run.protocol_count, state->rules, &state->sheets);
+        code = tt_requests_exit(&session->run, summaries, state->chosen.max_errors);
+        tt_sheets_add_file(&state->sheets, session->path);
+        tt_summaries_free(&session->run, summaries);
+    }
+    tt_measurement_free(&measurement);
+    return code;
+}
+
+static tt_exit fill_sheets(compare_state *state, tt_error *err) {
+    size_t targets =
+        count_targets(&state->chosen, &state->operands) + count_targets(&state->chosen, &state->later);
+    if (!targets) return compare_files(state, err) ? TT_EXIT_OK : TT_EXIT_INPUT;
+    if (targets == 2 && state->operands.count + state->later.count == 2) return compare_live(state, err);
+    tt_fail(err, "give two targets, or only run files; tokentail run takes any number of targets",
+            "compare cannot measure %zu target%s%s", targets, tt_plural((int64_t)targets),
+            targets < state->operands.count + state->later.count ? " against a file" : "");
+    return TT_EXIT_INPUT;
+}
+
+static tt_exit compare(int argc, char **argv, tt_error *err) {
+    compare_state state = {.chosen.measurement = TT_MEASUREMENT_DEFAULTS};
+    tt_exit code = parse(&state, argc, argv, err) ? fill_sheets(&state, err) : TT_EXIT_INPUT;
+    if (code != TT_EXIT_INPUT) tt_sheets_print(&state.sheets, "compare");
+    tt_sheets_free(&state.sheets);
+    free(state.later.items);
+    tt_options_free(&tt_command_compare, &state.chosen, &state.operands);
+    return tt_graver_exit(code, tt_verdict_exit(state.sheets.verdict));
+}
+
+#define AT(member) offsetof(settings, member)
+static const tt_option options[] = {
+    {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a metric may be (5%)"},
+    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "a difference that is the point of the trial"},
+    {"vs", 0, TT_OPT_FLAG, AT(vs), NULL, "stands between the base's files and the new ones"},
+    {"group", 0, TT_OPT_COUNT, AT(group), "N", "compare only this group of each file (all)", 1,
+     TT_MAX_PROTOCOLS},
+    TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
+    TT_OUTPUT_OPTIONS(settings, "text, json, markdown or junit"),
+    TT_ROUND_OPTIONS(tt_measurement_settings),
+    {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "do not exit 3 for up to N failed requests", 0,
+     INT32_MAX},
+    TT_MEASUREMENT_OPTIONS,
+    {0},
+};
+
+const tt_command tt_command_compare = {
+    .name = "compare",
+    .operands = "BASE NEW",
+    .summary = "Say whether a change made things worse, or better, and by how much.",
+    .examples = "  tokentail compare http://localhost:8080 http://localhost:8081\n"
+                "  tokentail compare before.jsonl after.jsonl --tolerance 10%\n"
+                "  tokentail compare before/ after/ --format markdown\n"
+                "  tokentail compare a1.jsonl a2.jsonl --vs b1.jsonl b2.jsonl\n"
+                "  tokentail compare two-targets.jsonl\n",
+    .details = "WHAT is prompts, max-tokens, load, warmup, temperature or sessions.\n"
+               "Two targets take turns, on 60 requests or more each unless -n or --duration is\n"
+               "given; the options from --rounds on apply only to them. It exits with 0 on a\n"
+               "pass, 1 on a regression, 4 if undecided or not comparable.\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = TT_MAX_RUN_FILES,
+    .main = compare,
+};

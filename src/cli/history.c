@@ -1,0 +1,94 @@
+#include "cli/commands.h"
+
+#include <stdio.h>
+
+#include "base/json_write.h"
+#include "cli/run_files.h"
+#include "cli/sheets.h"
+#include "record/run_file.h"
+#include "render/verdicts.h"
+
+typedef struct {
+    tt_output_settings output;
+    const char *metrics, *tolerance;
+} settings;
+
+static bool choose_measures(const char *names, tt_history *history, tt_error *err) {
+    tt_span rest = tt_span_of(names);
+    do {
+        if (history->measure_count == TT_MAX_TRACKED)
+            return tt_fail(err, "name fewer", "--metrics takes at most %d", TT_MAX_TRACKED);
+        if (!tt_measure_parse(tt_span_cut(&rest, ','), &history->measures[history->measure_count++], err))
+            return false;
+    } while (rest.len);
+    return true;
+}
+
+/* One file that cannot be read does not hide all the others. */
+static bool read_all(const tt_run_files *files, tt_history *history, tt_buf *skipped, tt_error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        tt_run run = tt_run_blank();
+        tt_error why = {0};
+        if (tt_run_load(files->paths[i], &run, &why)) {
+            tt_history_add(history, &run, files->paths[i]);
+        } else {
+            fprintf(stderr, "left out: %s\n", why.cause);
+            tt_json_put_text(skipped, NULL, files->paths[i]);
+        }
+        tt_run_free(&run);
+    }
+    return history->count || tt_fail(err, "give files that tokentail run wrote", "no run could be read");
+}
+
+static tt_exit history(int argc, char **argv, tt_error *err) {
+    settings chosen = {.metrics = "ttft.p50,tpot.p50,gap.p99,ttlt.p50"};
+    tt_words operands = {0};
+    tt_sheets sheets = {0};
+    tt_run_files files = {0};
+    tt_history past = {0};
+    tt_buf skipped = {0};
+    double tolerance = 0;
+    bool ok = tt_options_parse(&tt_command_history, argc, argv, &chosen, &operands, err) &&
+              tt_sheets_choose_format(&sheets, &chosen.output, err) &&
+              (sheets.format != TT_AS_JUNIT ||
+               tt_fail(err, "give text, json or markdown", "a history has no verdict for JUnit")) &&
+              tt_parse_tolerance(chosen.tolerance, &tolerance, err) &&
+              choose_measures(chosen.metrics, &past, err);
+    for (size_t i = 0; ok && i < operands.count; i++) ok = tt_run_files_add(&files, operands.items[i], err);
+    if (ok && read_all(&files, &past, &skipped, err)) {
+        tt_history_finish(&past, tolerance);
+        for (size_t i = 0; i < past.count; i++)
+            tt_sheets_add(&sheets, tt_render_series(&past, &past.series[i], tt_sheets_next_json(&sheets)));
+        if (sheets.format == TT_AS_JSON) {
+            printf("{\"series\":[%s],\"left_out\":[%s]}\n", tt_buf_text(&sheets.json), tt_buf_text(&skipped));
+        } else {
+            tt_sheets_print(&sheets, "history");
+        }
+    }
+    tt_buf_free(&skipped);
+    tt_history_free(&past);
+    tt_run_files_free(&files);
+    tt_sheets_free(&sheets);
+    tt_options_free(&tt_command_history, &chosen, &operands);
+    return TT_EXIT_OK;
+}
+
+#define AT(member) offsetof(settings, member)
+static const tt_option options[] = {
+    {"metrics", 0, TT_OPT_TEXT, AT(metrics), "NAMES", "up to four (ttft.p50,tpot.p50,gap.p99,ttlt.p50)"},
+    {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "the least step to mark (5%)"},
+    TT_OUTPUT_OPTIONS(settings, "text, json or markdown"),
+    {0},
+};
+
+const tt_command tt_command_history = {
+    .name = "history",
+    .operands = "FOLDER|RUN...",
+    .summary = "Show runs over time, and mark where a figure stepped.",
+    .examples = "  tokentail history nightly/\n"
+                "  tokentail history nightly/ --metrics ttft.p95,throughput\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = TT_MAX_RUN_FILES,
+    .main = history,
+};

@@ -1,0 +1,93 @@
+#include "cli/sides.h"
+
+#include <stdlib.h>
+
+#include "base/json_write.h"
+#include "record/run_file.h"
+#include "render/verdicts.h"
+
+bool tt_side_load(tt_side_files *side, const char *const *operands, size_t count, tt_error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (!tt_run_files_add(&side->files, operands[i], err)) return false;
+    side->runs = tt_alloc(side->files.count, sizeof *side->runs);
+    for (size_t i = 0; i < side->files.count; i++) {
+        side->runs[side->count++] = tt_run_blank();
+        if (!tt_run_load(side->files.paths[i], &side->runs[i], err)) return false;
+    }
+    return true;
+}
+
+void tt_side_free(tt_side_files *side) {
+    for (size_t i = 0; i < side->count; i++) tt_run_free(&side->runs[i]);
+    free(side->runs);
+    tt_run_files_free(&side->files);
+}
+
+static void add_comparison(tt_side base, tt_side new, tt_compare_rules rules, tt_sheets *sheets) {
+    tt_comparison comparison = tt_compare(base, new, rules);
+    tt_sheets_add(sheets, tt_render_comparison(&comparison, tt_sheets_next_json(sheets)));
+}
+
+void tt_compare_groups(const tt_summary *summaries, size_t count, tt_compare_rules rules, tt_sheets *sheets) {
+    for (size_t i = 1; i < count; i++)
+        add_comparison((tt_side){summaries, 1}, (tt_side){&summaries[i], 1}, rules, sheets);
+}
+
+/* Real traffic opens its groups in whatever order it comes, so they are matched by name. */
+static const tt_protocol *group_like(const tt_run *run, const tt_protocol *wanted, size_t place) {
+    for (const tt_protocol *own = run->protocols;
+         tt_is_observed(wanted) && own < run->protocols + run->protocol_count; own++)
+        if (strcmp(own->model, wanted->model) == 0 && own->awaited == wanted->awaited &&
+            tt_span_is(tt_span_of(own->labels), wanted->labels ? wanted->labels : ""))
+            return own;
+    return &run->protocols[run->protocol_count > 1 ? place : 0];
+}
+
+static tt_summary *summarise(const tt_side_files *side, const tt_protocol *wanted, size_t place) {
+    tt_summary *summaries = tt_alloc(side->count, sizeof *summaries);
+    for (size_t i = 0; i < side->count; i++)
+        tt_summarise(&side->runs[i], group_like(&side->runs[i], wanted, place), &summaries[i]);
+    return summaries;
+}
+
+static void compare_group(const tt_side_files *base, const tt_side_files *new, size_t place,
+                          tt_compare_rules rules, tt_sheets *sheets) {
+    const tt_protocol *wanted = &base->runs->protocols[base->runs->protocol_count > 1 ? place : 0];
+    tt_summary *before = summarise(base, wanted, place), *after = summarise(new, wanted, place);
+    add_comparison((tt_side){before, base->count}, (tt_side){after, new->count}, rules, sheets);
+    for (size_t i = 0; i < base->count; i++) tt_summary_free(&before[i]);
+    for (size_t i = 0; i < new->count; i++) tt_summary_free(&after[i]);
+    free(before);
+    free(after);
+}
+
+static void refuse_groups(size_t one, size_t other, tt_sheets *sheets) {
+    tt_sheet sheet = {TT_INCOMPARABLE};
+    tt_buf text = {0}, *json = tt_sheets_next_json(sheets);
+    tt_buf_printf(&text, "Not comparable: the runs differ in their number of groups (%zu, against %zu).", one,
+                  other);
+    tt_sheet_set_headline(&sheet, &text);
+    tt_sheet_add_note(&sheet, "next", "choose one with --group N");
+    tt_json_put_text(json, "verdict", tt_verdict_name(sheet.verdict));
+    tt_sheet_json(&sheet, json);
+    tt_sheets_add(sheets, sheet);
+}
+
+bool tt_compare_sides(const tt_side_files *base, const tt_side_files *new, int64_t group,
+                      tt_compare_rules rules, tt_sheets *sheets, tt_error *err) {
+    size_t groups = base->runs->protocol_count, other = groups;
+    for (size_t i = 0; i < base->count + new->count; i++) {
+        const tt_run *run = i < base->count ? &base->runs[i] : &new->runs[i - base->count];
+        if (run->protocol_count > 1 && !tt_check_group(run, group, err)) return false;
+        if (run->protocol_count != groups) other = run->protocol_count;
+    }
+    if (other == groups && !tt_check_group(base->runs, group, err)) return false;
+    if (group) {
+        compare_group(base, new, (size_t)group - 1, rules, sheets);
+    } else if (other != groups) {
+        refuse_groups(groups, other, sheets);
+    } else {
+        for (size_t place = 0; place < groups; place++) compare_group(base, new, place, rules, sheets);
+    }
+    return true;
+}

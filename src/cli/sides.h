@@ -1,0 +1,23 @@
+/* The run files of one side of a comparison, and which groups of two sides go together. */
+#pragma once
+
+#include "analysis/comparison.h"
+#include "cli/options.h"
+#include "cli/run_files.h"
+#include "cli/sheets.h"
+
+/* Start from {0}. */
+typedef struct {
+    tt_run_files files;
+    tt_run *runs;
+    size_t count;
+} tt_side_files;
+
+bool tt_side_load(tt_side_files *side, const char *const *operands, size_t count, tt_error *err);
+void tt_side_free(tt_side_files *side);
+
+/* Group by group; or only `group`, from 1, of the files that have several. */
+bool tt_compare_sides(const tt_side_files *base, const tt_side_files *new, int64_t group,
+                      tt_compare_rules rules, tt_sheets *sheets, tt_error *err);
+/* Each later summary against the first. */
+void tt_compare_groups(const tt_summary *summaries, size_t count, tt_compare_rules rules, tt_sheets *sheets);

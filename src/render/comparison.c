@@ -1,0 +1,285 @@
+#include "render/verdicts.h"
+
+#include <stdio.h>
+
+#include "base/json_write.h"
+#include "base/say.h"
+
+#define NAME(row) tt_measure_name((row)->change.measure).text
+#define RATIO(value) tt_format_ratio(value).text
+
+static tt_short_text signed_ms(double ms) {
+    tt_short_text out;
+    snprintf(out.text, sizeof out.text, "%s%.30s", ms < 0 ? "-" : "+", MS(fabs(ms)));
+    return out;
+}
+
+static void describe_differences(const tt_comparison *comparison, tt_differences which, bool with_values,
+                                 tt_buf *out) {
+    bool is_first = true;
+    for (tt_difference difference = 0; difference < TT_DIFFERENCES; difference++) {
+        if (!(which & 1U << difference)) continue;
+        tt_buf_printf(out, "%s%s",
+                      is_first      ? ""
+                      : with_values ? " and "
+                                    : ",",
+                      tt_difference_name(difference));
+        is_first = false;
+        for (size_t i = 0; with_values && i < 2; i++) {
+            tt_buf_puts(out, i ? ", against " : " (");
+            tt_describe_setting(comparison->unlike[i], difference, out);
+        }
+        if (with_values) tt_buf_putc(out, ')');
+    }
+}
+
+static void refuse(const tt_comparison *comparison, tt_sheet *sheet) {
+    tt_differences refused =
+        comparison->differences & (comparison->is_side_mixed ? ~0U : ~comparison->rules.changed);
+    tt_buf text = {0}, names = {0};
+    tt_buf_printf(&text, "Not comparable: the runs %sdiffer in ",
+                  comparison->is_side_mixed ? "of one side " : "");
+    describe_differences(comparison, refused, true, &text);
+    if (!refused)
+        tt_buf_printf(&text, "model (%s, against %s)", tt_model_of(comparison->unlike[0]),
+                      tt_model_of(comparison->unlike[1]));
+    tt_buf_putc(&text, '.');
+    tt_sheet_set_headline(sheet, &text);
+    describe_differences(comparison, refused, false, &names);
+    if (comparison->is_side_mixed) {
+        tt_sheet_add_note(sheet, "next", "give each side only repeats of one measurement");
+    } else {
+        tt_sheet_add_note(sheet, "next",
+                          "measure again with the same options, or add --changed %s if that is the point",
+                          tt_buf_text(&names));
+    }
+    tt_buf_free(&names);
+}
+
+static void describe_change(const tt_compared *row, tt_buf *out) {
+    const tt_change *change = &row->change;
+    tt_metric metric = change->measure.metric;
+    if (isnan(change->base) || isnan(change->new)) {
+        tt_buf_printf(out, "%s is not in the %s run", NAME(row), isnan(change->base) ? "base" : "new");
+    } else if (metric == TT_ERRORS || !isfinite(change->ratio.estimate) || isinf(change->base)) {
+        tt_buf_printf(out, "%s went from %s to %s", NAME(row), tt_format_metric(metric, change->base).text,
+                      tt_format_metric(metric, change->new).text);
+    } else if (isinf(change->ratio.high) && row->verdict == TT_UNDECIDED) {
+        tt_buf_printf(out, "%s has too few samples to bound its change", NAME(row));
+    } else {
+        tt_buf_printf(out, "%s changed by %s (%s to %s)", NAME(row), RATIO(change->ratio.estimate),
+                      RATIO(change->ratio.low), RATIO(change->ratio.high));
+    }
+}
+
+/* The row that the headline is about: a median before a tail, and then the largest change. */
+static const tt_compared *leading_row(const tt_comparison *comparison) {
+    const tt_compared *errors = tt_compared_row(comparison, TT_ERRORS), *best = NULL;
+    if (errors && errors->verdict == TT_FAIL) return errors;
+    for (const tt_compared *row = comparison->rows; row < comparison->rows + comparison->row_count; row++) {
+        bool fits = comparison->verdict == TT_FAIL   ? row->verdict == TT_FAIL
+                    : comparison->verdict == TT_PASS ? row->is_better
+                                                     : row->blocks;
+        if (fits && (!best || row->role < best->role ||
+                     (row->role == best->role &&
+                      fabs(log(row->change.ratio.estimate)) > fabs(log(best->change.ratio.estimate)))))
+            best = row;
+    }
+    return best;
+}
+
+static void set_headline(const tt_comparison *comparison, tt_sheet *sheet) {
+    static const char *const openings[] = {"Pass: ", "Undecided: ", "Fail: "};
+    const tt_compared *row = leading_row(comparison), *length = tt_compared_row(comparison, TT_LENGTH);
+    tt_host_change host = comparison->surroundings.change;
+    bool failed = comparison->verdict == TT_FAIL, passed = comparison->verdict == TT_PASS;
+    tt_buf text = {0};
+    tt_buf_puts(&text, openings[comparison->verdict]);
+    if (row) describe_change(row, &text);
+    if (passed)
+        tt_buf_printf(&text, "%sno median is over %g%% worse", row ? ", and " : "",
+                      100 * comparison->rules.tolerance);
+    if (!row && !passed)
+        tt_buf_puts(&text, comparison->untrusted ? "a run's times are not trusted"
+                                                 : "the runs have no latency to compare");
+    if (passed && comparison->untrusted) tt_buf_puts(&text, ", by times that are not trusted");
+    tt_buf_putc(&text, '.');
+    if (comparison->split.is_only_length && length) {
+        tt_buf_printf(&text, " They differ only in length: %s tokens an answer, then %s.",
+                      COUNT(length->change.base), COUNT(length->change.new));
+    } else if (failed && host == TT_HOST_BUSIER) {
+        tt_buf_puts(&text, " The machine got busier, so the model may not be to blame.");
+    } else if (failed && host == TT_HOST_OTHER) {
+        tt_buf_puts(&text, " The machine changed too.");
+    } else if (failed && host != TT_HOST_UNKNOWN && row && row->change.measure.metric != TT_ERRORS &&
+               !comparison->differences) {
+        tt_buf_puts(&text, " The model or its server got slower.");
+    } else if (passed && row && host == TT_HOST_QUIETER) {
+        tt_buf_puts(&text, " The machine got quieter, which may be why.");
+    }
+    tt_sheet_set_headline(sheet, &text);
+}
+
+static const char *word_for(const tt_compared *row) {
+    if (row->role == TT_ROW_INFORMS) return "";
+    return row->is_better            ? "better"
+           : row->verdict == TT_FAIL ? "worse"
+           : row->verdict == TT_PASS ? "no worse"
+                                     : "unsure";
+}
+
+static void add_row(const tt_compared *row, tt_sheet *sheet) {
+    const tt_change *change = &row->change;
+    tt_interval ratio = change->ratio;
+    tt_metric metric = change->measure.metric;
+    char interval[88] = "-";
+    if (!isnan(ratio.low) && (ratio.low > 0 || isfinite(ratio.high)) && !isinf(ratio.low))
+        snprintf(interval, sizeof interval, "%s to %s", RATIO(ratio.low), RATIO(ratio.high));
+    tt_sheet_add_row(sheet,
+                     (const char *[TT_SHEET_COLUMNS]){NAME(row), tt_format_metric(metric, change->base).text,
+                                                      tt_format_metric(metric, change->new).text,
+                                                      isinf(ratio.estimate) ? "-" : RATIO(ratio.estimate),
+                                                      interval, word_for(row)},
+                     row->verdict,
+                     row->role != TT_ROW_INFORMS && (row->verdict != TT_UNDECIDED || row->blocks));
+}
+
+static void add_side(const char *label, tt_side side, tt_sheet *sheet) {
+    int64_t ok = 0, lost = 0;
+    for (size_t i = 0; i < side.count; i++)
+        ok += side.summaries[i].ok, lost += side.summaries[i].failed + side.summaries[i].unsent;
+    tt_buf parts = {0};
+    tt_add_group_name(side.summaries, &parts);
+    if (side.count > 1) tt_add_part(&parts, "%zu runs", side.count);
+    tt_sheet_add_note(sheet, label, "%s · %s ok, %s failed or unsent", tt_buf_text(&parts), COUNT(ok),
+                      COUNT(lost));
+    tt_buf_free(&parts);
+}
+
+static void add_scope(const tt_comparison *comparison, tt_sheet *sheet) {
+    const tt_protocol *base = comparison->unlike[0], *new = comparison->unlike[1];
+    if (comparison->is_observed)
+        tt_sheet_add_note(
+            sheet, "scope",
+            "observations of real traffic, not a trial: its prompts and load may have changed too");
+    if (comparison->base.count + comparison->new.count > 2) {
+        tt_sheet_add_note(sheet, "scope", "the intervals come from the spread between runs");
+    } else if (comparison->surroundings.change == TT_HOST_SHARED) {
+        tt_sheet_add_note(sheet, "scope",
+                          "interleaved in %s rounds, so drift and other load fell on both alike",
+                          COUNT(base->rounds));
+    } else {
+        tt_sheet_add_note(
+            sheet, "scope",
+            "one run a side, so this is about these two runs only: a server can drift by more than this. "
+            "Give several runs a side, or interleave two targets in four rounds or more");
+    }
+    if (comparison->differences) {
+        tt_buf text = {0};
+        describe_differences(comparison, comparison->differences, true, &text);
+        tt_sheet_add_note(sheet, "changed", "%s", text.ptr);
+        tt_buf_free(&text);
+    }
+    if (!comparison->is_observed && !*base->prompts_hash && !*new->prompts_hash)
+        tt_sheet_add_note(sheet, "note", "the files do not record their prompts, which may differ");
+    if (!tt_span_is(tt_span_of(base->extra), new->extra ? new->extra : ""))
+        tt_sheet_add_note(sheet, "note", "--extra differs: %s, against %s",
+                          base->extra ? base->extra : "none", new->extra ? new->extra : "none");
+    bool base_is_driven = strcmp(base->transport, "driver") == 0;
+    if (base_is_driven != (strcmp(new->transport, "driver") == 0))
+        tt_sheet_add_note(sheet, "note",
+                          "%s ran in process and the other was served: with the same model and settings, the "
+                          "change is the transport's cost",
+                          base_is_driven ? "base" : "new");
+}
+
+static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
+    static const char *const hosts[] = {"not sampled on both sides, so other load cannot be ruled out",
+                                        NULL,
+                                        "it cost the server no more time in one than in the other",
+                                        "busier: ",
+                                        "quieter: ",
+                                        "not the same: "};
+    const tt_split *split = &comparison->split;
+    add_side("base", comparison->base, sheet);
+    add_side("new", comparison->new, sheet);
+    if (!isnan(split->total_ms))
+        tt_sheet_add_note(sheet, "split", "mean TTLT %s: first token %s, pace %s, length %s",
+                          signed_ms(split->total_ms).text, signed_ms(split->first_token_ms).text,
+                          signed_ms(split->pace_ms).text, signed_ms(split->length_ms).text);
+    if (hosts[comparison->surroundings.change])
+        tt_sheet_add_note(sheet, "machine", "%s%s", hosts[comparison->surroundings.change],
+                          comparison->surroundings.evidence);
+    add_scope(comparison, sheet);
+    if (comparison->untrusted)
+        tt_sheet_add_note(sheet, "trust", "a run is not trusted: %s%s", comparison->untrusted->trust.doubt,
+                          comparison->verdict == TT_UNDECIDED && comparison->untrusted->ok
+                              ? "; or accept that with --allow-untrusted"
+                              : "");
+    const tt_compared *row = leading_row(comparison);
+    if (comparison->verdict == TT_UNDECIDED && row && !isnan(row->change.ratio.estimate))
+        tt_sheet_add_note(sheet, "next", "measure more %s, or raise --tolerance from %g%%",
+                          comparison->basis == TT_BY_RUNS ? "runs" : "requests",
+                          100 * comparison->rules.tolerance);
+}
+
+static void add_row_json(const tt_compared *row, tt_buf *out) {
+    tt_interval ratio = row->change.ratio;
+    tt_json_open(out, NULL, '{');
+    tt_json_put_measure(out, row->change.measure);
+    tt_json_put_number(out, "base", row->change.base);
+    tt_json_put_number(out, "new", row->change.new);
+    tt_json_open(out, "change", '{');
+    tt_json_put_interval(out, (tt_interval){ratio.estimate - 1, ratio.low - 1, ratio.high - 1});
+    tt_json_close(out, '}');
+    tt_json_put_text(out, "verdict", row->role == TT_ROW_INFORMS ? NULL : tt_verdict_name(row->verdict));
+    tt_json_put_bool(out, "better", row->is_better);
+    tt_json_close(out, '}');
+}
+
+static void add_json(const tt_comparison *comparison, tt_buf *out) {
+    static const char *const bases[] = {"intervals", "prompts", "rounds", "runs"};
+    const tt_split *split = &comparison->split;
+    tt_json_put_text(out, "verdict", tt_verdict_name(comparison->verdict));
+    tt_json_put_number(out, "tolerance", comparison->rules.tolerance);
+    tt_json_open(out, "differences", '[');
+    for (tt_difference difference = 0; difference < TT_DIFFERENCES; difference++)
+        if (comparison->differences & 1U << difference)
+            tt_json_put_text(out, NULL, tt_difference_name(difference));
+    tt_json_close(out, ']');
+    tt_json_open(out, "metrics", '[');
+    for (size_t i = 0; i < comparison->row_count; i++) add_row_json(&comparison->rows[i], out);
+    tt_json_close(out, ']');
+    if (comparison->verdict == TT_INCOMPARABLE) return;
+    tt_json_put_text(out, "basis", bases[comparison->basis]);
+    tt_json_put_bool(out, "observational", comparison->is_observed);
+    tt_json_put_bool(out, "trusted", !comparison->untrusted);
+    tt_json_put_text(out, "machine", tt_host_change_name(comparison->surroundings.change));
+    tt_json_open(out, "ttlt_split", '{');
+    tt_json_put_number(out, "total_ms", split->total_ms);
+    tt_json_put_number(out, "first_token_ms", split->first_token_ms);
+    tt_json_put_number(out, "pace_ms", split->pace_ms);
+    tt_json_put_number(out, "length_ms", split->length_ms);
+    tt_json_put_bool(out, "only_length", split->is_only_length);
+    tt_json_close(out, '}');
+}
+
+tt_sheet tt_render_comparison(const tt_comparison *comparison, tt_buf *json) {
+    tt_sheet sheet = {comparison->verdict};
+    if (comparison->verdict == TT_INCOMPARABLE) {
+        refuse(comparison, &sheet);
+    } else {
+        set_headline(comparison, &sheet);
+        tt_sheet_add_row(
+            &sheet,
+            (const char *[TT_SHEET_COLUMNS]){"metric", "base", "new", "change", "95% interval", "verdict"},
+            TT_PASS, false);
+        for (size_t i = 0; i < comparison->row_count; i++) add_row(&comparison->rows[i], &sheet);
+        add_notes(comparison, &sheet);
+    }
+    if (json) {
+        add_json(comparison, json);
+        tt_sheet_json(&sheet, json);
+    }
+    return sheet;
+}
