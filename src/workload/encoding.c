@@ -155,3 +155,14 @@ bool tt_decode_text(const char *name, tt_span bytes, tt_buf *out, tt_error *err)
     }
     return true;
 }
+
+void tt_erase_code_fence(tt_buf *text) {
+    const char *fence = "```";
+    tt_span whole = tt_span_trim(tt_buf_span(text)), body = whole;
+    tt_span opening = tt_span_cut(&body, '\n');
+    if (!tt_span_starts(opening, fence) || !tt_span_ends(body, "\n```")) return;
+    const char *closing = body.ptr + body.len - strlen(fence);
+    if (strstr(body.ptr, "\n```") + 1 != closing) return;
+    memset(text->ptr + (opening.ptr - text->ptr), ' ', opening.len);
+    tt_buf_truncate(text, (size_t)(closing - text->ptr));
+}

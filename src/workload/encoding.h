@@ -6,6 +6,9 @@
 
 /* Fills the empty `out`, which then holds no NUL. `name` is for messages. */
 bool tt_decode_text(const char *name, tt_span bytes, tt_buf *out, tt_error *err);
+/* A file pasted from a chat may be one fenced block. Its fences turn to spaces, so lines keep their numbers.
+ */
+void tt_erase_code_fence(tt_buf *text);
 /* How many leading bytes are valid UTF-8. */
 size_t tt_utf8_valid_bytes(tt_span text);
 /* The line, from 1, on which byte `offset` of decoded text stands. */

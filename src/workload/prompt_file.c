@@ -9,19 +9,6 @@ static bool has_extension(const char *path, const char *extension) {
     return tt_span_is_nocase(tt_span_of(strrchr(path, '.')), extension);
 }
 
-/* A file pasted from a chat may be one fenced block. Its fences turn to spaces, so lines keep their numbers.
- */
-static void erase_code_fence(tt_buf *text) {
-    const char *fence = "```";
-    tt_span whole = tt_span_trim(tt_buf_span(text)), body = whole;
-    tt_span opening = tt_span_cut(&body, '\n');
-    if (!tt_span_starts(opening, fence) || !tt_span_ends(body, "\n```")) return;
-    const char *closing = body.ptr + body.len - strlen(fence);
-    if (strstr(body.ptr, "\n```") + 1 != closing) return;
-    memset(text->ptr + (opening.ptr - text->ptr), ' ', opening.len);
-    tt_buf_truncate(text, (size_t)(closing - text->ptr));
-}
-
 static void read_lines(tt_span text, tt_prompt_list *out) {
     while (text.len && !tt_prompt_list_is_over_limit(out)) {
         tt_span line = tt_span_trim(tt_span_cut(&text, '\n'));
@@ -48,7 +35,7 @@ static bool read_any(const char *path, tt_span text, tt_prompt_list *out, tt_err
 bool tt_prompt_file_parse(const char *path, tt_span bytes, tt_prompt_list *out, tt_error *err) {
     tt_buf text = {0};
     bool ok = tt_decode_text(path, bytes, &text, err);
-    erase_code_fence(&text);
+    tt_erase_code_fence(&text);
     ok = ok && read_any(path, tt_buf_span(&text), out, err);
     tt_buf_free(&text);
     if (!ok) return false;

@@ -106,7 +106,9 @@ static bool read_lines(const char *name, tt_span text, tt_scenario *out, tt_erro
 
 bool tt_scenario_parse(const char *name, tt_span bytes, tt_scenario *out, tt_error *err) {
     tt_buf text = {0};
-    bool ok = tt_decode_text(name, bytes, &text, err) && read_lines(name, tt_buf_span(&text), out, err);
+    bool ok = tt_decode_text(name, bytes, &text, err);
+    tt_erase_code_fence(&text);
+    ok = ok && read_lines(name, tt_buf_span(&text), out, err);
     tt_buf_free(&text);
     return ok;
 }

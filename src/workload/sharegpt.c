@@ -26,8 +26,10 @@ static tt_json member(tt_json object, const char *key) {
 }
 
 static bool is_from_a_person(tt_json message) {
-    tt_span from = member(message, "from").raw;
-    return tt_span_is_nocase(from, "\"human\"") || tt_span_is_nocase(from, "\"user\"");
+    char from[16];
+    tt_json_clean_text(member(message, "from"), from, sizeof from);
+    return tt_span_is_nocase(tt_span_trim(tt_span_of(from)), "human") ||
+           tt_span_is_nocase(tt_span_trim(tt_span_of(from)), "user");
 }
 
 static bool add_turn(tt_dialogues *out, tt_span asked, size_t answer_bytes) {

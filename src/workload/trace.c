@@ -56,14 +56,33 @@ static bool refuse(const reader *in, const char *next_step, const char *fault, t
                    TT_SPAN_ARGS(tt_span_head(cell, 40)), cell.len ? "'" : "");
 }
 
+/* As NumPy and spreadsheets write numbers: "1.2E+03". */
+static bool parse_exponent(tt_span cell, double *value) {
+    tt_json number;
+    if (!tt_span_has_nocase(cell, "e") || tt_json_parse(cell, &number) != TT_JSON_OK) return false;
+    *value = tt_json_number(number);
+    return *value >= 0;
+}
+
+/* A data frame with a gap in a column writes all of it as 12.0. */
+static tt_span without_point(tt_span cell) {
+    return tt_span_head(cell, cell.len - (tt_span_ends(cell, ".0") ? strlen(".0") : 0));
+}
+
+static tt_span unquoted(tt_json value) {
+    return tt_json_is_string(value) ? (tt_span){value.raw.ptr + 1, value.raw.len - 2} : value.raw;
+}
+
 static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
     char number[40];
     tt_span_copy(number, sizeof number, cell);
     char *comma = strchr(number, ',');
     if (comma && in->has_decimal_comma) *comma = '.';
     double value = 0;
-    bool is_number = cell.len < sizeof number && tt_parse_number(tt_span_of(number), &value) &&
-                     value * in->format->us_per_unit < 0x1p53;
+    bool is_number =
+        cell.len < sizeof number &&
+        (tt_parse_number(tt_span_of(number), &value) || parse_exponent(tt_span_of(number), &value)) &&
+        value * in->format->us_per_unit < 0x1p53;
     if (is_number) *at_us = llround(value * in->format->us_per_unit);
     if (!is_number && !tt_parse_date(cell, at_us))
         return refuse(in, "write a number, or a date such as 2023-11-16 18:15:46.68", "cannot read the time",
@@ -75,9 +94,10 @@ static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
 
 static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
     int64_t count = 0;
-    /* A data frame with a gap in a column writes all of it as 12.0. */
-    if (tt_span_ends(cell, ".0")) cell.len -= strlen(".0");
-    if (!tt_parse_count(cell, &count) || count > TT_MAX_PROMPT_TOKENS)
+    double value = 0;
+    bool is_whole = parse_exponent(cell, &value) && value <= TT_MAX_PROMPT_TOKENS && value == floor(value);
+    if (is_whole) count = llround(value);
+    if (!is_whole && (!tt_parse_count(without_point(cell), &count) || count > TT_MAX_PROMPT_TOKENS))
         return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count",
                       cell.len ? cell : TT_SPAN(" "));
     *tokens = (int32_t)count;
@@ -100,17 +120,14 @@ static bool add_row(reader *in, const tt_span cells[COLUMNS], tt_json blocks) {
         trace->blocks =
             tt_grow(trace->blocks, &trace->block_capacity, trace->block_count + 1, sizeof(int64_t));
         /* By their text, since real hashes are too long for a double. */
-        trace->blocks[trace->block_count++] = (int64_t)(tt_hash(TT_HASH_START, walk.value.raw) >> 2);
+        trace->blocks[trace->block_count++] =
+            (int64_t)(tt_hash(TT_HASH_START, without_point(unquoted(walk.value))) >> 2);
     }
     if (trace->count == TT_MAX_TRACE_ROWS)
         return tt_fail(in->err, "use its first lines", "%s is over the limit of 10 million rows", in->name);
     trace->rows = tt_grow(trace->rows, &trace->capacity, trace->count + 1, sizeof row);
     trace->rows[trace->count++] = row;
     return true;
-}
-
-static tt_span unquoted(tt_json value) {
-    return tt_json_is_string(value) ? (tt_span){value.raw.ptr + 1, value.raw.len - 2} : value.raw;
 }
 
 static bool add_object(reader *in, tt_json object) {
@@ -128,6 +145,10 @@ static bool add_object(reader *in, tt_json object) {
     return refuse(in, FORMATS, "a time or a token count is missing", TT_SPAN(""));
 }
 
+static bool is_remark(tt_span line) {
+    return tt_span_starts(line, "#") || tt_span_starts(line, "//");
+}
+
 static bool read_json(reader *in) {
     tt_json value;
     if (tt_json_parse(in->text, &value) == TT_JSON_OK) {
@@ -138,7 +159,7 @@ static bool read_json(reader *in) {
     }
     for (tt_span rest = in->text; rest.len;) {
         tt_span line = tt_span_trim(tt_span_cut(&rest, '\n'));
-        if (!line.len) continue;
+        if (!line.len || is_remark(line)) continue;
         in->row_start = line.ptr;
         if (tt_json_parse(line, &value) != TT_JSON_OK)
             return refuse(in, "put one JSON object on each line", "the line is not JSON", TT_SPAN(""));
@@ -211,8 +232,10 @@ static int by_time(const void *left, const void *right) {
 bool tt_trace_parse(const char *name, tt_span bytes, tt_trace *trace, tt_error *err) {
     tt_buf text = {0};
     bool ok = tt_decode_text(name, bytes, &text, err);
+    tt_erase_code_fence(&text);
     reader in = {.name = name, .text = tt_buf_span(&text), .trace = trace, .err = err};
     tt_span start = tt_span_trim(in.text);
+    for (; is_remark(start); start = tt_span_trim(start)) tt_span_cut(&start, '\n');
     ok = ok && (tt_span_starts(start, "{") || tt_span_starts(start, "[") ? read_json(&in) : read_table(&in));
     tt_buf_free(&text);
     if (!ok) return false;

@@ -147,9 +147,10 @@ TEST(prefixes_are_shared_among_as_many_groups_as_asked_and_never_with_a_warm_up)
 
 TEST(a_traces_prompts_share_exactly_the_blocks_whose_ids_are_equal) {
     tt_workload workload = {0};
-    const char *text = "{\"timestamp\":0,\"input_length\":1300,\"output_length\":7,\"hash_ids\":[1,2,3]}\n"
-                       "{\"timestamp\":1,\"input_length\":1030,\"output_length\":9,\"hash_ids\":[1,2,4]}\n"
-                       "{\"timestamp\":2,\"input_length\":1100,\"output_length\":9,\"hash_ids\":[1,5,6]}\n";
+    const char *text =
+        "{\"timestamp\":0,\"input_length\":1300,\"output_length\":7,\"hash_ids\":[1,2,3]}\n"
+        "{\"timestamp\":1,\"input_length\":1030,\"output_length\":9,\"hash_ids\":[1.0,\"2\",4]}\n"
+        "{\"timestamp\":2,\"input_length\":1100,\"output_length\":9,\"hash_ids\":[1,5,6]}\n";
     assert_true(tt_trace_parse("t", tt_span_of(text), &workload.trace, &(tt_error){0}));
     char *first = tt_span_dup(tt_span_of(opening(&workload, 0)));
     assert_int_equal(tokens_in(first), 1300);

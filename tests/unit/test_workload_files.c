@@ -10,6 +10,8 @@
 static tt_error err;
 
 static const char *const TRACES[] = {
+    "```\n# from the gateway\n{\"timestamp\": 1e3, \"input_length\": 1.2E+03, \"output_length\": 7}\n"
+    "{\"timestamp\": 2500, \"input_length\": 30, \"output_length\": 9}\n```\n",
     "{\"timestamp\": 1000, \"input_length\": 1200, \"output_length\": 7}\n"
     "{\"timestamp\": 2500, \"input_length\": 30, \"output_length\": 9}\n",
     "[{\"Timestamp\": 2500.0, \"Input_Length\": \"30\", \"output_length\": 9},\n"
