@@ -188,7 +188,8 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
     summary->resent += request->resent;
     if (!protocol->awaited || request->server_prefill_us >= 0) count_prefill(tally, request);
     if (request->warmup) {
-        if (summary->cold) return;
+        summary->warm_at_us = TT_MAX(summary->warm_at_us, request->end_us);
+if (summary->cold) return;
         summary->cold = tt_alloc(1, sizeof *summary->cold);
         *summary->cold = tt_request_copy(request);
         return;

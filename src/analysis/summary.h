@@ -21,7 +21,9 @@ typedef struct {
     tt_requests all;
     tt_request *cold; /* a copy of the first warm-up, or NULL */
 
-    int64_t ok, failed, cancelled, unsent, resent;
+    int64_t warm_at_us; /* when the last warm-up ended, or 0 */
+
+ int64_t ok, failed, cancelled, unsent, resent;
     struct {
         int64_t count;
         char message[sizeof((tt_request *)0)->message]; /* the first of its kind */

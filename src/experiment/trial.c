@@ -5,7 +5,7 @@
 
 #include "os/clock.h"
 
-enum { SHORT_FIT_TOKENS = 16, LONG_FIT_TOKENS = 512, MAX_VISITS_RECKONED = 100000 };
+enum { SHORT_FIT_TOKENS = 16, LONG_FIT_TOKENS = 256, MAX_VISITS_RECKONED = 100000 };
 /* Outside these the server cut the prompt, or does not really count. */
 static const double MIN_SLOPE = 0.7, MAX_SLOPE = 4, CLOSE_ENOUGH = 0.005;
 

@@ -118,3 +118,9 @@ def test_ranks_that_cannot_agree_are_refused(tokentail, mock, options, words):
 def test_a_batch_scripts_one_process_is_no_rank(tokentail, mock):
     run = tokentail.once(mock().url, env={"SLURM_PROCID": "0", "SLURM_NTASKS": "4"})
     assert "ranks" not in run.summary["protocol"]
+
+
+def test_a_warm_up_that_runs_past_the_start_is_named(tokentail, sim):
+    url = sim("--ttft", "1.2s").url
+    run = tokentail.run(url, "--rate", 9, "-n", 1, "--max-tokens", 1, "--start-at", f"{time.time() + 1:.3f}")
+    assert "late-start" in run.warnings
