@@ -15,6 +15,7 @@ enum {
     DEFAULT_SECONDS_OF_RATE = 10,
     SPARE_FILES = 24,
     FILES_PER_THREAD = 6,
+    FILES_OF_AN_OPEN_LOOP = 32768,
     /* A round should be mostly steady load, and not its opening wave and its drain. */
     WAVES_PER_ROUND = 4,
     ARRIVALS_PER_ROUND = 50,
@@ -130,6 +131,7 @@ static bool choose_streams(tt_trial *trial, const tt_load_settings *settings, tt
     trial->threads = TT_MAX(settings->threads, 1);
     int64_t files = tt_raise_file_limit(), fan_out = tt_spread_most(&trial->workload.session.fan_out),
             sockets = is_closed ? trial->streams * TT_MAX(fan_out, 1) : 0;
+    tt_reserve_files(TT_MIN(files, is_closed ? sockets + SPARE_FILES : FILES_OF_AN_OPEN_LOOP));
     if (files < 0 || sockets + SPARE_FILES + (trial->threads - 1) * FILES_PER_THREAD <= files) return true;
     return tt_fail(err, "lower -c, or raise the limit with ulimit -n",
                    "%lld streams need more open files than the limit of %lld", (long long)sockets,

@@ -27,6 +27,29 @@ struct timeval tt_timeval_of(int64_t us) {
     return (struct timeval){(time_t)(us / TT_US_PER_S), (suseconds_t)(us % TT_US_PER_S)};
 }
 
+static void open_alarm(tt_loop *loop, tt_loop_alarm *alarm, event_callback_fn ring) {
+    alarm->fd = tt_alarm_open();
+    alarm->event = event_new(loop->base, alarm->fd, alarm->fd < 0 ? 0 : EV_READ | EV_PERSIST, ring, loop);
+    if (alarm->fd >= 0) event_add(alarm->event, NULL);
+}
+
+static void set_alarm(const tt_loop *loop, tt_loop_alarm *alarm, int64_t at_us) {
+    alarm->at_us = at_us;
+    if (alarm->fd >= 0) {
+        tt_alarm_set(alarm->fd, loop->origin_us + at_us);
+        return;
+    }
+    struct timeval wait = tt_timeval_of(TT_MAX(at_us - tt_loop_now_us(loop), 0));
+    event_base_update_cache_time(loop->base);
+    event_add(alarm->event, &wait);
+}
+
+static void close_alarm(const tt_loop_alarm *alarm) {
+    if (!alarm->event) return;
+    event_free(alarm->event);
+    if (alarm->fd >= 0) close(alarm->fd);
+}
+
 static void sample_wall_offset(tt_loop *loop) {
     int64_t offset_ns = tt_wall_offset_ns();
     if (llabs(offset_ns - loop->wall_offset_ns) > CLOCK_STEP_NS) loop->clock_steps++;
@@ -39,6 +62,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context) {
     sample_wall_offset(loop);
     loop->earlier_tick_us = loop->last_tick_us;
     loop->last_tick_us = tt_loop_now_us(loop);
+    set_alarm(loop, &loop->tick, loop->last_tick_us + TICK_US);
     bool was_away = loop->last_tick_us - loop->earlier_tick_us > AWAY_US;
     /* A loop that is always behind must still time out, so only a lone absence is waited out. */
     bool skip = was_away && !loop->skipped_tick;
@@ -54,9 +78,9 @@ static void on_soon(evutil_socket_t fd, short what, void *context) {
 
 static void on_alarm(evutil_socket_t fd, short what, void *context) {
     tt_loop *loop = context;
-    loop->alarm_us = 0;
+    loop->alarm.at_us = 0;
     on_soon(fd, what, loop);
-    if (fd >= 0 && !loop->alarm_us) tt_alarm_set(fd, 0);
+    if (fd >= 0 && !loop->alarm.at_us) tt_alarm_set(fd, 0);
 }
 
 void tt_loop_wake_soon(const tt_loop *loop) {
@@ -64,21 +88,8 @@ void tt_loop_wake_soon(const tt_loop *loop) {
 }
 
 void tt_loop_wake_at(tt_loop *loop, int64_t at_us) {
-    if (at_us == loop->alarm_us) return;
-    if (!loop->alarm) {
-        loop->alarm_fd = tt_alarm_open();
-        loop->alarm = event_new(loop->base, loop->alarm_fd, loop->alarm_fd < 0 ? 0 : EV_READ | EV_PERSIST,
-                                on_alarm, loop);
-        if (loop->alarm_fd >= 0) event_add(loop->alarm, NULL);
-    }
-    loop->alarm_us = at_us;
-    if (loop->alarm_fd >= 0) {
-        tt_alarm_set(loop->alarm_fd, loop->origin_us + at_us);
-        return;
-    }
-    struct timeval wait = tt_timeval_of(TT_MAX(at_us - tt_loop_now_us(loop), 0));
-    event_base_update_cache_time(loop->base);
-    event_add(loop->alarm, &wait);
+    if (!loop->alarm.event) open_alarm(loop, &loop->alarm, on_alarm);
+    if (at_us != loop->alarm.at_us) set_alarm(loop, &loop->alarm, at_us);
 }
 
 bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
@@ -92,18 +103,17 @@ bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
         return tt_fail(err, "raise the limit on open files (ulimit -n)", "cannot start an event loop: %s",
                        strerror(errno));
     loop->last_tick_us = loop->earlier_tick_us = tt_loop_now_us(loop);
-    loop->tick = event_new(loop->base, -1, EV_PERSIST, on_tick, loop);
-    struct timeval period = tt_timeval_of(TICK_US);
-    event_add(loop->tick, &period);
+    /* Not a timer of the loop's own, for which the kernel would set and clear one at every poll. */
+    open_alarm(loop, &loop->tick, on_tick);
+    set_alarm(loop, &loop->tick, loop->last_tick_us + TICK_US);
     loop->soon = evtimer_new(loop->base, on_soon, loop);
     return true;
 }
 
 void tt_loop_free(tt_loop *loop) {
-    if (loop->tick) event_free(loop->tick);
+    close_alarm(&loop->tick);
+    close_alarm(&loop->alarm);
     if (loop->soon) event_free(loop->soon);
-    if (loop->alarm) event_free(loop->alarm);
-    if (loop->alarm_fd > 0) close(loop->alarm_fd);
     if (loop->base) event_base_free(loop->base);
     if (loop->stamping_fd > 0) close(loop->stamping_fd);
     *loop = (tt_loop){0};

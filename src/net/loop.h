@@ -7,6 +7,13 @@
 #include "os/socket.h"
 #include "wire/reply.h"
 
+/* Rings once, to the microsecond. */
+typedef struct {
+    struct event *event;
+    int fd;
+    int64_t at_us; /* 0 where it is not set */
+} tt_loop_alarm;
+
 typedef struct {
     struct event_base *base;
     int64_t origin_us; /* the monotonic time that is 0 on the run's clock */
@@ -16,9 +23,8 @@ typedef struct {
     void (*on_wake)(void *context);
     void *tick_context; /* of both */
 
-    struct event *tick, *soon, *alarm;
-    int alarm_fd;
-    int64_t alarm_us; /* 0 where it is not set */
+    struct event *soon;
+    tt_loop_alarm tick, alarm;
     int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us;
     bool skipped_tick;
     int stamping_fd;

@@ -1,6 +1,8 @@
 #include "os/limits.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/units.h"
@@ -14,4 +16,9 @@ int64_t tt_raise_file_limit(void) {
     for (rlim_t wanted = TT_MIN(limit.rlim_max, MOST_FILES); wanted > limit.rlim_cur; wanted /= 2)
         if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max}) == 0) return (int64_t)wanted;
     return (int64_t)TT_MIN(limit.rlim_cur, MOST_FILES);
+}
+
+void tt_reserve_files(int64_t count) {
+    int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)count - 1);
+    if (fd >= 0) close(fd);
 }
