@@ -73,7 +73,7 @@ bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
 }
 
 static bool parse_bound(tt_span text, tt_span bound, tt_limit *limit, tt_error *err) {
-    int64_t most_us = 0;
+    int64_t most_us = 0, rate = 0;
     switch (limit->measure.metric) {
     case TT_SMOOTHNESS:
         return tt_fail(err, "write smooth alone, or limit tail_ratio", "smooth takes no number");
@@ -86,7 +86,8 @@ static bool parse_bound(tt_span text, tt_span bound, tt_limit *limit, tt_error *
                tt_fail(err, "give a number from 1, such as 3", "'%.*s' has no ratio", TT_SPAN_ARGS(text));
     case TT_THROUGHPUT:
         bound.len -= tt_span_ends(bound, "/s") ? 2 : 0;
-        return tt_parse_number(tt_span_trim(bound), &limit->bound) ||
+        if (tt_parse_count(tt_span_trim(bound), &rate)) limit->bound = (double)rate;
+        return rate || tt_parse_number(tt_span_trim(bound), &limit->bound) ||
                tt_fail(err, "give output tokens a second, such as throughput>500", "'%.*s' has no rate",
                        TT_SPAN_ARGS(text));
     default:

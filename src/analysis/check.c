@@ -4,8 +4,8 @@
 
 enum { USUAL_TOKENS = 60, LEAST_PLANNED = 20 };
 static const double MAX_REQUESTS = 1e9, LEAST_GROWTH = 1.25, MAX_GROWTH = 1000;
-/* Twice the least that bounds a percentile leaves room for one slow sample. */
-static const double PLANNED_MARGIN = 2;
+/* With only the least that bounds a percentile, a single slow sample would leave it undecided. */
+static const double PLANNED_MARGIN = 3;
 
 static bool is_of_gaps(tt_metric metric) {
     return metric == TT_GAP || metric == TT_TAIL_RATIO || metric == TT_SMOOTHNESS;

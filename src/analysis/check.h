@@ -37,6 +37,6 @@ typedef struct {
 /* The summary must come from tt_summarise. A run whose times are not trusted passes only if
  * `allow_untrusted`. */
 tt_check tt_check_budget(const tt_budget *budget, const tt_summary *summary, bool allow_untrusted);
-/* How many requests to send so that a run well inside the budget passes, though one of them is slow.
+/* How many requests to send so that a run well inside the budget is likely to pass, though one of them is slow.
  * `max_tokens` is the cap on an answer, or TT_UNKNOWN. */
 int64_t tt_requests_to_decide(const tt_budget *budget, int64_t max_tokens);

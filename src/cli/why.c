@@ -30,6 +30,13 @@ typedef struct {
     tt_session session;
 } why_state;
 
+static void say_what_is_not_weighed(const tt_budget *budget) {
+    for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++)
+        if (limit->measure.metric >= TT_LATENCIES && !limit->is_preset)
+            fprintf(stderr, "why weighs only a request's latencies; tokentail check judges %s\n",
+                    tt_measure_name(limit->measure).text);
+}
+
 static void idle(int64_t idle_us) {
     if (!idle_us) return;
     fprintf(stderr, "leaving the server idle for %s\n", MS(tt_ms(idle_us)));
@@ -91,6 +98,7 @@ static tt_exit explain(why_state *state, tt_error *err) {
     const settings *chosen = &state->chosen;
     const char *operand = state->operands.items[0];
     if (chosen->budget && !tt_load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
+    say_what_is_not_weighed(&state->budget);
     if (chosen->baseline && !tt_run_load(chosen->baseline, &state->baseline, err)) return TT_EXIT_INPUT;
     bool is_live = tt_names_a_target(operand) && !tt_is_regular_file(operand);
     if (is_live && chosen->baseline && !*state->baseline.protocols[0].probe) {

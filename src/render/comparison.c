@@ -193,6 +193,30 @@ static void add_scope(const tt_comparison *comparison, tt_sheet *sheet) {
                           base_is_driven ? "base" : "new");
 }
 
+static double cached_share(tt_side side) {
+    double sum = 0;
+    for (size_t i = 0; i < side.count; i++)
+        sum += tt_known(side.summaries[i].cached_tokens) / tt_known(side.summaries[i].prompt_tokens);
+    return sum / (double)side.count;
+}
+
+/* Either would pass for a change in TTFT, or drown one. */
+static void add_cache_notes(const tt_comparison *comparison, tt_sheet *sheet) {
+    const double notable = 0.25;
+    const tt_protocol *base = comparison->unlike[0], *new = comparison->unlike[1];
+    double before = cached_share(comparison->base), after = cached_share(comparison->new);
+    if (fabs(after - before) >= notable) {
+        tt_sheet_add_note(sheet, "cache",
+                          "a prefix cache held %.0f%% of the base's prompt tokens, and %.0f%% of the new",
+                          100 * before, 100 * after);
+    } else if (comparison->surroundings.change == TT_HOST_SHARED && after >= notable &&
+               strcmp(base->url, new->url) == 0 && strcmp(base->model, new->model) == 0) {
+        tt_sheet_add_note(
+            sheet, "cache",
+            "both sides are one server, so whichever goes second finds the prompt in its cache");
+    }
+}
+
 static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
     static const char *const hosts[] = {"not sampled on both sides, so other load cannot be ruled out",
                                         NULL,
@@ -211,6 +235,7 @@ static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
         tt_sheet_add_note(sheet, "machine", "%s%s", hosts[comparison->surroundings.change],
                           comparison->surroundings.evidence);
     add_scope(comparison, sheet);
+    add_cache_notes(comparison, sheet);
     if (comparison->untrusted)
         tt_sheet_add_note(sheet, "trust", "a run is not trusted: %s%s", comparison->untrusted->trust.doubt,
                           comparison->verdict == TT_UNDECIDED && comparison->untrusted->ok

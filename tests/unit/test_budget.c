@@ -57,6 +57,29 @@ TEST(a_preset_mixes_with_limits) {
     assert_int_equal(parsed("batch").count, 2);
 }
 
+TEST(each_kind_of_limit_has_its_own_unit) {
+    static const struct {
+        const char *text;
+        tt_metric metric;
+        double bound;
+    } cases[] = {{"errors<1%", TT_ERRORS, 0.01},
+                 {"Error rate <= 0.5 %", TT_ERRORS, 0.005},
+                 {"errors<=0", TT_ERRORS, 0},
+                 {"tail-ratio<2.5", TT_TAIL_RATIO, 2.5},
+                 {"throughput >= 500/s", TT_THROUGHPUT, 500},
+                 {"throughput>1_500", TT_THROUGHPUT, 1500},
+                 {"publish.p90<2s", TT_PUBLISH, 2000},
+                 {"Smooth", TT_SMOOTHNESS, 3},
+                 {"MLPerf-Llama3.1-8B-Interactive", TT_TTFT, 500}};
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        tt_budget budget = parsed(cases[i].text);
+        assert_int_equal(budget.limits->measure.metric, cases[i].metric);
+        assert_near(budget.limits->bound, cases[i].bound, 1e-12);
+    }
+    assert_near(parsed("batch,errors<1%").limits[1].bound, 0.01, 1e-12);
+    assert_int_equal(parsed("errors<1%,batch").count, 2);
+}
+
 TEST(what_cannot_be_read_is_refused_by_name) {
     static const char *const cases[][2] = {{"", "empty"},
                                            {"# ttft.p95<1s", "empty"},
@@ -103,5 +126,5 @@ TEST(a_preset_projects_short_answers_to_its_own_length) {
 }
 
 RUN_TESTS(T(any_spelling_of_any_limits_finds_the_worst_miss_of_each_latency), T(a_preset_mixes_with_limits),
-          T(what_cannot_be_read_is_refused_by_name), T(too_many_limits_are_refused),
-          T(a_preset_projects_short_answers_to_its_own_length))
+          T(each_kind_of_limit_has_its_own_unit), T(what_cannot_be_read_is_refused_by_name),
+          T(too_many_limits_are_refused), T(a_preset_projects_short_answers_to_its_own_length))

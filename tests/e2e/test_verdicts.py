@@ -1,0 +1,192 @@
+"""check, compare and history: on run files with known timings, and live with limits far from the truth."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+HOSTILE = '<b>|@all [x](http://y) "&\x1b[2J\uffff'
+QUICK = ("--ttft", "1ms", "--gap", "0")
+
+
+@pytest.fixture
+def made(tmp_path):
+    def write(name, count=60, ttft_ms=100, gap_ms=10, tokens=20, day=0, failed=0, **protocol):
+        protocol = {"model": "m", "prompts_hash": "a", "max_tokens": 500, "streams": 1} | protocol
+        lines = [
+            {"kind": "tokentail-run", "version": 1, "started_unix_us": (20000 + day) * 86400 * 10**6},
+            {"kind": "protocol", "id": 0, "clock": "kernel", **protocol},
+        ]
+        times_us = [round(1000 * (ttft_ms + gap_ms * token)) for token in range(tokens)]
+        chunks = {"kinds": "t" * tokens, "after_due_us": times_us, "size_bytes": [4] * tokens}
+        for index in range(count):
+            due_us = index * times_us[-1]
+            request = {"kind": "request", "id": index, "protocol": 0, "index": index}
+            request |= {"due_us": due_us, "sent_us": due_us, "end_us": due_us + times_us[-1]}
+            lost = {"outcome": "failed", "error": "timeout"}
+            lines.append(request | (lost if index < failed else {"outcome": "ok", "chunks": chunks}))
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return name
+
+    return write
+
+
+def judged(tokentail, code, *arguments):
+    """The JSON, once the screen has agreed with it."""
+    done, screen = tokentail(*arguments, "--json"), tokentail(*arguments)
+    assert done.returncode == screen.returncode == code, done.stderr + screen.stdout
+    assert max(map(len, screen.stdout.splitlines())) <= 80
+    result = json.loads(done.stdout)
+    assert " ".join(screen.stdout.split()).startswith(result.get("headline", ""))
+    return result
+
+
+def test_check_exits_by_its_verdict(tokentail, made):
+    run = made("run.jsonl")
+    assert judged(tokentail, 0, "check", run, "--budget", "chat")["verdict"] == "pass"
+    missed = judged(tokentail, 1, "check", run, "--budget", "completion,ttft.p99<1s")
+    assert [gate["verdict"] for gate in missed["gates"]] == ["pass", "fail", "undecided"]
+    assert missed["gates"][1]["estimate"] == pytest.approx(100 + 99 * 10)
+    assert any("projected" in note["text"] for note in missed["notes"])
+    assert judged(tokentail, 4, "check", run, "--budget", "mlperf-interactive")["more_requests"] == 299 - 60
+    lost = judged(tokentail, 1, "check", made("lost.jsonl", failed=20), "--budget", "drafting")
+    assert (lost["gates"][0]["estimate"], lost["gates"][0]["infinite"]) == (None, True)
+
+
+def test_version_1_files_are_judged(tokentail):
+    result = judged(tokentail, 1, "check", SAMPLES / "run-v1.jsonl", "--budget", SAMPLES / "budget-v1.txt")
+    assert {gate["name"]: gate["verdict"] for gate in result["gates"]}["ttft.p95"] == "fail"
+
+
+def test_junit_and_markdown_keep_names_as_text(tokentail, made):
+    command = ("check", made("run.jsonl", model=HOSTILE), "--budget", "completion,ttft.p99<1s", "--format")
+    suite = ElementTree.fromstring(tokentail(*command, "junit").stdout).find("testsuite")
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    assert '<b>|@all [x](http://y) "&' in suite.get("name")
+    markdown = tokentail(*command, "markdown").stdout
+    assert r"\<b\>\|@&#8203;all \[x\](http\://y)" in markdown
+    assert "\x1b" not in markdown
+    assert {line.count("|") for line in markdown.splitlines() if line.startswith("|")} == {6}
+
+
+def test_compare_says_when_only_the_length_differs(tokentail, made):
+    long, short = (made(f"{tokens}.jsonl", 10, 200, 20, tokens) for tokens in (400, 150))
+    result = judged(tokentail, 0, "compare", long, short)
+    assert "differ only in length: 400 tokens an answer, then 150" in result["headline"]
+    assert result["ttlt_split"]["length_ms"] == pytest.approx(-5000)
+    assert any("these two runs only" in note["text"] for note in result["notes"])
+    assert judged(tokentail, 1, "compare", short, long)["verdict"] == "fail"
+    assert judged(tokentail, 0, "compare", short, long, "--tolerance", "200%")["verdict"] == "pass"
+
+
+def test_compare_refuses_other_work_by_name(tokentail, made):
+    one, four = made("one.jsonl"), made("four.jsonl", streams=4, model="other")
+    result = judged(tokentail, 4, "compare", one, four)
+    assert (result["verdict"], result["differences"]) == ("incomparable", ["load"])
+    assert "1 stream, against 4 streams" in result["headline"]
+    assert judged(tokentail, 0, "compare", one, four, "--changed", "Load")["verdict"] == "pass"
+    assert "of one side" in judged(tokentail, 4, "compare", one, four, "--vs", one)["headline"]
+    assert (
+        ElementTree.fromstring(tokentail("compare", one, four, "--format", "junit").stdout)[0].get("errors")
+        == "1"
+    )
+
+
+def test_real_traffic_compares_as_observations(tokentail, made):
+    monday, friday = (
+        made(f"{cap}.jsonl", prompts="observed", prompts_hash="", max_tokens=cap) for cap in (50, 90)
+    )
+    assert judged(tokentail, 0, "compare", monday, friday)["observational"]
+
+
+def test_sides_are_folders_or_lists(tokentail, made):
+    old = [made(f"old/{i}.jsonl", gap_ms=10 + i / 10) for i in range(3)]
+    new = [made(f"new/{i}.jsonl", gap_ms=12 + i / 10) for i in range(3)]
+    result = judged(tokentail, 1, "compare", "old", "new/")
+    assert result["basis"] == "runs"
+    assert result == judged(tokentail, 1, "compare", *old, "./" + old[0], "--vs", *new)
+
+
+def test_history_marks_a_step_in_order_of_time(tokentail, made, tmp_path):
+    for day in range(8):
+        made(
+            f"runs/{9 - day}.jsonl",
+            10,
+            gap_ms=(15 if day >= 5 else 10) + day % 2 / 10,
+            day=day,
+            model=f"v{day // 5}",
+        )
+    made("runs/other.jsonl", 10, streams=8)
+    (tmp_path / "runs" / "prompts.jsonl").write_text('{"prompt": "hi"}\n')
+    result = judged(tokentail, 0, "history", "runs", "--metrics", "tpot.p50,ttft.p50")
+    series, _ = result["series"]
+    assert [run["file"] for run in series["runs"] if any(each["step"] for each in run["metrics"])] == [
+        "runs/4.jsonl"
+    ]
+    assert series["runs"][5]["metrics"][0]["step"] == pytest.approx(0.5, abs=0.02)
+    assert "the model became v1" in series["notes"][0]["text"]
+    assert result["left_out"] == ["runs/prompts.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("check a.jsonl", "needs a budget"),
+        ("check a.jsonl --budget errors<5", "no share"),
+        ("check a.jsonl --budget throughput<5", "takes >"),
+        ("check a.jsonl --budget chat --group 2", "no group 2"),
+        ("check a.jsonl --budget chat --format pdf", "--format"),
+        ("compare a.jsonl", "nothing to compare"),
+        ("compare a.jsonl b.jsonl", "b.jsonl"),
+        ("compare a.jsonl a.jsonl a.jsonl", "--vs"),
+        ("compare a.jsonl a.jsonl --tolerance 5", "with its sign"),
+        ("compare a.jsonl a.jsonl --changed model", "needs no flag"),
+        ("compare a.jsonl a.jsonl -n 5", "--requests"),
+        ("history a.jsonl --metrics ttft", "no statistic"),
+    ],
+)
+def test_bad_usage_is_named(tokentail, made, arguments, words):
+    made("a.jsonl", 1)
+    done = tokentail(*arguments.split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+def test_run_sends_enough_to_decide(tokentail, sim):
+    command = (sim(*QUICK).url, "--max-tokens", 2, "--no-watch", "--allow-untrusted", "--budget")
+    summary = tokentail.run(*command, "ttft.p95<20s").summary
+    assert (summary["verdict"], summary["requests"]["ok"]) == ("pass", 3 * 59)
+    assert tokentail.run(*command, "ttft.p95<20s", "-n", 9, code=4).summary["check"]["more_requests"] == 50
+    assert tokentail.run(*command, "ttft.p95<500us", "-n", 9, code=1).summary["verdict"] == "fail"
+
+
+def test_failed_requests_outrank_the_verdict(tokentail, sim):
+    command = (
+        sim(*QUICK, "--fault", "error,every=2").url,
+        "--max-tokens",
+        4,
+        "-n",
+        10,
+        "--warmup",
+        0,
+        "--budget",
+        "batch",
+    )
+    assert tokentail.run(*command, code=3).summary["verdict"] == "fail"
+    tokentail.run(*command, "--max-errors", 5, code=1)
+
+
+def test_two_targets_take_turns(tokentail, sim):
+    quick, slow = sim(*QUICK), sim("--ttft", "200ms", "--gap", "0")
+    done = tokentail(
+        "compare", quick.url, slow.url, "-n", 10, "--max-tokens", 1, "-o", "both.jsonl", "--json"
+    )
+    assert done.returncode == 1, done.stderr + done.stdout
+    live = json.loads(done.stdout)
+    assert (live.pop("file"), live["basis"]) == ("both.jsonl", "rounds")
+    assert live["metrics"] == judged(tokentail, 1, "compare", "both.jsonl")["metrics"]
+    assert tokentail("compare", quick.url, "both.jsonl").returncode == 2

@@ -1,0 +1,164 @@
+#include "unit.h"
+
+#include "analysis/comparison.h"
+#include "base/random.h"
+#include "made_runs.h"
+
+static const answer USUAL = {200, 20, 30};
+static const tt_compare_rules RULES = {TT_USUAL_TOLERANCE};
+
+/* The first `bases` runs against the rest. Frees them. */
+static tt_comparison compared(tt_run *runs, size_t bases, size_t count, tt_compare_rules rules) {
+    tt_summary summaries[8];
+    for (size_t i = 0; i < count; i++) tt_summarise(&runs[i], runs[i].protocols, &summaries[i]);
+    tt_comparison result =
+        tt_compare((tt_side){summaries, bases}, (tt_side){summaries + bases, count - bases}, rules);
+    for (size_t i = 0; i < count; i++) {
+        tt_summary_free(&summaries[i]);
+        tt_run_free(&runs[i]);
+    }
+    result.base = result.new = (tt_side){0};
+    return result;
+}
+
+static tt_comparison two(tt_run base, tt_run new) {
+    return compared((tt_run[]){base, new}, 1, 2, RULES);
+}
+
+TEST(only_a_change_beyond_the_tolerance_fails) {
+    assert_int_equal(two(even_run(20, USUAL), even_run(20, (answer){208, 20.8, 30})).verdict, TT_PASS);
+    assert_int_equal(two(even_run(20, USUAL), even_run(20, (answer){212, 20, 30})).verdict, TT_FAIL);
+    tt_comparison faster = two(even_run(20, USUAL), even_run(50, (answer){200, 10, 30}));
+    assert_int_equal(faster.verdict, TT_PASS);
+    assert_true(tt_compared_row(&faster, TT_TPOT)->is_better);
+    assert_int_equal(two(even_run(4, USUAL), even_run(4, USUAL)).verdict, TT_UNDECIDED);
+}
+
+TEST(a_change_in_ttlt_splits_into_parts_that_add_up) {
+    tt_split split = two(even_run(10, (answer){200, 20, 400}), even_run(10, (answer){200, 20, 150})).split;
+    assert_true(split.is_only_length);
+    assert_near(split.length_ms, -250 * 20, 1e-6);
+    split = two(even_run(10, (answer){200, 20, 101}), even_run(10, (answer){250, 30, 51})).split;
+    assert_false(split.is_only_length);
+    assert_near(split.first_token_ms, 50, 1e-6);
+    assert_near(split.pace_ms, 10 * 75, 1e-6);
+    assert_near(split.length_ms, -50 * 25, 1e-6);
+    assert_near(split.total_ms, 1750 - 2200, 1e-6);
+}
+
+TEST(stalls_fail_though_the_medians_hold) {
+    tt_run stalling = even_run(40, (answer){200, 20, 60});
+    for (size_t i = 0; i < 40; i++) stall(&stalling.requests[i], 9, 25), stall(&stalling.requests[i], 19, 25);
+    tt_comparison result = two(even_run(40, (answer){200, 20, 60}), stalling);
+    assert_int_equal(tt_compared_row(&result, TT_TPOT)->verdict, TT_PASS);
+    assert_int_equal(tt_compared_row(&result, TT_GAP)->verdict, TT_FAIL);
+}
+
+TEST(shedding_requests_never_looks_fast) {
+    static const struct {
+        int every;
+        tt_verdict verdict;
+    } cases[] = {{1, TT_FAIL}, {2, TT_FAIL}, {4, TT_FAIL}, {60, TT_UNDECIDED}};
+    for (size_t c = 0; c < TT_COUNT(cases); c++) {
+        tt_run shedding = new_run(1);
+        for (int i = 0; i < 60; i++)
+            add_answers(&shedding, 1, i % cases[c].every ? (answer){50, 5, 30} : (answer){0});
+        assert_int_equal(two(even_run(60, USUAL), shedding).verdict, cases[c].verdict);
+    }
+}
+
+TEST(interleaving_cancels_a_drift_larger_than_the_change) {
+    for (int slower = 0; slower < 2; slower++) {
+        tt_run run = new_run(2);
+        tt_random random = {5};
+        run.protocols[0].rounds = run.protocols[1].rounds = 30;
+        for (int i = 0; i < 60; i++) {
+            int side = (i + i / 2) % 2;
+            double factor =
+                (1 + i / 100.0) * exp(0.02 * tt_random_normal(&random)) * (side && slower ? 1.1 : 1);
+            add_answer(&run, side, i / 2, (answer){200 * factor, 20 * factor, 30});
+        }
+        tt_summary *summaries = tt_summarise_all(&run);
+        tt_comparison result = tt_compare((tt_side){summaries, 1}, (tt_side){summaries + 1, 1}, RULES);
+        assert_int_equal(result.basis, TT_BY_ROUNDS);
+        assert_int_equal(result.verdict, slower ? TT_FAIL : TT_PASS);
+        tt_summaries_free(&run, summaries);
+        tt_run_free(&run);
+    }
+}
+
+TEST(several_runs_are_judged_by_the_spread_between_them) {
+    static const double gaps_ms[][6] = {{16, 20, 24, 18, 22, 26}, {20, 20.1, 19.9, 22, 22.1, 21.9}};
+    for (size_t c = 0; c < 2; c++) {
+        tt_run runs[6];
+        for (size_t i = 0; i < 6; i++) runs[i] = even_run(20, (answer){200, gaps_ms[c][i], 30});
+        tt_comparison result = compared(runs, 3, 6, RULES);
+        assert_int_equal(result.basis, TT_BY_RUNS);
+        assert_int_equal(result.verdict, c ? TT_FAIL : TT_UNDECIDED);
+    }
+}
+
+TEST(other_work_is_refused_unless_it_is_the_point) {
+    for (tt_difference difference = 0; difference < TT_DIFFERENCES; difference++) {
+        for (unsigned allowed = 0; allowed < 2; allowed++) {
+            tt_run runs[] = {even_run(10, USUAL), even_run(10, USUAL)};
+            tt_protocol *other = runs[1].protocols;
+            runs[0].protocols->temperature = other->temperature = 0;
+            strcpy(other->model, "another");
+            if (difference == TT_OTHER_PROMPTS) strcpy(other->prompts_hash, "else");
+            if (difference == TT_OTHER_MAX_TOKENS)
+                other->workload = tt_span_dup(TT_SPAN("{\"max-tokens\":\"5-9\"}"));
+            if (difference == TT_OTHER_LOAD) other->streams = 4;
+            if (difference == TT_OTHER_WARMUP) other->warmup = 0;
+            if (difference == TT_OTHER_TEMPERATURE) other->temperature = 1;
+            if (difference == TT_OTHER_SESSIONS) other->workload = tt_span_dup(TT_SPAN("{\"turns\":\"3\"}"));
+            tt_comparison result = compared(runs, 1, 2, (tt_compare_rules){0.05, allowed << difference});
+            assert_int_equal(result.differences, 1U << difference);
+            assert_int_equal(result.verdict, allowed ? TT_PASS : TT_INCOMPARABLE);
+        }
+    }
+}
+
+TEST(a_figure_that_one_side_lacks_is_undecided) {
+    tt_run awaited = even_run(20, (answer){780, 0, 1});
+    awaited.protocols->awaited = true;
+    tt_comparison result = two(even_run(20, USUAL), awaited);
+    assert_int_equal(tt_compared_row(&result, TT_TTLT)->verdict, TT_PASS);
+    assert_int_equal(result.verdict, TT_UNDECIDED);
+}
+
+static tt_run watched(answer shape, double others, double waiting) {
+    tt_run run = even_run(20, shape);
+    for (int64_t at_us = 0; at_us < 60 * TT_US_PER_S; at_us += TT_US_PER_S) {
+        tt_sample sample = tt_sample_blank(at_us);
+        sample.values[TT_SERVER_CPU_US] = (double)at_us;
+        sample.values[TT_BUSY_US] = (1 + others) * (double)at_us;
+        sample.values[TT_SERVER_WAIT_US] = waiting * (double)at_us;
+        tt_series_add_sample(run.series, &sample);
+    }
+    return run;
+}
+
+TEST(a_busier_machine_is_told_from_a_slower_model) {
+    const answer slow = {200, 40, 30};
+    assert_int_equal(two(watched(USUAL, 0, 0.1), watched(slow, 0.8, 0.8)).surroundings.change,
+                     TT_HOST_BUSIER);
+    assert_int_equal(two(watched(slow, 0.8, 0.8), watched(USUAL, 0, 0.1)).surroundings.change,
+                     TT_HOST_QUIETER);
+    /* A neighbour on a spare core, and then too many threads of its own. */
+    assert_int_equal(two(watched(USUAL, 0, 0), watched(slow, 1, 0.01)).surroundings.change, TT_HOST_ALIKE);
+    assert_int_equal(two(watched(USUAL, 0, 0.1), watched(slow, 0.02, 2)).surroundings.change, TT_HOST_ALIKE);
+    assert_int_equal(two(watched(USUAL, 0, 0), even_run(20, slow)).surroundings.change, TT_HOST_UNKNOWN);
+    tt_run plugged = even_run(20, USUAL), unplugged = even_run(20, slow);
+    strcpy(plugged.header.machine.power, "mains");
+    strcpy(unplugged.header.machine.power, "battery");
+    tt_comparison result = two(plugged, unplugged);
+    assert_contains(result.surroundings.evidence, "power mains, then battery");
+}
+
+RUN_TESTS(T(only_a_change_beyond_the_tolerance_fails), T(a_change_in_ttlt_splits_into_parts_that_add_up),
+          T(stalls_fail_though_the_medians_hold), T(shedding_requests_never_looks_fast),
+          T(interleaving_cancels_a_drift_larger_than_the_change),
+          T(several_runs_are_judged_by_the_spread_between_them),
+          T(other_work_is_refused_unless_it_is_the_point), T(a_figure_that_one_side_lacks_is_undecided),
+          T(a_busier_machine_is_told_from_a_slower_model))
