@@ -47,6 +47,7 @@ double tt_ttlt_ms(const tt_request *request) {
 }
 
 int64_t tt_gap_us(const tt_request *request, size_t index) {
+    if (request->lacks_gaps) return TT_UNKNOWN;
     const tt_chunk *later = &request->chunks[index], *earlier = later - 1;
     int64_t gap_us = later->at_us - earlier->at_us, doubt_us = request->merge_window_us;
     if (!later->merged && !earlier->merged) return gap_us;
@@ -70,8 +71,12 @@ double tt_cost(const tt_protocol *protocol, const tt_request *request) {
            1e6;
 }
 
+int64_t tt_streamed_chunks(const tt_request *request) {
+    return request->lacks_gaps ? request->streamed_chunks : (int64_t)request->chunk_count;
+}
+
 int64_t tt_output_tokens(const tt_request *request) {
-    return request->output_tokens >= 0 ? request->output_tokens : (int64_t)request->chunk_count;
+    return request->output_tokens >= 0 ? request->output_tokens : tt_streamed_chunks(request);
 }
 
 typedef struct {
@@ -88,7 +93,7 @@ static bool ended_by_end_token(const tt_request *request) {
 
 static streamed streamed_of(const tt_request *request) {
     streamed result = {.counted = true};
-    double reasoning_bytes = 0, chunks = (double)request->chunk_count;
+    double reasoning_bytes = 0, chunks = tt_known(tt_streamed_chunks(request));
     for (size_t i = 0; i < request->chunk_count; i++) {
         const tt_chunk *chunk = &request->chunks[i];
         result.bytes += chunk->size_bytes;
@@ -97,7 +102,7 @@ static streamed streamed_of(const tt_request *request) {
         if (chunk->kind == TT_CHUNK_REASONING) reasoning_bytes += chunk->size_bytes;
     }
     if (result.counted) return result;
-    result.tokens = request->hid_reasoning ? chunks : (double)tt_output_tokens(request);
+    result.tokens = request->hid_reasoning ? chunks : tt_known(tt_output_tokens(request));
     double answer_tokens = result.tokens - (double)request->reasoning_tokens;
     if (request->reasoning_tokens > 0 && answer_tokens > 0 && result.bytes > reasoning_bytes) {
         double shown_tokens = reasoning_bytes * answer_tokens / (result.bytes - reasoning_bytes);
@@ -111,12 +116,13 @@ static streamed streamed_of(const tt_request *request) {
 }
 
 static bool has_one_token_a_chunk(const tt_request *request, streamed all) {
-    return all.tokens == (double)request->chunk_count && !all.summarised;
+    return all.tokens == (double)tt_streamed_chunks(request) && !all.summarised;
 }
 
 static double first_chunk_tokens(const tt_request *request, streamed all) {
     if (all.counted) return request->chunks[0].tokens;
-    if (has_one_token_a_chunk(request, all)) return 1;
+    /* With no sizes to go by, one token is what the tools that we import from assume too. */
+    if (has_one_token_a_chunk(request, all) || all.bytes == 0) return 1;
     double by_share = all.tokens * request->chunks[0].size_bytes / all.bytes;
     double most = all.tokens - (double)(request->chunk_count - 1);
     /* With fewer tokens than chunks something on the way has cut tokens up. */

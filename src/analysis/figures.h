@@ -35,11 +35,14 @@ double tt_server_decode_tokens_per_s(const tt_request *request);
 /* DNS, TCP and TLS together; absent on a reused connection. */
 double tt_connect_ms(const tt_request *request);
 
-/* The gap that ends at chunk `index`, from 1. Absent where our own late read blurred it. */
+/* The gap that ends at chunk `index`, from 1. Absent where our own late read blurred it,
+ * or the tool that it was imported from kept none. */
 double tt_gap_ms(const tt_request *request, size_t index);
 int64_t tt_gap_us(const tt_request *request, size_t index);
 /* At the protocol's prices; absent without them, or without the server's counts. */
 double tt_cost(const tt_protocol *protocol, const tt_request *request);
+/* How many chunks came, timed or not. May be TT_UNKNOWN where the request lacks its gaps. */
+int64_t tt_streamed_chunks(const tt_request *request);
 /* The server's count, else the number of chunks. */
 int64_t tt_output_tokens(const tt_request *request);
 

@@ -70,6 +70,7 @@ static void keep_if_long(tt_gaps_tally *tally, tt_token_walk *walk, const tt_req
 }
 
 void tt_gaps_add(tt_gaps_tally *tally, const tt_request *request) {
+    if (request->lacks_gaps) return;
     const int64_t least_stall_us = (int64_t)TT_MIN_STALL_MS * TT_US_PER_MS;
     tt_token_walk walk = {0};
     for (size_t i = 1; i < request->chunk_count; i++) {

@@ -15,12 +15,12 @@ static bool too_many(int64_t flawed, int64_t all) {
 void tt_trust_add(tt_trust *trust, const tt_request *request) {
     trust->out_of_sockets += request->error == TT_FAIL_CLIENT;
     trust->sends += request->outcome != TT_OUTCOME_UNSENT;
-    trust->late_sends +=
-        (request->late_us >= 0 ? request->late_us : request->sent_us - request->due_us) > LATE_SEND_US;
+    int64_t unheld_us = request->sent_us - request->due_us - TT_MAX(request->held_us, 0);
+    trust->late_sends += (request->late_us >= 0 ? request->late_us : unheld_us) > LATE_SEND_US;
     if (request->outcome != TT_OUTCOME_OK) return;
     trust->ok++;
     trust->clock_stepped |= request->clock_stepped;
-    trust->chunks += (int64_t)request->chunk_count;
+    trust->chunks += TT_MAX(tt_streamed_chunks(request), (int64_t)request->chunk_count);
     trust->user_stamped += TT_MIN(TT_MAX(request->user_stamped, 0), (int64_t)request->chunk_count);
     for (size_t i = 0; i < request->chunk_count; i++) trust->merged += request->chunks[i].merged;
 }
@@ -38,6 +38,10 @@ static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_
         snprintf(trust->doubt, sizeof trust->doubt,
                  "tokentail fell behind and read %.1f%% of chunks late; %s",
                  100.0 * (double)trust->merged / (double)trust->chunks, advice);
+    } else if (too_many(trust->late_sends, trust->sends) && strcmp(protocol->clock, "imported") == 0) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "%s sent %lld request%s late, which counts in their latencies", protocol->transport,
+                 (long long)trust->late_sends, tt_plural(trust->late_sends));
     } else if (too_many(trust->late_sends, trust->sends)) {
         snprintf(trust->doubt, sizeof trust->doubt, "tokentail sent %lld request%s late; %s",
                  (long long)trust->late_sends, tt_plural(trust->late_sends), advice);

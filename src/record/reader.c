@@ -19,12 +19,13 @@ static const char *read_chunks(tt_request *request, tt_json chunks) {
     tt_json_walk times = tt_json_enter(columns[TIMES]), sizes = tt_json_enter(columns[SIZES]);
     tt_json_walk tokens = tt_json_enter(columns[TOKENS]), merged = tt_json_enter(columns[MERGED]);
     size_t count = tt_json_is_string(columns[KINDS]) ? columns[KINDS].raw.len - 2 : 0;
-    if (count && request->due_us < 0) return "a request has chunks but no due time";
+    if (count && request->due_us < 0 && !request->imported) return "a request has chunks but no due time";
     if (count > columns[TIMES].raw.len) return "a request has more chunks than times";
     if (count) tt_request_reserve(request, count);
+    bool lacks_sizes = request->imported && !tt_json_is_set(columns[SIZES]);
     int64_t previous_us = 0, next_merged = next_count(&merged);
     for (size_t i = 0; i < count; i++) {
-        int64_t after_us = next_count(&times), size_bytes = next_count(&sizes),
+        int64_t after_us = next_count(&times), size_bytes = lacks_sizes ? 0 : next_count(&sizes),
                 token_count = next_count(&tokens);
         char kind = columns[KINDS].raw.ptr[i + 1];
         if (after_us < previous_us) return "a chunk's time is missing or runs backwards";

@@ -11,14 +11,15 @@ typedef enum {
     TT_CHUNK_BLANK = 'b', /* white space before the first visible text */
     TT_CHUNK_REASONING = 'r',
     TT_CHUNK_TOOL = 'c',
+    TT_CHUNK_UNTOLD = 'u', /* imported from a tool that does not say what each chunk held */
 } tt_chunk_kind;
 
 typedef struct {
     int64_t at_us;
-    uint32_t size_bytes;
-    uint16_t tokens; /* 0 where the server does not count each chunk */
-    char kind;       /* a tt_chunk_kind */
-    bool merged;     /* we read it late, so it carries the stamp of later bytes */
+    uint32_t size_bytes; /* 0 where it was imported without one */
+    uint16_t tokens;     /* 0 where the server does not count each chunk */
+    char kind;           /* a tt_chunk_kind */
+    bool merged;         /* we read it late, so it carries the stamp of later bytes */
 } tt_chunk;
 
 typedef enum { TT_OUTCOME_FAILED, TT_OUTCOME_OK, TT_OUTCOME_CANCELLED, TT_OUTCOME_UNSENT } tt_outcome;
@@ -61,6 +62,10 @@ typedef struct {
     int64_t merge_window_us; /* the most by which a merged chunk's time can be late */
     bool clock_stepped;
 
+    bool imported;   /* from another tool's file, so it may lack its start time and its chunks' sizes */
+    bool lacks_gaps; /* that tool times only the first chunk, the first text and the last chunk */
+    int64_t streamed_chunks; /* how many there were, then */
+
     char *prompt, *answer; /* only on request */
     tt_chunk *chunks;
     size_t chunk_count, chunk_capacity;
@@ -79,6 +84,12 @@ void tt_request_reserve(tt_request *request, size_t chunk_count);
 void tt_request_add_chunk(tt_request *request, tt_chunk chunk);
 /* The first failure stands. */
 void tt_request_fail(tt_request *request, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
+
+/* An imported request may have no start time. Its chunks then count from TT_UNKNOWN, which gives its own
+ * latencies, and says nothing of what else ran meanwhile. */
+static inline bool tt_request_is_placed(const tt_request *request) {
+    return request->due_us >= 0;
+}
 
 /* Whether its latencies count. */
 static inline bool tt_request_is_measured(const tt_request *request) {

@@ -45,21 +45,24 @@ void tt_encode_server(const tt_protocol *protocol, tt_buf *out) {
 static void encode_chunks(const tt_request *request, tt_buf *out) {
     const tt_chunk *chunks = request->chunks;
     size_t count = request->chunk_count;
-    bool any_counted = false, any_merged = false;
+    bool any_counted = false, any_merged = false, any_sized = false;
     tt_json_open(out, "chunks", '{');
     tt_json_put_raw(out, "kinds", TT_SPAN("\""));
     for (size_t i = 0; i < count; i++) {
         tt_buf_putc(out, chunks[i].kind);
         any_counted |= chunks[i].tokens > 0;
         any_merged |= chunks[i].merged;
+        any_sized |= chunks[i].size_bytes > 0;
     }
     tt_buf_putc(out, '"');
     tt_json_open(out, "after_due_us", '[');
     for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].at_us - request->due_us);
     tt_json_close(out, ']');
-    tt_json_open(out, "size_bytes", '[');
-    for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].size_bytes);
-    tt_json_close(out, ']');
+    if (!request->imported || any_sized) {
+        tt_json_open(out, "size_bytes", '[');
+        for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].size_bytes);
+        tt_json_close(out, ']');
+    }
     if (any_counted) {
         tt_json_open(out, "tokens", '[');
         for (size_t i = 0; i < count; i++) tt_json_put_count(out, NULL, chunks[i].tokens);

@@ -54,7 +54,8 @@ static double warm_ttft_ms(const tt_case *run_case, const tt_request *first) {
 
 static tt_confidence find_cold_start(const tt_case *run_case, tt_finding *finding) {
     const tt_request *first = first_good(&run_case->summary->all);
-    if (!first || tt_probe_provokes(run_case->summary->protocol->probe)) return TT_NOT_FOUND;
+    if (!first || !run_case->has_start_times || tt_probe_provokes(run_case->summary->protocol->probe))
+        return TT_NOT_FOUND;
     if (first->server_load_us >= 0) return find_loads(run_case, first, finding);
     double cold_ms = tt_ttft_ms(first), warm_ms = warm_ttft_ms(run_case, first),
            unworked_ms = cold_ms - tt_server_prefill_ms(first);

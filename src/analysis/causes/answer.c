@@ -15,7 +15,8 @@ static tt_confidence find_reasoning(const tt_case *run_case, tt_finding *finding
         finding->cost_ms += delay_ms;
         reasoned += delay_ms > 0;
         never_answered += isnan(tt_first_visible_ms(request)) &&
-                          request->chunks[request->chunk_count - 1].kind != TT_CHUNK_TOOL;
+                          request->chunks[request->chunk_count - 1].kind != TT_CHUNK_TOOL &&
+                          request->chunks[request->chunk_count - 1].kind != TT_CHUNK_UNTOLD;
     }
     if (!reasoned) return TT_NOT_FOUND;
     tt_buf_printf(&finding->evidence,

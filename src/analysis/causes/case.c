@@ -21,13 +21,22 @@ static void add_wait(tt_wait *total, const tt_wait *wait) {
     total->other_ms += wait->other_ms;
 }
 
+/* Requests with no start times show nothing of what happened together, or in which order. */
+static bool has_start_times(const tt_summary *summary) {
+    for (size_t i = 0; i < summary->all.count; i++)
+        if (summary->all.items[i]->chunk_count && !tt_request_is_placed(summary->all.items[i])) return false;
+    return true;
+}
+
 tt_case tt_case_of(const tt_summary *summary, const tt_budget *budget, const tt_summary *baseline) {
+    bool is_placed = has_start_times(summary);
     tt_case run_case = {.summary = summary,
+                        .has_start_times = is_placed,
                         .run = summary->run,
                         .server = &summary->protocol->server,
                         .measured = &summary->measured,
-                        .timeline = tt_timeline_of(&summary->all),
-                        .stall_period_ms = tt_stall_period_ms(&summary->gaps),
+                        .timeline = tt_timeline_of(is_placed ? &summary->all : &(tt_requests){0}),
+                        .stall_period_ms = is_placed ? tt_stall_period_ms(&summary->gaps) : NAN,
                         .least_prompt_tokens = tt_distribution_over(&summary->measured, tt_prompt_tokens).min,
                         .baseline = baseline};
     run_case.waits = tt_waits_of(summary, &run_case.timeline);
@@ -102,8 +111,12 @@ double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency) {
     const tt_miss *miss = &run_case->misses[latency];
     /* Longer answers than this run's miss by more, so only the share carries over. */
     if (miss->is_projected) return run_case->total_ms * miss->over_ms / (miss->over_ms + miss->limit_ms);
-    size_t count =
-        latency == TT_GAP || latency == TT_TPOT ? run_case->summary->gaps.ms.n : run_case->measured->count;
+    bool is_of_pace = latency == TT_GAP || latency == TT_TPOT;
+    size_t count = is_of_pace ? run_case->summary->gaps.ms.n : run_case->measured->count;
+    for (size_t i = 0; is_of_pace && i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        if (request->lacks_gaps) count += (size_t)TT_MAX(tt_output_tokens(request) - 1, 0);
+    }
     return fmin(miss->over_ms * (double)count, run_case->total_ms);
 }
 

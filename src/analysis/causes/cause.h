@@ -42,6 +42,7 @@ typedef struct {
     tt_wait all_waits;
     double total_ms, ttft_ms, decode_ms; /* summed over the measured requests */
     double least_prompt_tokens;
+    bool has_start_times; /* else the timeline is empty, and two requests' times do not compare */
     tt_timeline timeline;
     tt_window span;         /* from the first measured request's due to the last chunk */
     double stall_period_ms; /* NAN unless the stalls come at a steady beat */

@@ -47,7 +47,8 @@ static growth growth_of(const tt_case *run_case) {
     const tt_summary *summary = run_case->summary;
     for (size_t i = 0; i < summary->measured.count && summary->gaps.smoothness != TT_BURSTY; i++)
         add_stretches(&all, summary->measured.items[i]);
-    size_t count = all.count < MIN_STRETCHES ? 0 : all.count;
+    /* With no start times, growth with the context and with the time of day cannot be told apart. */
+    size_t count = all.count < MIN_STRETCHES || !run_case->has_start_times ? 0 : all.count;
     growth result = {tt_trend_of(all.by_context, count), tt_trend_of(all.by_time, count)};
     /* Within a single answer the two are one, and the context is the likelier. */
     result.follows_context = result.by_context.high_x - result.by_context.low_x >= MIN_CONTEXT_RANGE_TOKENS &&

@@ -14,6 +14,9 @@ static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding)
     if (!summary->trust.overloaded) return TT_NOT_FOUND;
     if (tt_protocol_is_library(summary->protocol))
         finding->lever = "hand each item to a queue, and do the slow work on another thread or task";
+    if (summary->all.items[0]->imported)
+        finding->lever =
+            "give the tool that measured more cores, or repeat the measurement with tokentail run";
     double blurred_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
     finding->cost_ms = blurred_ms + run_case->all_waits.late_ms;
     if (run_case->all_waits.late_ms > blurred_ms) finding->phase = TT_PHASE_TTFT;
