@@ -1,0 +1,117 @@
+/* RFC 4180, with a row for each request or for each chunk. An absent figure is an empty cell. */
+#include "exchange/export.h"
+
+#include <math.h>
+
+#include "analysis/figures.h"
+
+/* A spreadsheet runs a cell that starts like a formula, and it may split cells at semicolons instead. */
+static void add_text(tt_buf *out, const char *text) {
+    if (*text) tt_buf_putc(out, '"');
+    bool starts_a_cell = true;
+    for (const char *c = text; *c; c++) {
+        if (starts_a_cell && strchr("=+-@", *c)) tt_buf_putc(out, '\'');
+        if (*c == '"') tt_buf_putc(out, '"');
+        tt_buf_putc(out, *c);
+        starts_a_cell = *c == ';' || (starts_a_cell && (*c == ' ' || *c == '"'));
+    }
+    tt_buf_puts(out, *text ? "\"," : ",");
+}
+
+static void add_count(tt_buf *out, int64_t count) {
+    if (count >= 0) tt_buf_int(out, count);
+    tt_buf_putc(out, ',');
+}
+
+static void add_ms(tt_buf *out, double ms) {
+    if (isfinite(ms)) tt_buf_printf(out, "%.3f", ms);
+    tt_buf_putc(out, ',');
+}
+
+static void end_row(tt_sink *sink) {
+    tt_buf_truncate(&sink->text, sink->text.len - 1);
+    tt_buf_puts(&sink->text, "\r\n");
+    tt_sink_drain(sink);
+}
+
+static double longest_gap_ms(const tt_request *request) {
+    double ms = NAN;
+    for (size_t i = 1; i < request->chunk_count; i++) ms = fmax(ms, tt_gap_ms(request, i));
+    return ms;
+}
+
+static void write_requests(const tt_run *run, tt_sink *sink) {
+    static const char *const outcomes[] = {"failed", "ok", "cancelled", "unsent"};
+    static tt_figure *const of_a_stream[] = {tt_ttft_ms, tt_first_visible_ms, tt_tpot_ms, longest_gap_ms};
+    tt_buf *out = &sink->text;
+    tt_buf_puts(out, "request,protocol,model,round,session,turn,step,warmup,outcome,due_ms,sent_ms,ttft_ms,"
+                     "first_visible_ms,tpot_ms,max_gap_ms,ttlt_ms,prompt_tokens,cached_tokens,output_tokens,"
+                     "reasoning_tokens,chunks,finish,status,error,message\r\n");
+    for (size_t r = 0; r < run->request_count; r++) {
+        const tt_request *request = &run->requests[r];
+        const tt_protocol *protocol = tt_run_protocol(run, request->protocol);
+        bool is_good = request->outcome == TT_OUTCOME_OK;
+        add_count(out, request->id);
+        add_count(out, request->protocol);
+        add_text(out, protocol->model);
+        const int64_t places[] = {request->round, request->session, request->turn, request->step,
+                                  request->warmup};
+        for (size_t i = 0; i < TT_COUNT(places); i++) add_count(out, places[i]);
+        add_text(out, outcomes[request->outcome]);
+        add_ms(out, tt_known_ms(request->due_us));
+        add_ms(out, tt_known_ms(request->sent_us));
+        for (size_t i = 0; i < TT_COUNT(of_a_stream); i++)
+            add_ms(out, is_good && !protocol->awaited ? of_a_stream[i](request) : NAN);
+        add_ms(out, is_good ? tt_ttlt_ms(request) : NAN);
+        const int64_t counts[] = {request->prompt_tokens, request->cached_tokens, request->output_tokens,
+                                  request->reasoning_tokens, tt_streamed_chunks(request)};
+        for (size_t i = 0; i < TT_COUNT(counts); i++) add_count(out, counts[i]);
+        add_text(out, request->finish);
+        add_count(out, request->status);
+        add_text(out, request->error ? tt_failure_names[request->error] : "");
+        add_text(out, request->message);
+        end_row(sink);
+    }
+}
+
+static const char *kind_name(char kind) {
+    switch (kind) {
+    case TT_CHUNK_TEXT: return "text";
+    case TT_CHUNK_BLANK: return "blank";
+    case TT_CHUNK_REASONING: return "reasoning";
+    case TT_CHUNK_TOOL: return "tool";
+    default: return "";
+    }
+}
+
+static void write_chunks(const tt_run *run, tt_sink *sink) {
+    tt_buf *out = &sink->text;
+    tt_buf_puts(
+        out,
+        "request,protocol,measured,chunk,kind,at_ms,after_due_ms,gap_ms,size_bytes,tokens,read_late\r\n");
+    for (size_t r = 0; r < run->request_count; r++) {
+        const tt_request *request = &run->requests[r];
+        for (size_t i = 0; i < request->chunk_count; i++) {
+            const tt_chunk *chunk = &request->chunks[i];
+            const int64_t places[] = {request->id, request->protocol, tt_request_is_measured(request),
+                                      (int64_t)i + 1};
+            for (size_t p = 0; p < TT_COUNT(places); p++) add_count(out, places[p]);
+            add_text(out, kind_name(chunk->kind));
+            add_ms(out, tt_request_is_placed(request) ? tt_ms(chunk->at_us) : NAN);
+            add_ms(out, tt_ms(chunk->at_us - request->due_us));
+            add_ms(out, i ? tt_gap_ms(request, i) : NAN);
+            add_count(out, chunk->size_bytes ? chunk->size_bytes : TT_UNKNOWN);
+            add_count(out, chunk->tokens ? chunk->tokens : TT_UNKNOWN);
+            add_count(out, request->imported && !chunk->merged ? TT_UNKNOWN : chunk->merged);
+            end_row(sink);
+        }
+    }
+}
+
+static const char *lacks_chunks(const tt_run *run, const tt_request *request) {
+    (void)run;
+    return request->lacks_gaps ? "time for each chunk" : NULL;
+}
+
+const tt_format tt_format_csv = {"csv", NULL, write_requests};
+const tt_format tt_format_chunks = {"chunks", lacks_chunks, write_chunks};

@@ -1,0 +1,133 @@
+/* The Trace Event Format, which Perfetto opens: a process for each protocol, and a thread for each lane of
+ * requests that do not overlap. */
+#include "exchange/export.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/summary.h"
+#include "base/json_write.h"
+
+typedef struct {
+    tt_buf *out;
+    int64_t process, lane;
+} track;
+
+static void open_event(const track *where, const char *phase, const char *name) {
+    tt_json_open(where->out, NULL, '{');
+    tt_json_put_text(where->out, "ph", phase);
+    tt_json_put_text(where->out, "name", name);
+    tt_json_put_count(where->out, "pid", where->process);
+    tt_json_put_count(where->out, "tid", where->lane);
+}
+
+static void open_slice(const track *where, const char *name, int64_t from_us, int64_t to_us) {
+    open_event(where, "X", name);
+    tt_json_put_count(where->out, "ts", from_us);
+    tt_json_put_count(where->out, "dur", to_us - from_us);
+}
+
+static void put_slice(const track *where, const char *name, int64_t from_us, int64_t to_us) {
+    if (to_us <= from_us) return;
+    open_slice(where, name, from_us, to_us);
+    tt_json_close(where->out, '}');
+}
+
+static void put_name(const track *where, const char *what, const char *name) {
+    open_event(where, "M", what);
+    tt_json_open(where->out, "args", '{');
+    tt_json_put_text(where->out, "name", name);
+    tt_buf_puts(where->out, "}}");
+}
+
+static int64_t end_of(const tt_request *request) {
+    int64_t last_us =
+        request->chunk_count ? request->chunks[request->chunk_count - 1].at_us : request->due_us;
+    return TT_MAX(TT_MAX(request->end_us, request->sent_us), last_us);
+}
+
+static void put_request(const track *where, const tt_summary *summary, const tt_request *request) {
+    static const char *const names[] = {"failed request", "request", "cancelled request", "unsent request"};
+    const tt_gaps *gaps = &summary->gaps;
+    open_slice(where, request->warmup ? "warm-up" : names[request->outcome], request->due_us,
+               end_of(request));
+    tt_json_open(where->out, "args", '{');
+    tt_json_put_count(where->out, "id", request->id);
+    if (request->prompt_tokens >= 0) tt_json_put_count(where->out, "prompt_tokens", request->prompt_tokens);
+    if (request->output_tokens >= 0) tt_json_put_count(where->out, "output_tokens", request->output_tokens);
+    if (*request->message) tt_json_put_text(where->out, "error", request->message);
+    tt_buf_puts(where->out, "}}");
+    if (!request->chunk_count) return;
+    int64_t first_us = request->chunks[0].at_us,
+            sent_us = TT_MIN(TT_MAX(request->sent_us, request->due_us), first_us);
+    put_slice(where, "wait to send", request->due_us, sent_us);
+    put_slice(where, summary->protocol->awaited ? "wait for the answer" : "first token", sent_us, first_us);
+    double least_stall_ms = gaps->stall_count && tt_request_is_measured(request)
+                                ? gaps->stalls[gaps->stall_count - 1].ms
+                                : INFINITY;
+    for (size_t i = 1; i < request->chunk_count; i++) {
+        double gap_ms = tt_gap_ms(request, i);
+        const char *name = request->lacks_gaps        ? "streaming"
+                           : isnan(gap_ms)            ? "read late"
+                           : gap_ms >= least_stall_ms ? "stall"
+                                                      : "gap";
+        put_slice(where, name, request->chunks[i - 1].at_us, request->chunks[i].at_us);
+    }
+}
+
+static int by_due(const void *left, const void *right) {
+    const tt_request *a = *(const tt_request *const *)left, *b = *(const tt_request *const *)right;
+    return a->due_us != b->due_us ? (a->due_us > b->due_us) - (a->due_us < b->due_us)
+                                  : (a->id > b->id) - (a->id < b->id);
+}
+
+/* Thread ids are shared by all processes, so `lanes_before` have been taken. Returns how many are now. */
+static int64_t put_protocol(tt_summary *summary, int64_t process, int64_t lanes_before, tt_sink *sink) {
+    const tt_protocol *protocol = summary->protocol;
+    track where = {&sink->text, process, process};
+    tt_buf name = {0};
+    tt_buf_printf(&name, "%s %s %s", protocol->model, *protocol->url ? protocol->url : protocol->transport,
+                  protocol->probe);
+    put_name(&where, "process_name", name.ptr);
+    if (summary->all.count) qsort(summary->all.items, summary->all.count, sizeof(tt_request *), by_due);
+    int64_t *free_from_us = tt_alloc(summary->all.count, sizeof *free_from_us);
+    size_t lanes = 0, lane = 0;
+    for (size_t i = 0; i < summary->all.count; i++) {
+        const tt_request *request = summary->all.items[i];
+        if (!tt_request_is_placed(request)) continue;
+        /* Going on from the last lane finds a free one soon, since lanes come free about in turn. */
+        size_t tried = 0;
+        for (; tried < lanes && free_from_us[lane] > request->due_us; tried++) lane = (lane + 1) % lanes;
+        bool is_new = tried == lanes;
+        if (is_new) lane = lanes++;
+        where.lane = lanes_before + (int64_t)lane + 1;
+        tt_buf_truncate(&name, 0);
+        tt_buf_printf(&name, "stream %zu", lane + 1);
+        if (is_new) put_name(&where, "thread_name", name.ptr);
+        free_from_us[lane] = end_of(request);
+        put_request(&where, summary, request);
+        tt_sink_drain(sink);
+    }
+    free(free_from_us);
+    tt_buf_free(&name);
+    return lanes_before + (int64_t)lanes;
+}
+
+static void write_trace(const tt_run *run, tt_sink *sink) {
+    tt_buf_puts(&sink->text, "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[");
+    int64_t lanes = (int64_t)run->protocol_count;
+    for (size_t i = 0; i < run->protocol_count; i++) {
+        tt_summary summary;
+        tt_summarise(run, &run->protocols[i], &summary);
+        lanes = put_protocol(&summary, (int64_t)i + 1, lanes, sink);
+        tt_summary_free(&summary);
+    }
+    tt_buf_puts(&sink->text, "]}\n");
+}
+
+static const char *lack(const tt_run *run, const tt_request *request) {
+    (void)run;
+    return request->outcome == TT_OUTCOME_OK && !tt_request_is_placed(request) ? "start times" : NULL;
+}
+
+const tt_format tt_format_trace = {"trace", lack, write_trace};
