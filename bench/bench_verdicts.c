@@ -1,5 +1,6 @@
 /* How often `compare`, `check` and `history` are right, on simulated runs whose truth is known.
- * Usage: bench_verdicts [TRIALS [SEED]]. Exits with 1 if a design that docs/compare.md vouches for misses. */
+ * Usage: bench_verdicts [all|compare|check|history [TRIALS [SEED]]]. Exits with 1 if a design that
+ * docs/compare.md vouches for misses. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,8 +49,8 @@ static void serve(machine *host, tt_run *run, int64_t protocol, int64_t round, i
     request.due_us = request.sent_us = host->now_us;
     request.output_tokens = TOKENS;
     slowness *= exp(host->level);
-    double at_us =
-        1e5 * (1 + (double)(index * 7 % PROMPTS) / PROMPTS) * slowness * exp(0.08 * tt_random_normal(noise));
+    double at_us = 1e5 * (1 + (double)(index * 7 % PROMPTS) / (double)PROMPTS) * slowness *
+                   exp(0.08 * tt_random_normal(noise));
     double pace_us = 2e4 * slowness * exp(0.03 * tt_random_normal(noise)),
            wobble = 0.15 * tt_random_normal(noise);
     for (int i = 0; i < TOKENS; i++) {
@@ -233,37 +234,49 @@ static void time_a_million_gaps(uint64_t seed) {
     tt_summarise(&run, run.protocols, &summary);
     int64_t summarised_us = tt_now_us();
     tt_compare((tt_side){&summary, 1}, (tt_side){&summary, 1}, (tt_compare_rules){0});
-    printf("\na million gaps a side: %.0f ms to compare, beside %.0f ms to summarise one side\n",
+    printf("a million gaps a side: %.0f ms to compare, beside %.0f ms to summarise one side\n",
            tt_ms(tt_now_us() - summarised_us), tt_ms(summarised_us - start_us));
     tt_summary_free(&summary);
     tt_run_free(&run);
 }
 
-int main(int argc, char **argv) {
-    int64_t asked = 1000, chosen_seed = 2030;
-    if (argc > 3 ||
-        (argc > 1 && (!tt_parse_count(tt_span_of(argv[1]), &asked) || asked < 1 || asked > 1000000)) ||
-        (argc > 2 && !tt_parse_count(tt_span_of(argv[2]), &chosen_seed))) {
-        fputs("usage: bench_verdicts [TRIALS [SEED]]\n", stderr);
-        return 2;
-    }
-    int trials = (int)asked;
-    uint64_t seed = (uint64_t)chosen_seed;
+static bool score_compare(int trials, uint64_t seed) {
     bool holds = true;
     printf("%-37s %15s %15s   least\n%-30s %-6s %7s %7s %7s %7s %7s\n", "compare, % of trials", "equal",
            "10% slower", "design", "drift", "fail", "pass", "fail", "pass", "covered");
     for (size_t i = 0; i < TT_COUNT(designs); i++) holds &= score_design(&designs[i], trials, seed);
-    printf("\n%-18s", "check, % covered");
+    time_a_million_gaps(seed);
+    return holds;
+}
+
+static bool score_check(int trials, uint64_t seed) {
+    printf("%-18s", "check, % covered");
     for (size_t i = 0; i < MEASURES; i++) printf(" %10s", tt_measure_name(measures[i]).text);
     putchar('\n');
-    holds &= score_intervals(MILD, 60, true, true, trials, seed);
+    bool holds = score_intervals(MILD, 60, true, true, trials, seed);
     holds &= score_intervals(QUICK, 60, true, true, trials, seed);
     holds &= score_intervals(QUICK, 300, true, true, trials, seed);
     holds &= score_intervals(HEAVY, 60, false, true, trials, seed);
-    score_intervals(HEAVY, 60, true, false, trials, seed);
-    puts("\nhistory");
+    return score_intervals(HEAVY, 60, true, false, trials, seed) && holds;
+}
+
+int main(int argc, char **argv) {
+    const char *part = argc > 1 ? argv[1] : "all";
+    bool all = strcmp(part, "all") == 0, compare = all || strcmp(part, "compare") == 0,
+         check = all || strcmp(part, "check") == 0, history = all || strcmp(part, "history") == 0,
+         holds = true;
+    int64_t trials = 1000, seed = 2030;
+    if (argc > 4 || !(compare || check || history) ||
+        (argc > 2 && (!tt_parse_count(tt_span_of(argv[2]), &trials) || trials < 1 || trials > 1000000)) ||
+        (argc > 3 && !tt_parse_count(tt_span_of(argv[3]), &seed))) {
+        fputs("usage: bench_verdicts [all|compare|check|history [TRIALS [SEED]]]\n", stderr);
+        return 2;
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if (compare) holds &= score_compare((int)trials, (uint64_t)seed);
+    if (check) holds &= score_check((int)trials, (uint64_t)seed);
     const size_t lengths[] = {6, 12, 30, 100};
-    for (size_t i = 0; i < TT_COUNT(lengths); i++) score_steps(lengths[i], trials, seed);
-    time_a_million_gaps(seed);
+    for (size_t i = 0; history && i < TT_COUNT(lengths); i++)
+        score_steps(lengths[i], (int)trials, (uint64_t)seed);
     return !holds;
 }

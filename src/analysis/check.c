@@ -67,7 +67,7 @@ static void explain_doubt(tt_gate *gate, const tt_summary *summary, const tt_clu
                                  ? summary->sessions.sessions
                                  : summary->ok + summary->failed + summary->unsent + summary->cancelled);
     double lack = least_samples(gate->limit) / (double)gate->samples;
-    if (clusters->count) lack = fmax(lack, TT_MIN_CLUSTERS / (double)clusters->count);
+    if (clusters->count) lack = fmax(lack, (double)TT_MIN_CLUSTERS / (double)clusters->count);
     gate->doubt = lack > 1 ? TT_DOUBT_FEW : TT_DOUBT_CLOSE;
     bool is_within = gate->value.estimate <= gate->limit.bound;
     double growth = lack > 1 && is_within ? lack : fmax(growth_to_decide(gate, clusters), LEAST_GROWTH);

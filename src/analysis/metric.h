@@ -20,8 +20,10 @@ typedef enum {
     TT_THROUGHPUT, /* output tokens a second: the only one of which more is better */
     TT_SMOOTHNESS, /* its figure is the tail ratio of the good answers */
     TT_METRICS,
-    TT_LATENCIES = TT_PUBLISH, /* those of a single request */
 } tt_metric;
+
+/* How many of them, from the first, are latencies of a single request. */
+#define TT_LATENCIES TT_PUBLISH
 
 /* Such as {TT_TTFT, 0.95} or {TT_TPOT, TT_MEAN}. */
 typedef struct {

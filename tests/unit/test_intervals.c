@@ -57,7 +57,7 @@ TEST(intervals_cover_the_truth_though_values_move_together) {
         }
         tt_clusters_free(&clusters);
     }
-    for (size_t i = 0; i < TT_COUNT(truths); i++) assert_near(covered[i] / TRIALS, 0.965, 0.035);
+    for (size_t i = 0; i < TT_COUNT(truths); i++) assert_near(covered[i] / (double)TRIALS, 0.965, 0.035);
 }
 
 TEST(drift_widens_an_interval) {
