@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 
-extern const tt_command tt_command_run, tt_command_show, tt_command_why, tt_command_sim;
+extern const tt_command tt_command_run, tt_command_show, tt_command_why, tt_command_sim, tt_command_sweep,
+    tt_command_tune;
 extern const tt_command tt_command_floor, tt_command_scenario, tt_command_merge;
 extern const tt_command tt_command_check, tt_command_compare, tt_command_history;

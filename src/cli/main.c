@@ -12,6 +12,8 @@ static const tt_command *const commands[] = {
     &tt_command_compare,
     &tt_command_history,
     &tt_command_floor,
+    &tt_command_sweep,
+    &tt_command_tune,
     &tt_command_merge,
     &tt_command_scenario,
     &tt_command_sim,

@@ -104,7 +104,7 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     *protocol = self->plan.protocol;
     tt_fields_unshare(tt_protocol_fields, protocol);
     tt_target_describe(target, protocol);
-    protocol->server.was_asleep &= self->plans == 1;
+    protocol->server.was_asleep &= !self->session.recorder;
     protocol->labels = labels_as_json(&self->settings->labels);
     protocol->max_tokens = body->max_tokens;
     protocol->temperature = body->temperature;

@@ -19,4 +19,6 @@ typedef struct {
 void tt_progress_expect(tt_progress_line *line, int64_t visits, int64_t duration_us, bool has_sessions);
 /* It is redrawn in place on a terminal; anywhere else a plain line comes now and then. */
 void tt_progress_start(tt_progress_line *line);
+/* Prints a line that stays, whether the progress line has started or not. */
+void tt_progress_say(const tt_progress_line *line, const char *format, ...) TT_PRINTF(2, 3);
 void tt_progress_stop(tt_progress_line *line);

@@ -1,11 +1,22 @@
 #include "cli/commands.h"
 
 #include "analysis/folded.h"
+#include "base/file.h"
 #include "cli/report.h"
+#include "record/run_file.h"
 
 typedef struct {
     bool json;
 } settings;
+
+static bool load(const char *path, tt_run *run, tt_summary **folded, tt_error *err) {
+    if (!tt_run_load_or_fold(path, run, folded, err)) return false;
+    if (!*folded || !tt_run_is_experiment(run) || !tt_is_regular_file(path)) return true;
+    tt_summaries_free(run, *folded);
+    *folded = NULL;
+    tt_run_free(run);
+    return tt_run_load(path, run, err);
+}
 
 static tt_exit show(int argc, char **argv, tt_error *err) {
     settings chosen = {0};
@@ -14,7 +25,7 @@ static tt_exit show(int argc, char **argv, tt_error *err) {
     tt_summary *folded = NULL;
     /* What failed in the run is no failure of this command. */
     if (tt_options_parse(&tt_command_show, argc, argv, &chosen, &operands, err) &&
-        tt_run_load_or_fold(operands.items[0], &run, &folded, err))
+        load(operands.items[0], &run, &folded, err))
         tt_print_summary(&run, folded, operands.items[0], chosen.json, 0);
     tt_summaries_free(&run, folded);
     tt_run_free(&run);

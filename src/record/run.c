@@ -89,6 +89,15 @@ const tt_field tt_protocol_fields[] = {
     PROTOCOL(awaited, FLAG),
     PROTOCOL(driver_options, JSON),
     PROTOCOL(adapted, JSON),
+    PROTOCOL(aim, JSON),
+    PROTOCOL(sweep, TEXT),
+    PROTOCOL(sweep_value, NUMBER),
+    PROTOCOL(step_is_whole, FLAG),
+    PROTOCOL(setting, JSON),
+    PROTOCOL(command, STRING),
+    PROTOCOL(crash, TEXT),
+    PROTOCOL(crash_log, STRING),
+    PROTOCOL(was_dropped, FLAG),
     {0},
 };
 

@@ -58,6 +58,18 @@ typedef struct {
     bool awaited;   /* each answer came whole, so only its last token has a time */
     char *header_names, *extra, *labels, *driver_options, *adapted; /* JSON */
     tt_server server;
+
+    char *aim; /* JSON: the budget and the goal of a sweep or a tuning */
+    /* Of a sweep's step. */
+    char sweep[16];     /* what is varied */
+    double sweep_value; /* absent for a pilot */
+    bool step_is_whole;
+    /* Of a tuning's candidate. */
+    char *setting;    /* JSON: the value of each thing that is varied */
+    char *command;    /* that starts it, quoted for a shell */
+    char crash[240];  /* how it broke, if it did */
+    char *crash_log;  /* the end of its output then */
+    bool was_dropped; /* as a clear loser, before the last round */
 } tt_protocol;
 
 /* Whether the user's own code made and timed its requests. */

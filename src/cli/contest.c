@@ -1,0 +1,278 @@
+#include "cli/contest.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/say.h"
+#include "base/text.h"
+#include "experiment/turn.h"
+#include "net/driver.h"
+#include "os/clock.h"
+#include "os/interrupt.h"
+#include "os/launch.h"
+#include "render/ranking.h"
+
+enum { READY_POLL_US = 50000, READY_TIMEOUT_US = 2000000, DYING_US = 200000, LOG_LINES = 8 };
+
+typedef struct {
+    tt_protocol protocol;
+    bool is_recorded;
+    int64_t next_index;
+} entrant;
+
+typedef struct {
+    const tt_contest *contest;
+    tt_recorder *recorder;
+    tt_end *end;
+    tt_progress_line progress;
+    uint64_t salt;
+    entrant *entrants;
+} runner;
+
+/* One candidate, from its start to its stop. It must not move. */
+typedef struct {
+    tt_combination combination;
+    tt_measurement_settings settings;
+    tt_words driver_options;
+    char salt[20];
+    tt_launch launch;
+    tt_measurement measurement;
+    tt_error trouble; /* its own, which ends no other candidate */
+} turn;
+
+static void add_word(tt_words *words, const char *word) {
+    words->items = tt_grow(words->items, &words->capacity, words->count + 1, sizeof *words->items);
+    words->items[words->count++] = word;
+}
+
+static void choose_settings(const runner *self, size_t index, turn *now) {
+    tt_measurement_settings *settings = &now->settings;
+    *settings = *self->contest->settings;
+    /* The same prompts for all, but each with a salt of its own, in case they share a server's cache. */
+    snprintf(now->salt, sizeof now->salt, "%016" PRIx64, tt_mix(self->salt, (int64_t)index));
+    settings->load.salt = now->salt;
+    settings->load.scenario_name = NULL;
+    settings->load.scenario = (tt_scenario){0};
+    settings->session.output = NULL;
+    settings->target.extras =
+        (tt_words){(const char **)now->combination.extras.words, now->combination.extras.count};
+    const tt_words *given = &settings->target.driver.options;
+    for (size_t i = 0; i < given->count; i++) add_word(&now->driver_options, given->items[i]);
+    for (size_t i = 0; i < now->combination.driver_options.count; i++)
+        add_word(&now->driver_options, now->combination.driver_options.words[i]);
+    settings->target.driver.options = now->driver_options;
+    if (!self->contest->grid->is_driver) settings->target.wait_us = 0;
+}
+
+static bool await_server(const runner *self, turn *now, tt_inquiry *inquiry) {
+    int64_t wait_us = self->contest->settings->target.wait_us, deadline_us = tt_now_us() + wait_us;
+    while (!tt_launch_has_exited(&now->launch) && tt_sleep_unless_interrupted(READY_POLL_US)) {
+        if (tt_server_is_ready(inquiry)) return true;
+        if (tt_now_us() > deadline_us)
+            return tt_fail(&now->trouble, "", "it was not ready after %s; --wait allows longer",
+                           MS(tt_ms(wait_us)));
+    }
+    return false;
+}
+
+/* What is wrong whichever candidate is tried goes in `err`. */
+static bool start_server(const runner *self, turn *now, tt_error *err) {
+    tt_target target;
+    bool ok = tt_target_parse(&target, now->combination.target.ptr, &now->settings.target, err);
+    if (ok && target.is_paid)
+        ok = tt_fail(err, "set such models side by side with tokentail run",
+                     "tune is for servers of your own, not hosted services");
+    if (ok && now->combination.command.count) {
+        tt_inquiry inquiry = {&target.fetcher, target.root, target.route.url.query, READY_TIMEOUT_US};
+        ok = tt_fetcher_open(&target.fetcher, &target.route, tt_buf_span(&target.headers), err);
+        if (ok && (tt_server_is_ready(&inquiry) || target.fetcher.status))
+            ok = tt_fail(err, "stop it, or put {port} in --launch and leave the port to tokentail",
+                         "a server already listens at %s, and would be measured instead",
+                         target.route.url.authority);
+        ok = ok &&
+             tt_launch_start(&now->launch, (const char *const *)now->combination.command.words,
+                             &now->trouble) &&
+             await_server(self, now, &inquiry);
+    }
+    tt_target_free(&target);
+    return ok;
+}
+
+static void enter(runner *self, size_t index, const tt_protocol *known) {
+    const tt_contest *contest = self->contest;
+    entrant *who = &self->entrants[index];
+    tt_protocol *protocol = &who->protocol;
+    if (who->is_recorded) return;
+    *protocol = known ? *known : tt_protocol_blank();
+    tt_fields_unshare(tt_protocol_fields, protocol);
+    tt_combination shown = tt_grid_combination(contest->grid, index, contest->shown_port);
+    protocol->command = tt_combination_command(&shown);
+    tt_combination_free(&shown);
+    protocol->setting = tt_grid_setting(contest->grid, index);
+    protocol->aim = tt_aim_to_json(contest->aim);
+    protocol->rounds = 0;
+    protocol->requests = protocol->sessions = protocol->duration_us = TT_UNKNOWN;
+    tt_recorder_add_protocol(self->recorder, protocol);
+    who->is_recorded = true;
+}
+
+static bool measure(runner *self, size_t index, int64_t round, turn *now, tt_error *err) {
+    entrant *who = &self->entrants[index];
+    tt_lane *lane = now->measurement.lanes;
+    const tt_trial *trial = &now->measurement.plan.trial;
+    enter(self, index, &lane->protocol);
+    tt_fields_free(tt_protocol_fields, &lane->protocol);
+    lane->protocol = who->protocol;
+    tt_fields_unshare(tt_protocol_fields, &lane->protocol);
+    tt_progress_expect(&self->progress, trial->visits, trial->duration_us, lane->protocol.has_sessions);
+    tt_turn_plan plan = {round, trial->warmup, who->next_index,
+                         trial->visits < 0 ? TT_UNKNOWN : who->next_index + trial->visits,
+                         trial->duration_us};
+    if (!tt_take_turn(trial, plan, lane, self->recorder, &self->progress.counts, self->end, &who->next_index,
+                      err))
+        return false;
+    tt_fields_free(tt_protocol_fields, &who->protocol);
+    who->protocol = lane->protocol;
+    tt_fields_unshare(tt_protocol_fields, &who->protocol);
+    who->protocol.rounds += self->end->reason != TT_END_INTERRUPTED;
+    if (self->end->reason != TT_END_INTERRUPTED)
+        *(who->protocol.has_sessions ? &who->protocol.sessions : &who->protocol.requests) = who->next_index;
+    return true;
+}
+
+static char *last_lines(tt_span log) {
+    log = tt_span_trim(log);
+    size_t from = log.len;
+    for (int lines = 0; from && (log.ptr[from - 1] != '\n' || ++lines < LOG_LINES);) from--;
+    tt_buf out = {0};
+    for (log = tt_span_skip(log, from); log.len;) {
+        char line[240];
+        tt_text_clean(line, sizeof line, tt_span_cut(&log, '\n'));
+        if (*line) tt_buf_printf(&out, "%s%s", out.len ? "\n" : "", line);
+    }
+    return out.ptr;
+}
+
+/* Stops the candidate, and notes it if it had broken. */
+static void stop(runner *self, size_t index, turn *now, bool was_ready, bool lost_requests) {
+    tt_driver *driver = now->measurement.count ? now->measurement.targets->route.driver : NULL;
+    /* Its sockets close a moment before it is seen to be gone. */
+    if (lost_requests && now->launch.is_started) tt_sleep_us(DYING_US);
+    bool has_exited = tt_launch_has_exited(&now->launch),
+         was_interrupted = self->end->reason == TT_END_INTERRUPTED;
+    tt_buf how = {0}, crash = {0};
+    tt_launch_stop(&now->launch, &how);
+    if (driver) tt_driver_stop(driver);
+    if (has_exited) {
+        tt_buf_printf(&crash, "it %s %s", tt_buf_text(&how),
+                      was_ready ? "under load" : "before it was ready");
+    } else if (now->trouble.code || (driver && driver->fault.len)) {
+        tt_buf_puts(&crash, now->trouble.code ? now->trouble.cause : driver->fault.ptr);
+    }
+    if (crash.len && !was_interrupted) {
+        enter(self, index, NULL);
+        tt_protocol *protocol = &self->entrants[index].protocol;
+        tt_text_clean(protocol->crash, sizeof protocol->crash, tt_buf_span(&crash));
+        protocol->crash_log = last_lines(tt_buf_span(driver ? &driver->log : &now->launch.log));
+        tt_progress_say(&self->progress, "  %s", protocol->crash);
+    }
+    tt_buf_free(&how);
+    tt_buf_free(&crash);
+}
+
+static bool take_turn(runner *self, size_t index, int64_t round, tt_error *err) {
+    const tt_contest *contest = self->contest;
+    turn *now = tt_alloc(1, sizeof *now);
+    now->combination = tt_grid_combination(
+        contest->grid, index, contest->port || !contest->grid->uses_port ? contest->port : tt_free_port());
+    choose_settings(self, index, now);
+    char *setting = tt_grid_setting(contest->grid, index);
+    tt_progress_say(&self->progress, "round %s of %s: %s", COUNT(round + 1), COUNT(contest->rounds),
+                    tt_name_setting(setting).text);
+    free(setting);
+    tt_progress_expect(&self->progress, TT_UNKNOWN, TT_UNKNOWN, false);
+    const char *operand = tt_buf_text(&now->combination.target);
+    int64_t failed_before = self->progress.counts.failed;
+    bool is_ready =
+        (contest->grid->is_driver || start_server(self, now, err)) &&
+        tt_measurement_prepare(&now->measurement, &now->settings, &(tt_words){&operand, 1}, &now->trouble);
+    if (is_ready && !tt_was_interrupted()) measure(self, index, round, now, err);
+    if (tt_was_interrupted()) self->end->reason = TT_END_INTERRUPTED;
+    stop(self, index, now, is_ready, self->progress.counts.failed > failed_before);
+    if (self->entrants[index].is_recorded)
+        tt_recorder_amend_protocol(self->recorder, &self->entrants[index].protocol);
+    /* The writer masks keys, so it must be idle while the next candidate adds its own. */
+    tt_recorder_hold(self->recorder);
+    tt_recorder_release(self->recorder);
+    tt_measurement_free(&now->measurement);
+    tt_combination_free(&now->combination);
+    tt_buf_free(&now->launch.log);
+    free(now->driver_options.items);
+    free(now);
+    return !err->code;
+}
+
+static bool is_in(const entrant *who) {
+    return !who->protocol.was_dropped && !*who->protocol.crash;
+}
+
+/* Returns whether a further round could change anything. */
+static bool drop_losers(runner *self, bool *is_out) {
+    const tt_run *run = tt_recorder_hold(self->recorder);
+    tt_summary *summaries = tt_summarise_all(run);
+    tt_ranking ranking = tt_ranking_of(run, summaries);
+    size_t left = 0;
+    for (const tt_candidate *each = ranking.candidates; each < ranking.candidates + ranking.count; each++) {
+        size_t index = (size_t)(each->summary - summaries);
+        tt_protocol *protocol = &self->entrants[index].protocol;
+        protocol->was_dropped |= each->is_hopeless && !self->contest->keeps_losers;
+        is_out[index] = each->is_broken || !is_in(&self->entrants[index]);
+        left += !is_out[index];
+    }
+    bool goes_on =
+        left > 1 || (left && (!ranking.is_clear || ranking.candidates->check.verdict == TT_UNDECIDED));
+    tt_ranking_free(&ranking);
+    tt_summaries_free(run, summaries);
+    tt_recorder_release(self->recorder);
+    for (size_t i = 0; i < self->contest->grid->count; i++)
+        if (self->entrants[i].protocol.was_dropped)
+            tt_recorder_amend_protocol(self->recorder, &self->entrants[i].protocol);
+    return goes_on;
+}
+
+static bool run_rounds(runner *self, tt_error *err) {
+    const tt_contest *contest = self->contest;
+    size_t count = contest->grid->count;
+    bool is_out[TT_MAX_CANDIDATES] = {0};
+    for (int64_t round = 0; round < contest->rounds && (!round || drop_losers(self, is_out)); round++) {
+        for (size_t place = 0; place < count; place++) {
+            /* Every other round runs backwards, so that a steady drift favours none. */
+            size_t index = round % 2 ? count - 1 - place : place;
+            if (is_out[index]) continue;
+            if (!tt_sleep_unless_interrupted(round || place ? contest->cool_down_us : 0))
+                self->end->reason = TT_END_INTERRUPTED;
+            if (self->end->reason == TT_END_INTERRUPTED) return true;
+            if (!take_turn(self, index, round, err)) return false;
+            if (self->end->reason == TT_END_INTERRUPTED) return true;
+        }
+    }
+    self->end->reason = TT_END_DONE;
+    return true;
+}
+
+bool tt_contest_run(const tt_contest *contest, tt_recorder *recorder, tt_end *end, tt_error *err) {
+    const char *salt = contest->settings->load.salt;
+    runner self = {contest, recorder, end,
+                   .salt = salt ? tt_hash(TT_HASH_START, tt_span_of(salt)) : tt_fresh_salt(),
+                   .entrants = tt_alloc(contest->grid->count, sizeof *self.entrants)};
+    tt_catch_interrupts();
+    tt_progress_start(&self.progress);
+    bool ok = run_rounds(&self, err);
+    if (!ok) end->reason = TT_END_GAVE_UP;
+    tt_progress_stop(&self.progress);
+    for (size_t i = 0; i < contest->grid->count; i++)
+        tt_fields_free(tt_protocol_fields, &self.entrants[i].protocol);
+    free(self.entrants);
+    return ok;
+}

@@ -1,0 +1,212 @@
+#include "render/curve.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/say.h"
+#include "render/groups.h"
+#include "render/summary.h"
+
+enum { CELL = 8, BAR_COLUMNS = 8 };
+
+static tt_short_text format_value(tt_axis axis, double value) {
+    tt_short_text text = tt_format_whole(value);
+    if (axis == TT_OVER_RATE) snprintf(text.text, sizeof text.text, "%.6g", value);
+    return text;
+}
+
+tt_short_text tt_format_step(tt_axis axis, double value) {
+    static const char *const units[] = {"streams", "a second", "prompt tokens", "tokens deep"};
+    tt_short_text text;
+    snprintf(text.text, sizeof text.text, "%.24s %s", format_value(axis, value).text,
+             axis == TT_OVER_STREAMS && value == 1 ? "stream" : units[axis]);
+    return text;
+}
+
+#define STEP(step) tt_format_step(curve->axis, (step)->value).text
+
+static double bar_figure(const tt_curve *curve, const tt_step *step) {
+    return tt_axis_is_load(curve->axis) ? step->tokens_per_s : tt_step_length_cost_ms(curve->axis, step);
+}
+
+/* The column that tells whether the step was what it was meant to be. */
+static tt_short_text witness_of(tt_axis axis, const tt_step *step) {
+    const tt_summary *summary = step->summary;
+    if (axis == TT_OVER_RATE) return tt_format_number(summary->offered_per_s);
+    if (axis == TT_OVER_STREAMS) return tt_format_whole(tt_known(step->streaming));
+    return tt_format_whole(tt_known(axis == TT_OVER_DEPTH ? summary->cached_tokens : summary->prompt_tokens) /
+                           (double)summary->ok);
+}
+
+static void add_remark(const tt_curve *curve, const tt_step *step, tt_screen *screen) {
+    static const char *const strains[] = {"", "queues", "level", "behind", "errors"};
+    static const char *const verdicts[] = {"pass", "open", "fail"};
+    static const tt_style styles[] = {TT_GOOD, TT_WARN, TT_BAD};
+    if (step->check.gate_count)
+        tt_screen_styled(screen, styles[step->check.verdict], " %s", verdicts[step->check.verdict]);
+    if (step == curve->knee) tt_screen_styled(screen, TT_STRONG, " knee");
+    if (step->strain) tt_screen_styled(screen, TT_WARN, " %s", strains[step->strain]);
+    while (screen->text.ptr[screen->text.len - 1] == ' ')
+        tt_buf_truncate(&screen->text, screen->text.len - 1);
+    tt_buf_putc(&screen->text, '\n');
+}
+
+static void add_table(const tt_curve *curve, tt_screen *screen) {
+    static const char *const heads[][3] = {{"streams", "at once", "tokens/s"},
+                                           {"rate/s", "came/s", "tokens/s"},
+                                           {"prompt", "counted", "TTFT"},
+                                           {"depth", "cached", "TPOT"}};
+    const char *const *head = heads[curve->axis];
+    bool has_budget = curve->aim.budget.count > 0, is_loose = false;
+    tt_screen_styled(screen, TT_FAINT, "%24s%7s %7s %7s %7s\n%7s %7s %8s%7s %7s %7s %7s  %s\n", "", "TTFT",
+                     "TTFT", "TPOT", "gap", head[0], head[1], "tokens/s", "p50 ms", "p90 ms", "p50 ms",
+                     "p99 ms", has_budget ? "good/s" : head[2]);
+    double most = 0;
+    for (size_t i = 0; i < curve->count; i++) most = fmax(most, bar_figure(curve, &curve->steps[i]));
+    for (const tt_step *step = curve->steps; step < curve->steps + curve->count; step++) {
+        tt_buf_printf(&screen->text, "%7s %7s %8s%7s ", format_value(curve->axis, step->value).text,
+                      witness_of(curve->axis, step).text, NUMBER(step->tokens_per_s),
+                      NUMBER(step->ttft_ms.p50));
+        is_loose |= tt_add_percentile_cell(screen, CELL, step->ttft_ms.p90, step->ttft_ms.n, 0.9);
+        tt_buf_printf(&screen->text, "%7s ", NUMBER(step->tpot_ms.p50));
+        is_loose |= tt_add_percentile_cell(screen, CELL, step->gap_ms.p99, step->gap_ms.n, 0.99);
+        tt_buf_putc(&screen->text, ' ');
+        if (has_budget) {
+            tt_buf_printf(&screen->text, "%6s ", NUMBER(step->check.goodput_per_s));
+        } else {
+            tt_screen_bar(screen, TT_PLAIN, bar_figure(curve, step) / most, BAR_COLUMNS);
+        }
+        add_remark(curve, step, screen);
+    }
+    if (is_loose) tt_screen_styled(screen, TT_FAINT, "* too few samples to bound it\n");
+}
+
+static void add_reason(const tt_curve *curve, const tt_step *past, tt_buf *text) {
+    switch (past->strain) {
+    case TT_QUEUES:
+        tt_buf_printf(text, "the server streams to %s at once, so at %s the rest queue", COUNT(curve->slots),
+                      STEP(past));
+        break;
+    case TT_LEVELS_OFF:
+        tt_buf_puts(text, "more streams add under 15% to throughput, and slow each other");
+        break;
+    case TT_FALLS_BEHIND:
+        tt_buf_printf(text, "at %s requests come faster than they are served, and the wait keeps growing",
+                      STEP(past));
+        break;
+    case TT_FAILS:
+        tt_buf_printf(text, "at %s, %s of %s requests failed", STEP(past), COUNT(past->summary->failed),
+                      COUNT(past->summary->failed + past->summary->ok));
+        break;
+    default:
+        tt_buf_printf(text, "from %s, %s over half again as long as at %s", STEP(past),
+                      curve->axis == TT_OVER_DEPTH ? "each token takes" : "the first token takes",
+                      STEP(curve->steps));
+    }
+}
+
+static void add_knee(const tt_curve *curve, tt_screen *screen) {
+    tt_buf text = {0};
+    if (curve->knee || curve->saturated) {
+        tt_buf_printf(&text, "%s%s: ", curve->knee ? "" : "below ",
+                      STEP(curve->knee ? curve->knee : curve->steps));
+        add_reason(curve, curve->knee ? curve->knee + 1 : curve->saturated, &text);
+    } else {
+        tt_buf_printf(&text, "none found up to %s", STEP(&curve->steps[curve->count - 1]));
+    }
+    if (curve->levels && curve->knee && curve->levels < curve->knee)
+        tt_buf_printf(&text, "; throughput is within 15%% of its most from %s", STEP(curve->levels));
+    tt_screen_parts(screen, TT_STRONG, "knee", &text);
+}
+
+static void add_change(tt_buf *parts, const char *name, double from_ms, double to_ms) {
+    if (!isnan(from_ms + to_ms)) tt_add_part(parts, "%s %s → %s", name, MS(from_ms), MS(to_ms));
+}
+
+static void add_trade(const tt_curve *curve, tt_screen *screen) {
+    const tt_step *from = curve->steps, *to = &curve->steps[curve->count - 1];
+    while (to > from && !to->summary->ok) to--;
+    bool is_load = tt_axis_is_load(curve->axis);
+    if (is_load && curve->knee && curve->knee > from) to = curve->knee;
+    if (to == from || !from->summary->ok) return;
+    tt_buf parts = {0};
+    if (is_load) {
+        tt_screen_row(screen, TT_PLAIN, "buys", "%.2f× the throughput, from %s to %s",
+                      to->tokens_per_s / from->tokens_per_s, format_value(curve->axis, from->value).text,
+                      STEP(to));
+    } else {
+        double per_thousand = 1000 / (to->value - from->value);
+        tt_screen_row(screen, TT_PLAIN, "slope", "each 1,000 tokens add %s ms to TTFT and %s ms to TPOT",
+                      NUMBER((to->ttft_ms.p50 - from->ttft_ms.p50) * per_thousand),
+                      NUMBER((to->tpot_ms.p50 - from->tpot_ms.p50) * per_thousand));
+    }
+    add_change(&parts, "TTFT p50", from->ttft_ms.p50, to->ttft_ms.p50);
+    add_change(&parts, "TPOT p50", from->tpot_ms.p50, to->tpot_ms.p50);
+    add_change(&parts, "gap p99", from->gap_ms.p99, to->gap_ms.p99);
+    tt_screen_parts(screen, TT_PLAIN, "costs", &parts);
+}
+
+static void add_budget(const tt_curve *curve, tt_screen *screen) {
+    const tt_step *best = curve->best, *next = best ? best + 1 : curve->steps,
+                  *end = curve->steps + curve->count;
+    tt_buf text = {0};
+    if (best) {
+        tt_buf_printf(&text, "met up to %s, with a goodput of %s requests a second", STEP(best),
+                      NUMBER(best->check.goodput_per_s));
+    } else {
+        tt_buf_puts(&text, curve->verdict == TT_FAIL ? "met at no step" : "not shown to be met at any step");
+    }
+    if (next == end) {
+        tt_buf_puts(&text, "; no higher step was taken");
+    } else if (next->check.verdict == TT_PASS) {
+        tt_buf_printf(&text, "; %s met it too, but could not last", STEP(next));
+    } else {
+        tt_buf_printf(&text, "; %s at %s, where ", next->check.verdict == TT_FAIL ? "missed" : "open",
+                      STEP(next));
+        tt_add_tightest_gate(&next->check, &text);
+    }
+    tt_screen_parts(screen, best ? TT_GOOD : curve->verdict == TT_FAIL ? TT_BAD : TT_WARN, "budget", &text);
+}
+
+static void add_doubts(const tt_curve *curve, tt_screen *screen) {
+    const tt_summary **summaries = tt_alloc(curve->count, sizeof(tt_summary *));
+    tt_buf untrusted = {0}, unsteady = {0};
+    for (size_t i = 0; i < curve->count; i++) {
+        const tt_step *step = &curve->steps[i];
+        const tt_summary *summary = summaries[i] = step->summary;
+        tt_short_text value = format_value(curve->axis, step->value);
+        if (summary->ok && !summary->trust.trusted)
+            tt_buf_printf(&untrusted, "%s%s", untrusted.len ? "; " : "", value.text);
+        if (summary->ok && !step->is_steady && summary->protocol->streams != 1)
+            tt_buf_printf(&unsteady, "%s%s", unsteady.len ? "; " : "", value.text);
+    }
+    if (untrusted.len)
+        tt_screen_row(screen, TT_WARN, "timing",
+                      "not trusted at %s: tokentail itself fell behind, so give it a core, or more --threads",
+                      untrusted.ptr);
+    if (unsteady.len)
+        tt_screen_row(screen, TT_WARN, "note", "no steady part at %s, so those figures are of the whole step",
+                      unsteady.ptr);
+    tt_render_group_warnings(summaries, curve->count, screen);
+    tt_buf_free(&untrusted);
+    tt_buf_free(&unsteady);
+    free(summaries);
+}
+
+void tt_render_curve(const tt_curve *curve, const tt_run *run, tt_screen *screen) {
+    tt_buf title = {0};
+    tt_add_part(&title, "Sweep over %s", run->protocols->sweep);
+    tt_add_target_name(run->protocols, &title);
+    tt_screen_parts(screen, TT_STRONG, NULL, &title);
+    if (!curve->count) {
+        tt_screen_row(screen, TT_WARN, "note", "the sweep ended before any step was whole");
+        return;
+    }
+    tt_buf_putc(&screen->text, '\n');
+    add_table(curve, screen);
+    tt_buf_putc(&screen->text, '\n');
+    add_knee(curve, screen);
+    add_trade(curve, screen);
+    if (curve->aim.budget.count) add_budget(curve, screen);
+    add_doubts(curve, screen);
+}
