@@ -265,7 +265,7 @@ int main(int argc, char **argv) {
     bool all = strcmp(part, "all") == 0, compare = all || strcmp(part, "compare") == 0,
          check = all || strcmp(part, "check") == 0, history = all || strcmp(part, "history") == 0,
          holds = true;
-    int64_t trials = 1000, seed = 2030;
+    int64_t trials = 1000, seed = 4077;
     if (argc > 4 || !(compare || check || history) ||
         (argc > 2 && (!tt_parse_count(tt_span_of(argv[2]), &trials) || trials < 1 || trials > 1000000)) ||
         (argc > 3 && !tt_parse_count(tt_span_of(argv[3]), &seed))) {

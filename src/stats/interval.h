@@ -56,4 +56,4 @@ double tt_growth_to_decide(const tt_clusters *clusters, double limit, double all
 /* Half the width of the interval of a sum, from what each cluster adds to it. Drift shows in the slowest
  * `waves` of that series; fewer waves stand slower drift, and give a wider interval. */
 double tt_half_width(const double *parts, size_t count, size_t waves);
-enum { TT_DRIFT_WAVES = 5 };
+enum { TT_DRIFT_WAVES = 4 };

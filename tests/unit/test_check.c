@@ -64,7 +64,7 @@ TEST(the_count_that_undecided_names_decides) {
     for (int every = 5; every <= 20; every += 15) {
         tt_check check = checked(with_one_in(every, slow, 40), "ttft.p90<300ms");
         assert_int_equal(check.gates->doubt, TT_DOUBT_CLOSE);
-        assert_in_range(check.more_requests, 1, 200);
+        assert_in_range(check.more_requests, 1, 400);
         int count = (40 + (int)check.more_requests + every - 1) / every * every;
         assert_int_equal(checked(with_one_in(every, slow, count), "ttft.p90<300ms").verdict,
                          every == 5 ? TT_FAIL : TT_PASS);
