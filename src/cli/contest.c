@@ -99,6 +99,33 @@ static bool start_server(const runner *self, turn *now, tt_error *err) {
     return ok;
 }
 
+/* The driver and the options that every candidate has belong in its command too. */
+static char *command_to_paste(const tt_contest *contest, size_t index) {
+    const tt_driver_settings *driver = &contest->settings->target.driver;
+    const tt_binding given[] = {{"driver", driver->program},         {"threads", driver->threads},
+                                {"context", driver->context},        {"gpu_layers", driver->gpu_layers},
+                                {"kv_type", driver->kv_type},        {"batch", driver->batch},
+                                {"kv_cap", driver->kv_cap},          {"kv_bits", driver->kv_bits},
+                                {"draft_model", driver->draft_model}};
+    tt_combination shown = tt_grid_combination(contest->grid, index, contest->shown_port);
+    tt_argv varied = shown.driver_options;
+    shown.driver_options = (tt_argv){0};
+    for (size_t i = 0; i < TT_COUNT(given); i++) {
+        if (!given[i].value) continue;
+        tt_buf option = {0};
+        tt_buf_printf(&option, "%s=%s", given[i].name, given[i].value);
+        tt_argv_add(&shown.driver_options, tt_buf_span(&option));
+        tt_buf_free(&option);
+    }
+    for (size_t i = 0; i < driver->options.count; i++)
+        tt_argv_add(&shown.driver_options, tt_span_of(driver->options.items[i]));
+    for (size_t i = 0; i < varied.count; i++) tt_argv_add(&shown.driver_options, tt_span_of(varied.words[i]));
+    char *command = tt_combination_command(&shown);
+    tt_argv_free(&varied);
+    tt_combination_free(&shown);
+    return command;
+}
+
 static void enter(runner *self, size_t index, const tt_protocol *known) {
     const tt_contest *contest = self->contest;
     entrant *who = &self->entrants[index];
@@ -106,9 +133,7 @@ static void enter(runner *self, size_t index, const tt_protocol *known) {
     if (who->is_recorded) return;
     *protocol = known ? *known : tt_protocol_blank();
     tt_fields_unshare(tt_protocol_fields, protocol);
-    tt_combination shown = tt_grid_combination(contest->grid, index, contest->shown_port);
-    protocol->command = tt_combination_command(&shown);
-    tt_combination_free(&shown);
+    protocol->command = command_to_paste(contest, index);
     protocol->setting = tt_grid_setting(contest->grid, index);
     protocol->aim = tt_aim_to_json(contest->aim);
     protocol->rounds = 0;

@@ -111,7 +111,8 @@ static bool run_pilot(sweeper *self, tt_error *err) {
     const tt_run *run = tt_recorder_hold(recorder);
     tt_summary summary;
     tt_summarise(run, run->protocols, &summary);
-    if (summary.ok) self->steps.visit_s = (double)summary.ok / summary.requests_per_s / PILOT_REQUESTS;
+    if (summary.ok)
+        self->steps.visit_s = (double)summary.ok / summary.requests_per_s / (double)PILOT_REQUESTS;
     tt_summary_free(&summary);
     tt_recorder_release(recorder);
     return true;

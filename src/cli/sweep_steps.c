@@ -66,7 +66,7 @@ static bool parse_range(tt_sweep_steps *steps, tt_span low, tt_span high, tt_err
     double from = 0, to = 0;
     if (!parse_value(steps->axis, low, &from, err) || !parse_value(steps->axis, high, &to, err)) return false;
     if (from >= to) return tt_fail(err, "put the lower value first", "the range of --vary does not rise");
-    tt_ladder_double(&steps->ladder, from > 0 ? from : LEAST_DEPTH, to);
+    tt_ladder_double(&steps->ladder, from > 0 ? from : (double)LEAST_DEPTH, to);
     add_rung(&steps->ladder, from);
     steps->ladder.refines = true;
     return true;
@@ -140,8 +140,8 @@ static int64_t requests_for(const tt_sweep_steps *steps, const tt_load_settings 
     if (load->duration_us > 0) return TT_UNKNOWN;
     double usual = tt_axis_is_load(steps->axis) ? LEAST_REQUESTS : LEAST_LENGTH_REQUESTS;
     if (steps->axis == TT_OVER_RATE)
-        usual = fmax(LEAST_ARRIVALS,
-                     rate * LIFETIMES_OF_ARRIVALS * (isnan(steps->visit_s) ? USUAL_VISIT_S : steps->visit_s));
+        usual = fmax(LEAST_ARRIVALS, rate * (double)LIFETIMES_OF_ARRIVALS *
+                                         (isnan(steps->visit_s) ? USUAL_VISIT_S : steps->visit_s));
     return (int64_t)fmin(fmax(usual, (double)TT_MAX(WAVES * streams, steps->least_requests)), INT32_MAX);
 }
 
@@ -153,7 +153,7 @@ void tt_sweep_steps_apply(tt_sweep_steps *steps, double value, tt_load_settings 
     case TT_OVER_RATE: load->rate = steps->value_text; break;
     case TT_OVER_PROMPT: load->prompt_tokens = steps->value_text; break;
     default:
-        load->prefix_tokens = value >= TT_MIN_BLOCK_TOKENS ? steps->value_text : NULL;
+        load->prefix_tokens = (int64_t)value >= TT_MIN_BLOCK_TOKENS ? steps->value_text : NULL;
         load->prefixes = TT_UNKNOWN;
         load->marks_cache = true;
     }

@@ -48,7 +48,7 @@ bool tt_is_assignment(const char *word) {
 }
 
 bool tt_launch_start(tt_launch *launch, const char *const *argv, tt_error *err) {
-    size_t count = 0;
+    size_t count = 1;
     while (argv[count]) count++;
     const char **with_env = tt_alloc(count + 2, sizeof *with_env);
     with_env[0] = "/usr/bin/env";

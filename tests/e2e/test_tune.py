@@ -129,7 +129,8 @@ def test_a_drivers_options_are_varied(tokentail, tmp_path):
     driver = Path(__file__).with_name("stand_in_driver.py")
     result, _ = tune(tokentail, "m.gguf", "--driver", driver, "--vary", "threads=1,2", "--rounds", 2)
     assert [group["requests"]["ok"] for group in result["groups"]] == [10, 10]
-    assert result["tuning"]["command"].startswith("tokentail run m.gguf --driver-option threads=")
+    pasted = tokentail(*shlex.split(result["tuning"]["command"])[1:], "-n", 1, "--max-tokens", 4)
+    assert pasted.returncode == 0, pasted.stderr
 
 
 def test_every_recipe_makes_its_commands(tokentail, tmp_path):

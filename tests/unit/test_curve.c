@@ -107,6 +107,10 @@ static void sweep(scene *play, double from, double to) {
     }
 }
 
+static double value_of(const tt_step *step) {
+    return step ? step->value : NAN;
+}
+
 static double top_of(const scene *play) {
     return play->curve.steps[play->curve.count - 1].value;
 }
@@ -124,7 +128,7 @@ TEST(the_knee_is_the_slot_count_and_the_sweep_stops_soon_after) {
             sweep(&play, 1, 1024);
             assert_non_null(play.curve.knee);
             assert_int_equal(play.curve.slots, slots);
-            assert_near(play.curve.knee->value, (double)slots, 0);
+            assert_near(value_of(play.curve.knee), (double)slots, 0);
             assert_true(top_of(&play) < 4 * (double)slots);
             end(&play);
         }
@@ -145,7 +149,7 @@ TEST(where_nothing_queues_the_knee_is_where_throughput_levels_off) {
     scene play = {{.step_us = 4 * MS, .per_stream_us = MS}};
     sweep(&play, 1, 1024);
     assert_int_equal(play.curve.slots, TT_UNKNOWN);
-    assert_near(play.curve.knee->value, 16, 0);
+    assert_near(value_of(play.curve.knee), 16, 0);
     assert_near(top_of(&play), 64, 0);
     end(&play);
 }
@@ -154,9 +158,9 @@ TEST(the_search_finds_the_last_load_within_a_budget) {
     /* A step of 11 streams takes 20 ms. */
     scene play = {{.step_us = 10 * MS, .per_stream_us = MS}, .budget = "tpot.p90<20.5ms"};
     sweep(&play, 1, 1024);
-    assert_near(play.curve.best->value, 11, 0);
-    assert_near(play.curve.too_much->value, 12, 0);
-    assert_near(play.curve.best->check.goodput_per_s, 11 / (29 * 0.020), 1.5);
+    assert_near(value_of(play.curve.best), 11, 0);
+    assert_near(value_of(play.curve.too_much), 12, 0);
+    assert_near(play.curve.best ? play.curve.best->check.goodput_per_s : NAN, 11 / (29 * 0.020), 1.5);
     end(&play);
     play = (scene){{.step_us = 10 * MS}, .budget = "tpot.p90<5ms"};
     sweep(&play, 1, 1024);
@@ -168,7 +172,7 @@ TEST(the_search_finds_the_last_load_within_a_budget) {
 TEST(a_floor_on_throughput_does_not_end_the_climb) {
     scene play = {{.step_us = 10 * MS, .per_stream_us = MS}, .budget = "throughput>300,tpot.p90<17.5ms"};
     sweep(&play, 1, 1024);
-    assert_near(play.curve.best->value, 8, 0);
+    assert_near(value_of(play.curve.best), 8, 0);
     end(&play);
 }
 
@@ -178,8 +182,7 @@ TEST(the_knee_of_a_rate_is_near_the_capacity_from_above_or_below) {
         /* Four slots, each held for about 0.4 s. */
         scene play = {{4, 100 * MS, 10 * MS}, TT_OVER_RATE};
         sweep(&play, starts[i], 1000);
-        assert_non_null(play.curve.knee);
-        assert_near(play.curve.knee->summary->offered_per_s, 10, 1.5);
+        assert_near(play.curve.knee ? play.curve.knee->summary->offered_per_s : NAN, 10, 1.5);
         end(&play);
     }
 }
