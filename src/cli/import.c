@@ -1,0 +1,71 @@
+#include "cli/commands.h"
+
+#include <stdio.h>
+
+#include "cli/output_file.h"
+#include "cli/report.h"
+#include "exchange/import.h"
+
+typedef struct {
+    const char *output;
+    bool force, json;
+} settings;
+
+/* results/llama.json gives llama.run.jsonl, in this folder. */
+static const char *name_after(const char *input, tt_buf *out) {
+    tt_span name = TT_SPAN("");
+    for (tt_span rest = tt_span_of(input); rest.len;) name = tt_span_cut(&rest, '/');
+    name.len -= tt_span_ends(name, ".json")    ? strlen(".json")
+                : tt_span_ends(name, ".jsonl") ? strlen(".jsonl")
+                                               : 0;
+    if (!name.len || tt_span_starts(name, ".") || tt_span_starts(name, "-")) name = TT_SPAN("imported");
+    tt_buf_printf(out, "%.*s.run.jsonl", TT_SPAN_ARGS(name));
+    return out->ptr;
+}
+
+static void convert(const char *input, const settings *chosen, tt_error *err) {
+    tt_buf name = {0};
+    const char *output = chosen->output ? chosen->output : name_after(input, &name);
+    tt_import import = tt_import_blank(input);
+    if (tt_may_write_from(input, output, chosen->force, err) && tt_import_load(&import, input, err) &&
+        tt_write_output(&import.run, tt_write_run, output, chosen->force, err)) {
+        for (tt_span rest = tt_buf_span(&import.notes); rest.len;) {
+            tt_span note = tt_span_cut(&rest, '\n');
+            fprintf(stderr, "note: %.*s\n", TT_SPAN_ARGS(note));
+        }
+        /* What failed in the run is no failure of this command. */
+        tt_print_summary(&import.run, NULL, output, chosen->json, 0);
+    }
+    tt_import_free(&import);
+    tt_buf_free(&name);
+}
+
+static tt_exit import_file(int argc, char **argv, tt_error *err) {
+    settings chosen = {0};
+    tt_words operands = {0};
+    if (tt_options_parse(&tt_command_import, argc, argv, &chosen, &operands, err))
+        convert(operands.items[0], &chosen, err);
+    tt_options_free(&tt_command_import, &chosen, &operands);
+    return TT_EXIT_OK;
+}
+
+static const tt_option options[] = {
+    {"output", 'o', TT_OPT_TEXT, offsetof(settings, output), "RUN", "the run file to write (NAME.run.jsonl)"},
+    {"force", 0, TT_OPT_FLAG, offsetof(settings, force), NULL, "overwrite it"},
+    {"json", 0, TT_OPT_FLAG, offsetof(settings, json), NULL, "print the summary as one JSON object"},
+    {0},
+};
+
+const tt_command tt_command_import = {
+    .name = "import",
+    .operands = "FILE",
+    .summary = "Make a run file from a result of vLLM, SGLang, AIPerf or GuideLLM.",
+    .examples = "  tokentail import result.json -o run.jsonl\n"
+                "  tokentail import artifacts/llama-chat/profile_export.jsonl\n",
+    .details = "The file must hold each request: vllm bench serve needs --save-detailed, and\n"
+               "SGLang --output-details. What the tool did not record stays unknown.\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .main = import_file,
+};
