@@ -30,15 +30,14 @@ static int longest_first(const void *left, const void *right) {
     return (a->chunk > b->chunk) - (a->chunk < b->chunk);
 }
 
-/* The least gap that is a stall. */
-static double stall_from_ms(double usual_ms) {
+double tt_stall_from_ms(double usual_ms) {
     return fmax(nextafter(STALL_FACTOR * usual_ms * (1 + ROUNDING_SHARE), INFINITY),
                 (usual_ms + TT_MIN_STALL_MS) * (1 - ROUNDING_SHARE));
 }
 
 void tt_list_stalls(tt_gaps *gaps, const tt_requests *requests) {
     if (!gaps->stall_count) return;
-    double from_ms = stall_from_ms(gaps->usual_ms);
+    double from_ms = tt_stall_from_ms(gaps->usual_ms);
     tt_stall *next = gaps->stalls = tt_alloc(gaps->stall_count, sizeof(tt_stall));
     for (size_t r = 0; r < requests->count; r++) {
         const tt_request *request = requests->items[r];
@@ -125,7 +124,7 @@ static tt_gaps finish(tt_gaps_tally *tally, double max_clump_gap_ms) {
     gaps.usual_ms = tt_time_tally_percentile_ms(times, bursty ? clumped : 0, 0.5);
     if (!bursty) gaps.tail_ratio = gaps.ms.p99 / gaps.ms.p50;
     if (!isnan(gaps.usual_ms))
-        gaps.stall_count = n - tt_time_tally_below(times, stall_from_ms(gaps.usual_ms));
+        gaps.stall_count = n - tt_time_tally_below(times, tt_stall_from_ms(gaps.usual_ms));
     memcpy(gaps.worst, tally->longest, sizeof gaps.worst);
     gaps.smoothness = bursty ? TT_BURSTY : judge(&gaps);
     fill_bins(&gaps, times);

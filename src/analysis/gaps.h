@@ -57,5 +57,7 @@ void tt_list_stalls(tt_gaps *gaps, const tt_requests *requests);
  * This takes only gaps at the wire's own pace for a clump, so that causes can see those silences. */
 tt_gaps tt_gaps_for_causes(const tt_requests *requests);
 void tt_gaps_free(tt_gaps *gaps);
+/* The least gap that is a stall. */
+double tt_stall_from_ms(double usual_ms);
 /* NULL for TT_SMOOTHNESS_UNKNOWN. */
 const char *tt_smoothness_name(tt_smoothness smoothness);

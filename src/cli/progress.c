@@ -5,44 +5,85 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "engine/rolling.h"
 #include "os/clock.h"
 
-enum { TERMINAL_PERIOD_US = 200000, LOG_PERIOD_US = 10000000 };
+enum { TERMINAL_PERIOD_US = 200000, LOG_PERIOD_US = 1000000, LOG_LINE_EVERY = 10, USUAL_ROWS = 24 };
+/* The cursor waits on an empty line above the view. A resize may fold the lines below it anew, and a message
+ * may land on it, and neither spoils the next frame. No mode of the terminal is changed, so none can be left
+ * changed. */
 static const char CLEAR_LINE[] = "\r\033[K";
+/* From the second line on: tmux takes clearing from its top corner as a reason to fill its history. */
+static const char CLEAR_VIEW[] = "\r\033[K\n\033[J\033[A";
 
-static void describe(const tt_progress_line *line, tt_buf *text) {
-    int64_t since_us = line->counts.measuring_since_us, failed = line->counts.failed,
-            ended = line->counts.visits_ended - line->visits_before;
-    int64_t elapsed_us = tt_now_us() - (since_us ? since_us : line->began_us);
-    if (!since_us) {
-        tt_buf_printf(text, "warming up, %lld s", (long long)(elapsed_us / TT_US_PER_S));
-        return;
-    }
-    if (elapsed_us < 0) {
-        tt_buf_printf(text, "starting in %lld s", (long long)(1 - elapsed_us / TT_US_PER_S));
-        return;
-    }
-    tt_buf_puts(text, tt_format_count(ended).text);
-    if (line->visits > 0) tt_buf_printf(text, " of %s", tt_format_count(line->visits).text);
-    tt_buf_printf(text, " %s, %s open, %s failed, %s chunks, %lld s",
-                  line->has_sessions ? "sessions" : "requests", tt_format_count(line->counts.in_flight).text,
-                  tt_format_count(failed).text, tt_format_count(line->counts.chunks).text,
-                  (long long)(elapsed_us / TT_US_PER_S));
-    double left_us = line->duration_us > 0 ? (double)(line->duration_us - elapsed_us)
-                     : ended ? (double)elapsed_us * (double)(line->visits - ended) / (double)ended
-                             : 0;
-    if (left_us >= TT_US_PER_S) tt_buf_printf(text, ", about %.0f s left", left_us / TT_US_PER_S);
+typedef struct tt_live_view {
+    tt_ticker *ticker;
+    bool on_terminal;
+    int64_t began_us, frames, last_error_us;
+    tt_rolling rolling;
+    tt_live live;
+} view;
+
+static void look(tt_progress_line *line) {
+    view *self = line->view;
+    tt_live *live = &self->live;
+    int64_t now_us = tt_now_us(), since_us = line->counts.measuring_since_us;
+    live->is_warming_up = !since_us;
+    live->has_sessions = line->has_sessions;
+    live->elapsed_us = now_us - (since_us ? since_us : self->began_us);
+    live->ended = line->counts.visits_ended - line->visits_before;
+    live->visits = line->visits;
+    live->duration_us = line->duration_us;
+    live->open = line->counts.in_flight;
+    live->failed = line->counts.failed;
+    live->chunks = line->counts.chunks;
+    if (since_us) tt_rolling_update(&self->rolling, &line->counts.pulse, now_us, live);
+}
+
+/* A job that was sent to the background must not draw over its user's shell. */
+static bool has_the_terminal(void) {
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground < 0 || foreground == getpgrp();
 }
 
 static void draw(void *context) {
-    const tt_progress_line *line = context;
+    tt_progress_line *line = context;
+    look(line);
+    if (!has_the_terminal()) return;
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    tt_screen lines = {.colour = !tt_span_of(getenv("NO_COLOR")).len};
+    tt_render_live(&line->view->live, window.ws_col ? window.ws_col : TT_SCREEN_COLUMNS,
+                   (window.ws_row ? window.ws_row : USUAL_ROWS) - 1U, &lines);
+    tt_buf frame = {0};
+    size_t rows = 0;
+    tt_buf_puts(&frame, CLEAR_LINE);
+    for (tt_span rest = tt_buf_span(&lines.text); rest.len; rows++) {
+        tt_buf_putc(&frame, '\n');
+        tt_buf_add(&frame, tt_span_cut(&rest, '\n'));
+        tt_buf_puts(&frame, rest.len ? "\033[K" : "\033[J");
+    }
+    if (rows) tt_buf_printf(&frame, "\r\033[%zuA", rows);
+    fputs(frame.ptr, stderr);
+    tt_buf_free(&frame);
+    tt_buf_free(&lines.text);
+}
+
+static void log_lines(void *context) {
+    tt_progress_line *line = context;
+    view *self = line->view;
+    look(line);
+    if (++self->frames % LOG_LINE_EVERY) return;
     tt_buf text = {0};
-    describe(line, &text);
-    struct winsize window;
-    /* A line that wraps cannot be redrawn. */
-    if (line->on_terminal && ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col)
-        tt_buf_truncate(&text, window.ws_col - 1U);
-    fprintf(stderr, "%s%s%s", line->on_terminal ? CLEAR_LINE : "", text.ptr, line->on_terminal ? "" : "\n");
+    tt_render_live_line(&self->live, &text);
+    for (size_t i = self->live.event_count; i-- > 0;) {
+        const tt_live_event *event = &self->live.events[i];
+        if (!event->is_error || event->at_us <= self->last_error_us) continue;
+        tt_buf_printf(&text, "; last error: %s", event->text);
+        self->last_error_us = event->at_us;
+        break;
+    }
+    fprintf(stderr, "%s\n", text.ptr);
     tt_buf_free(&text);
 }
 
@@ -55,11 +96,28 @@ void tt_progress_expect(tt_progress_line *line, int64_t visits, int64_t duration
 }
 
 void tt_progress_start(tt_progress_line *line) {
-    line->on_terminal = isatty(STDERR_FILENO) && !tt_span_is(tt_span_of(getenv("TERM")), "dumb");
-    line->began_us = tt_now_us();
-    tt_error ignored; /* the run is worth more than its progress line */
-    line->ticker =
-        tt_ticker_start(line->on_terminal ? TERMINAL_PERIOD_US : LOG_PERIOD_US, draw, line, &ignored);
+    view *self = line->view = tt_alloc(1, sizeof *self);
+    self->on_terminal = isatty(STDERR_FILENO) && !tt_span_is(tt_span_of(getenv("TERM")), "dumb") &&
+                        !tt_span_of(getenv("CI")).len;
+    self->began_us = tt_now_us();
+    self->live.moment_us = self->on_terminal ? TERMINAL_PERIOD_US : LOG_PERIOD_US;
+    tt_error ignored; /* the run is worth more than its view */
+    self->ticker =
+        tt_ticker_start(self->live.moment_us, self->on_terminal ? draw : log_lines, line, &ignored);
+}
+
+static const char *eraser(const tt_progress_line *line) {
+    return line->view && line->view->on_terminal && has_the_terminal() ? CLEAR_VIEW : "";
+}
+
+void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
+    tt_buf text = {0};
+    va_list args;
+    va_start(args, format);
+    tt_buf_vprintf(&text, format, args);
+    va_end(args);
+    fprintf(stderr, "%s%s\n", eraser(line), tt_buf_text(&text));
+    tt_buf_free(&text);
 }
 
 void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
@@ -73,6 +131,9 @@ void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
 }
 
 void tt_progress_stop(tt_progress_line *line) {
-    tt_ticker_stop(line->ticker);
-    if (line->on_terminal) fputs(CLEAR_LINE, stderr);
+    if (!line->view) return;
+    tt_ticker_stop(line->view->ticker);
+    fputs(eraser(line), stderr);
+    free(line->view);
+    line->view = NULL;
 }

@@ -1,4 +1,4 @@
-/* The line on standard error that shows a run going. */
+/* What standard error shows of a run as it goes. */
 #pragma once
 
 #include "engine/engine.h"
@@ -10,15 +10,13 @@ typedef struct {
     atomic_llong visits, duration_us, visits_before;
     atomic_bool has_sessions;
 
-    tt_ticker *ticker;
-    bool on_terminal;
-    int64_t began_us;
+    struct tt_live_view *view;
 } tt_progress_line;
 
 /* Sets what is to come next; either total may be negative, for unknown. Call it between jobs. */
 void tt_progress_expect(tt_progress_line *line, int64_t visits, int64_t duration_us, bool has_sessions);
-/* It is redrawn in place on a terminal; anywhere else a plain line comes now and then. */
+/* A few lines are redrawn in place on a terminal; anywhere else a plain line comes now and then. */
 void tt_progress_start(tt_progress_line *line);
-/* Prints a line that stays, whether the progress line has started or not. */
+/* Prints a line that stays, whether the view has started or not. */
 void tt_progress_say(const tt_progress_line *line, const char *format, ...) TT_PRINTF(2, 3);
 void tt_progress_stop(tt_progress_line *line);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/lane.h"
+#include "engine/pulse.h"
 #include "workload/arrivals.h"
 #include "workload/visit.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     atomic_llong visits_ended, in_flight;
     atomic_bool is_streaming;        /* the job at hand has had output */
     atomic_llong measuring_since_us; /* monotonic; 0 during the warm-up */
+    tt_pulse pulse;
 } tt_progress;
 
 typedef struct {

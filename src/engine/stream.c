@@ -101,6 +101,7 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_message *
     tt_request *request = &stream->request;
     *request = *ids;
     stream->busy = true;
+    stream->chunks_told = 0;
     stream->body = body;
     stream->cancel_after = message->order.cancel_after;
     stream->is_scheduled = request->due_us >= 0;

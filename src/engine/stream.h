@@ -35,6 +35,7 @@ struct tt_stream {
     const tt_body *body;
     void *owner;
     int64_t number;
+    size_t chunks_told; /* to the live view */
 
     const tt_endpoint *endpoint;
     const tt_loop *loop;

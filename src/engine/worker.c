@@ -8,7 +8,7 @@ enum {
     /* Reads get their turn between batches, so that a long wave of sends merges no chunks. */
     BATCH_US = 300,
     /* Looking at every stream for a timeout costs cache misses, so with many it is done less often. */
-    SWEEP_US_PER_STREAM = 50,
+    SWEEP_US_PER_STREAM = 100,
 };
 
 /* A visit in progress. */
@@ -153,7 +153,7 @@ static void keep_answer(caller *who, const tt_stream *stream, const tt_request *
     }
 }
 
-static void record(tt_worker *self, caller *who, const tt_stream *stream, tt_request *request) {
+static void record(tt_worker *self, caller *who, tt_stream *stream, tt_request *request) {
     bool failed = request->outcome == TT_OUTCOME_FAILED;
     who->failed |= failed;
     if (!failed && tt_visit_goes_on(&who->visit)) keep_answer(who, stream, request);
@@ -161,6 +161,8 @@ static void record(tt_worker *self, caller *who, const tt_stream *stream, tt_req
     self->result.asked_prompt_tokens = request->asked_prompt_tokens;
     self->result.counted_prompt_tokens = failed || request->truncated ? TT_UNKNOWN : request->prompt_tokens;
     self->chunks_ended += (int64_t)request->chunk_count;
+    tt_pulse_add_chunks(&self->progress->pulse, request, &stream->chunks_told, TT_UNKNOWN);
+    if (failed) tt_pulse_add_failure(&self->progress->pulse, request);
     self->progress->ok += tt_request_is_measured(request);
     self->progress->failed += failed && !request->warmup;
     tt_recorder_add_request(self->recorder, request);
@@ -266,8 +268,11 @@ static void sweep_streams(tt_worker *self, int64_t now_us) {
     int64_t chunks = 0, streams = 0;
     for (const tt_pool *pool = self->pools; pool; pool = pool->next) {
         for (size_t i = 0; i < pool->count; i++, streams++) {
-            tt_stream_check_timeout(pool->streams[i], now_us);
-            if (pool->streams[i]->busy) chunks += (int64_t)pool->streams[i]->request.chunk_count;
+            tt_stream *stream = pool->streams[i];
+            tt_stream_check_timeout(stream, now_us);
+            if (!stream->busy) continue;
+            chunks += (int64_t)stream->request.chunk_count;
+            tt_pulse_add_chunks(&self->progress->pulse, &stream->request, &stream->chunks_told, now_us);
         }
     }
     chunks += self->chunks_ended;

@@ -177,7 +177,7 @@ def test_the_summary_fits_a_screen_and_leads_with_a_sentence(tokentail, sim):
 
 def on_a_terminal(tokentail, *arguments, **env):
     ours, theirs = pty.openpty()
-    process = tokentail.spawn(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm"} | env)
+    process = tokentail.spawn(*arguments, stdout=theirs, stderr=theirs, env={"TERM": "xterm", "CI": ""} | env)
     os.close(theirs)
     output = b""
     # Linux reports the end of a terminal's output as an error.
