@@ -38,6 +38,8 @@ static void add_parts(tt_sessions *sessions, const row *first, const row *final)
     for (const row *step = first, *next = first; step < final; step = next, place++) {
         int64_t end_us = step->due_us;
         for (; next < final && next->step == step->step; next++) end_us = TT_MAX(end_us, next->end_us);
+        /* Real calls may overlap the final one. */
+        end_us = TT_MIN(end_us, next->due_us);
         tt_publish_part *part = &sessions->parts[TT_MIN(place, TT_MAX_STEPS_APART - 1)];
         part->turns += place < TT_MAX_STEPS_APART;
         part->model_ms += tt_ms(end_us - step->due_us);
@@ -48,6 +50,8 @@ static void add_parts(tt_sessions *sessions, const row *first, const row *final)
 }
 
 static void add_turn(tt_sessions *sessions, const row *first, const row *end) {
+    /* Its first steps are in an earlier file. */
+    if (first->turn == 0 && first->step > 0) return;
     const row *final = end - 1;
     bool failed = false;
     for (const row *call = first; call < end; call++)

@@ -186,10 +186,11 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
         if (distributions[i].scope <= widest)
             tt_samples_add(&tally->samples[i], distributions[i].figure(request));
     summary->resent += request->resent;
+    summary->slow_clients += request->slow_client_us >= 0;
     if (!protocol->awaited || request->server_prefill_us >= 0) count_prefill(tally, request);
     if (request->warmup) {
         summary->warm_at_us = TT_MAX(summary->warm_at_us, request->end_us);
-if (summary->cold) return;
+        if (summary->cold) return;
         summary->cold = tt_alloc(1, sizeof *summary->cold);
         *summary->cold = tt_request_copy(request);
         return;

@@ -23,7 +23,7 @@ typedef struct {
 
     int64_t warm_at_us; /* when the last warm-up ended, or 0 */
 
- int64_t ok, failed, cancelled, unsent, resent;
+    int64_t ok, failed, cancelled, unsent, resent, slow_clients;
     struct {
         int64_t count;
         char message[sizeof((tt_request *)0)->message]; /* the first of its kind */

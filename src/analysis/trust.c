@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double MAX_FLAWED_SHARE = 0.01;
+static const double MAX_FLAWED_SHARE = 0.01, LATE_SHARE_OF_TTFT = 0.02;
 /* With no kernel stamps, bytes wait while we work on other streams. */
 static const double MAX_USER_CLOCK_CPU_SHARE = 0.5;
 enum { LATE_SEND_US = 5000 };
@@ -16,7 +16,9 @@ void tt_trust_add(tt_trust *trust, const tt_request *request) {
     trust->out_of_sockets += request->error == TT_FAIL_CLIENT;
     trust->sends += request->outcome != TT_OUTCOME_UNSENT;
     int64_t unheld_us = request->sent_us - request->due_us - TT_MAX(request->held_us, 0);
-    trust->late_sends += (request->late_us >= 0 ? request->late_us : unheld_us) > LATE_SEND_US;
+    double late_ms = tt_ms(request->late_us >= 0 ? request->late_us : unheld_us);
+    /* A trace sends many long prompts at one moment, which no client can write at once. */
+    trust->late_sends += late_ms > fmax(tt_ms(LATE_SEND_US), LATE_SHARE_OF_TTFT * tt_ttft_ms(request));
     if (request->outcome != TT_OUTCOME_OK) return;
     trust->ok++;
     trust->clock_stepped |= request->clock_stepped;
@@ -26,7 +28,9 @@ void tt_trust_add(tt_trust *trust, const tt_request *request) {
 }
 
 static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_user) {
-    static const char advice[] = "give it a free core or more --threads, or lower the load";
+    const char *advice = tt_protocol_is_observed(protocol)
+                             ? "give the proxy a free core, or run several"
+                             : "give it a free core or more --threads, or lower the load";
     if (trust->out_of_sockets) {
         snprintf(trust->doubt, sizeof trust->doubt,
                  "this machine ran out of files or ports, so the server did not get the load asked for");

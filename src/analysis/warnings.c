@@ -183,7 +183,13 @@ static void warn_of_the_load(tt_summary *summary) {
              tt_format_count(summary->ok - (int64_t)summary->cost.n).text);
     int64_t overrun_us = summary->run->header.started_unix_us + summary->warm_at_us - protocol->start_unix_us;
     if (protocol->start_unix_us > 0 && summary->warm_at_us && overrun_us > 0)
-        warn(summary, "late-start", "the warm-up ran %s past the agreed start; give a later --start-at, or --warmup 0", tt_format_ms(tt_ms(overrun_us)).text);
+        warn(summary, "late-start",
+             "the warm-up ran %s past the agreed start; give a later --start-at, or --warmup 0",
+             tt_format_ms(tt_ms(overrun_us)).text);
+    if (summary->slow_clients)
+        warn(summary, "slow-client",
+             "%s answers were held back by clients that did not read; they count as cancelled, in no latency",
+             tt_format_count(summary->slow_clients).text);
     if (protocol->missing_ranks > 0)
         warn(summary, "ranks-missing",
              "%lld of %lld ranks are missing, so the server had more load than this shows",

@@ -8,3 +8,4 @@ extern const tt_command tt_command_floor, tt_command_scenario, tt_command_merge;
 extern const tt_command tt_command_check, tt_command_compare, tt_command_history;
 extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
 extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
+extern const tt_command tt_command_proxy;

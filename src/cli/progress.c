@@ -120,16 +120,6 @@ void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
     tt_buf_free(&text);
 }
 
-void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
-    tt_buf text = {0};
-    va_list args;
-    va_start(args, format);
-    tt_buf_vprintf(&text, format, args);
-    va_end(args);
-    fprintf(stderr, "%s%s\n", line->on_terminal ? CLEAR_LINE : "", tt_buf_text(&text));
-    tt_buf_free(&text);
-}
-
 void tt_progress_stop(tt_progress_line *line) {
     if (!line->view) return;
     tt_ticker_stop(line->view->ticker);

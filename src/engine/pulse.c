@@ -11,15 +11,16 @@ static void raise_to(atomic_llong *most, int64_t value) {
 
 static void add_event(tt_pulse *pulse, const tt_live_event *event) {
     if (atomic_exchange(&pulse->is_busy, true)) return;
-    if (pulse->event_count == TT_LIVE_EVENTS) memmove(pulse->events, pulse->events + 1, --pulse->event_count * sizeof *event);
+    if (pulse->event_count == TT_LIVE_EVENTS)
+        memmove(pulse->events, pulse->events + 1, --pulse->event_count * sizeof *event);
     pulse->events[pulse->event_count++] = *event;
     pulse->is_busy = false;
 }
 
 static void add_stall(tt_pulse *pulse, const tt_request *request, size_t index) {
     tt_live_event event = {request->chunks[index].at_us};
-    snprintf(event.text, sizeof event.text, "%s before chunk %zu of request %lld", MS(tt_gap_ms(request, index)), index + 1,
-             (long long)request->id);
+    snprintf(event.text, sizeof event.text, "%s before chunk %zu of request %lld",
+             MS(tt_gap_ms(request, index)), index + 1, (long long)request->id);
     add_event(pulse, &event);
 }
 
@@ -37,7 +38,8 @@ void tt_pulse_add_chunks(tt_pulse *pulse, const tt_request *request, size_t *tol
     }
     *told = count;
     /* When every stream stalls at once, only a few of them are worth the words. */
-    if (stall_from_us && worst_us >= stall_from_us && worst_us > pulse->worst_gap_us) add_stall(pulse, request, worst);
+    if (stall_from_us && worst_us >= stall_from_us && worst_us > pulse->worst_gap_us)
+        add_stall(pulse, request, worst);
     raise_to(&pulse->worst_gap_us, worst_us);
     if (now_us >= 0) raise_to(&pulse->silence_us, now_us - request->chunks[count - 1].at_us);
 }

@@ -1,4 +1,5 @@
-/* What the measuring threads tell a live view. They do so between reads and not for each chunk, and never wait. */
+/* What the measuring threads tell a live view. They do so between reads and not for each chunk, and never
+ * wait. */
 #pragma once
 
 #include <stdatomic.h>

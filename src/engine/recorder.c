@@ -1,6 +1,7 @@
 #include "engine/recorder.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,7 +15,7 @@
 #include "workload/overlap.h"
 
 /* It looks now and then instead of being woken, which would cost the measuring thread a system call. */
-enum { WRITE_PERIOD_US = 50000, WRITE_AT_BYTES = 1 << 18 };
+enum { WRITE_PERIOD_US = 50000, WRITE_AT_BYTES = 1 << 18, MAX_ENDLESS_QUEUE_BYTES = 64 << 20 };
 
 typedef struct queued {
     struct queued *next;
@@ -31,16 +32,27 @@ struct tt_recorder {
 
     pthread_mutex_t queue_lock; /* never held across I/O */
     queued *first, **last;
+    size_t queued_bytes;
 
     pthread_mutex_t file_lock;
     tt_run run;
     tt_buf lines;
     int fd, write_error;
+
+    bool is_endless;
+    tt_rotation rotation;
+    int64_t requests_in_lines;
+    atomic_llong lost;
 };
 
-/* After one failure nothing more is written, so that the file has no hole. */
+/* After one failure nothing more is written, so that the file has no hole. Only an endless run goes on. */
 static void write_lines(tt_recorder *recorder) {
-    if (!recorder->write_error && !tt_write_all(recorder->fd, tt_buf_span(&recorder->lines))) {
+    if (recorder->is_endless) {
+        if (!tt_rotation_write(&recorder->rotation, &recorder->fd, tt_buf_span(&recorder->lines),
+                               tt_now_us() - recorder->origin_us))
+            recorder->lost += recorder->requests_in_lines;
+        recorder->requests_in_lines = 0;
+    } else if (!recorder->write_error && !tt_write_all(recorder->fd, tt_buf_span(&recorder->lines))) {
         recorder->write_error = errno;
         /* What is still whole in memory stays so, since the file no longer is. */
         recorder->keep_all |= recorder->kept_bytes <= TT_MAX_KEPT_BYTES;
@@ -48,10 +60,16 @@ static void write_lines(tt_recorder *recorder) {
     tt_buf_truncate(&recorder->lines, 0);
 }
 
+/* Where the lines go with which a file opens. */
+static tt_buf *opening_lines(tt_recorder *recorder) {
+    return recorder->is_endless ? &recorder->rotation.opening : &recorder->lines;
+}
+
 static queued *take_queue(tt_recorder *recorder) {
     pthread_mutex_lock(&recorder->queue_lock);
     queued *items = recorder->first;
     recorder->first = NULL;
+    recorder->queued_bytes = 0;
     recorder->last = &recorder->first;
     pthread_mutex_unlock(&recorder->queue_lock);
     return items;
@@ -73,7 +91,7 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
 }
 
 static bool has_spilled(const tt_recorder *recorder) {
-    return !recorder->keep_all && recorder->kept_bytes > TT_MAX_KEPT_BYTES;
+    return recorder->is_endless || (!recorder->keep_all && recorder->kept_bytes > TT_MAX_KEPT_BYTES);
 }
 
 /* Call it with the file's lock. */
@@ -83,6 +101,7 @@ static void write_queue(tt_recorder *recorder) {
         digest_prompt(recorder, &item->request);
         tt_encode_request(tt_run_add_request(&recorder->run, &item->request), &recorder->lines);
         recorder->kept_bytes += tt_request_bytes(&item->request);
+        recorder->requests_in_lines++;
         free(item);
         if (recorder->lines.len >= WRITE_AT_BYTES) write_lines(recorder);
         if (has_spilled(recorder)) tt_run_drop_requests(&recorder->run);
@@ -122,6 +141,7 @@ static char *unused_name(void) {
 static void free_recorder(tt_recorder *recorder) {
     tt_overlap_free(&recorder->overlap);
     tt_buf_free(&recorder->lines);
+    tt_rotation_free(&recorder->rotation);
     free(recorder->path);
     free(recorder);
 }
@@ -131,6 +151,8 @@ tt_recorder *tt_recorder_open(const tt_recording *how, tt_error *err) {
     tt_recorder *recorder = tt_alloc(1, sizeof *recorder);
     *recorder = (tt_recorder){.path = path ? tt_span_dup(tt_span_of(path)) : unused_name(),
                               .keep_prompts = how->keep_prompts,
+                              .is_endless = how->is_endless,
+                              .rotation = how->rotation,
                               .queue_lock = PTHREAD_MUTEX_INITIALIZER,
 
                               .last = &recorder->first,
@@ -147,9 +169,10 @@ tt_recorder *tt_recorder_open(const tt_recording *how, tt_error *err) {
     snprintf(header->tokentail, sizeof header->tokentail, "%s", TT_VERSION);
     tt_machine_describe(&header->machine);
     tt_machine_describe_clock(header);
-    header->started_monotonic_us = recorder->origin_us = tt_now_us();
+    header->started_monotonic_us = recorder->origin_us = how->origin_us ? how->origin_us : tt_now_us();
     header->started_unix_us = recorder->origin_us + tt_wall_offset_ns() / 1000;
-    tt_encode_header(header, &recorder->lines);
+    recorder->rotation.path = recorder->path;
+    tt_encode_header(header, opening_lines(recorder));
     write_lines(recorder);
     recorder->writer = tt_ticker_start(WRITE_PERIOD_US, write_requests, recorder, err);
     if (recorder->writer) return recorder;
@@ -174,9 +197,17 @@ void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
     queued *item = tt_alloc(1, sizeof *item);
     item->request = *request;
     pthread_mutex_lock(&recorder->queue_lock);
-    *recorder->last = item;
-    recorder->last = &item->next;
+    bool has_room = !recorder->is_endless || recorder->queued_bytes < MAX_ENDLESS_QUEUE_BYTES;
+    if (has_room) {
+        *recorder->last = item;
+        recorder->last = &item->next;
+        recorder->queued_bytes += tt_request_bytes(request);
+    }
     pthread_mutex_unlock(&recorder->queue_lock);
+    if (has_room) return;
+    recorder->lost++;
+    tt_request_free(&item->request);
+    free(item);
 }
 
 void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
@@ -184,8 +215,8 @@ void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
     protocol->id = (int64_t)recorder->run.protocol_count;
     tt_protocol *kept = tt_run_add_protocol(&recorder->run, protocol);
     tt_fields_unshare(tt_protocol_fields, kept);
-    tt_encode_protocol(kept, &recorder->lines);
-    tt_encode_server(kept, &recorder->lines);
+    tt_encode_protocol(kept, opening_lines(recorder));
+    tt_encode_server(kept, opening_lines(recorder));
     write_lines(recorder);
     pthread_mutex_unlock(&recorder->file_lock);
 }
@@ -229,7 +260,7 @@ void tt_recorder_add_watched(tt_recorder *recorder, const tt_watched *watched) {
     pthread_mutex_unlock(&recorder->file_lock);
 }
 
-bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err) {
+static void end_file(tt_recorder *recorder, tt_end end) {
     tt_ticker_stop(recorder->writer);
     write_requests(recorder);
     end.at_us = tt_now_us() - recorder->origin_us;
@@ -237,6 +268,27 @@ bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summar
     tt_encode_end(&end, &recorder->lines);
     write_lines(recorder);
     if (close(recorder->fd) != 0 && !recorder->write_error) recorder->write_error = errno;
+}
+
+int64_t tt_recorder_lost(const tt_recorder *recorder) {
+    return recorder->lost;
+}
+
+int64_t tt_recorder_finish(tt_recorder *recorder) {
+    tt_end end = recorder->run.end;
+    end.reason = TT_END_DONE;
+    tt_recorder_hold(recorder);
+    recorder->rotation.max_bytes = recorder->rotation.max_age_us = 0;
+    tt_recorder_release(recorder);
+    end_file(recorder, end);
+    int64_t lost = recorder->lost;
+    tt_run_free(&recorder->run);
+    free_recorder(recorder);
+    return lost;
+}
+
+bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err) {
+    end_file(recorder, end);
     bool ok = !recorder->write_error ||
               tt_fail(err, "make room, or name another place with -o; what was written still opens",
                       "%s holds only part of this run: %s", recorder->path, strerror(recorder->write_error));

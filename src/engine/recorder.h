@@ -3,13 +3,17 @@
 #pragma once
 
 #include "analysis/folded.h"
+#include "engine/rotation.h"
 
 typedef struct tt_recorder tt_recorder;
 
 typedef struct {
     const char *path; /* NULL for a new name in this folder */
     bool overwrite, keep_prompts;
-    bool keep_all; /* in memory, however large the run grows */
+    bool keep_all;        /* in memory, however large the run grows */
+    bool is_endless;      /* nothing is kept in memory, and what a disk cannot take is dropped */
+    tt_rotation rotation; /* its limits, for an endless run */
+    int64_t origin_us;    /* time 0 on the monotonic clock, or 0 for now */
 } tt_recording;
 
 /* Starts the run's clock and writes the header. */
@@ -38,3 +42,6 @@ void tt_recorder_release(tt_recorder *recorder);
 /* Hands over the run as tt_run_load_or_fold would. Where the file could not take it all the result is false,
  * and a run that fitted in memory is whole even so. */
 bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err);
+/* For an endless run: how many requests were dropped. The second also closes it. */
+int64_t tt_recorder_lost(const tt_recorder *recorder);
+int64_t tt_recorder_finish(tt_recorder *recorder);

@@ -7,7 +7,8 @@
 enum { RATE_SECONDS = 2, GAPS_TO_KNOW_THE_USUAL = 10 };
 
 static tt_pulse_totals *seconds_back(tt_rolling *rolling, size_t back) {
-    return &rolling->seconds[(rolling->count - 1 - TT_MIN(back, rolling->count - 1)) % TT_COUNT(rolling->seconds)];
+    return &rolling->seconds[(rolling->count - 1 - TT_MIN(back, rolling->count - 1)) %
+                             TT_COUNT(rolling->seconds)];
 }
 
 static int64_t chunks_of(const tt_pulse_totals *totals) {
@@ -29,7 +30,8 @@ static void judge_stalls(const int64_t gaps[TT_BUCKETS], tt_pulse *pulse, tt_liv
     memset(spaced, 0, clumped * sizeof *spaced);
     bool has_clumps = tt_buckets_count(spaced) >= GAPS_TO_KNOW_THE_USUAL;
     if (tt_buckets_count(gaps) >= GAPS_TO_KNOW_THE_USUAL)
-        pulse->stall_from_us = llround(1e3 * tt_stall_from_ms(tt_buckets_percentile_ms(has_clumps ? spaced : gaps, 0.5)));
+        pulse->stall_from_us =
+            llround(1e3 * tt_stall_from_ms(tt_buckets_percentile_ms(has_clumps ? spaced : gaps, 0.5)));
     live->stall_from_ms = pulse->stall_from_us ? tt_ms(pulse->stall_from_us) : NAN;
     live->stalls = pulse->stalls;
     double silence_ms = tt_ms(atomic_exchange(&pulse->silence_us, 0));
@@ -43,9 +45,12 @@ void tt_rolling_update(tt_rolling *rolling, tt_pulse *pulse, int64_t now_us, tt_
         totals.gaps[i] = pulse->gaps[i];
     }
     if (!rolling->count) rolling->seconds[rolling->count++].at_us = now_us - live->moment_us;
-    if (now_us - seconds_back(rolling, 0)->at_us >= TT_US_PER_S) rolling->seconds[rolling->count++ % TT_COUNT(rolling->seconds)] = totals;
-    const tt_pulse_totals *lately = seconds_back(rolling, RATE_SECONDS), *oldest = seconds_back(rolling, TT_ROLLING_SECONDS);
-    live->chunks_per_s = (double)(chunks_of(&totals) - chunks_of(lately)) * 1e3 / tt_ms(now_us - lately->at_us);
+    if (now_us - seconds_back(rolling, 0)->at_us >= TT_US_PER_S)
+        rolling->seconds[rolling->count++ % TT_COUNT(rolling->seconds)] = totals;
+    const tt_pulse_totals *lately = seconds_back(rolling, RATE_SECONDS),
+                          *oldest = seconds_back(rolling, TT_ROLLING_SECONDS);
+    live->chunks_per_s =
+        (double)(chunks_of(&totals) - chunks_of(lately)) * 1e3 / tt_ms(now_us - lately->at_us);
     live->window_us = TT_ROLLING_SECONDS * TT_US_PER_S;
     for (size_t i = 0; i < TT_BUCKETS; i++) {
         totals.first_tokens[i] -= oldest->first_tokens[i];

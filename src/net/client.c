@@ -69,6 +69,10 @@ tt_socket_stats tt_link_stats(const tt_link *link) {
                              rise(before->out_of_order, after->out_of_order)};
 }
 
+void tt_link_pause(tt_link *link, bool paused) {
+    link->client->transport->pause(link, paused);
+}
+
 void tt_link_abort(tt_link *link) {
     link->client->transport->abort(link);
 }

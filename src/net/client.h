@@ -18,11 +18,12 @@ typedef struct {
     struct tt_driver *driver;       /* a process that stands where the server would, or NULL */
 } tt_route;
 
-/* Borrowed until the call ends. With a body it is a POST, else a GET. */
+/* Borrowed until the call ends. */
 typedef struct {
     const char *target; /* the path and query */
     tt_span headers;    /* whole lines; Host and Content-Length are added */
     tt_span body;
+    const char *method; /* NULL: POST with a body, else GET */
 } tt_call;
 
 typedef struct {
@@ -57,6 +58,9 @@ void tt_link_send(tt_link *link, const tt_call *call);
 bool tt_link_borrows_body(const tt_link *link);
 /* What the connection went through during the call that has just ended. */
 tt_socket_stats tt_link_stats(const tt_link *link);
+/* Stops reading, so that the server has to wait; or reads again. It may be called from the link's own events.
+ */
+void tt_link_pause(tt_link *link, bool paused);
 /* Hangs up, with no further event. */
 void tt_link_abort(tt_link *link);
 void tt_link_free(tt_link *link);

@@ -27,7 +27,8 @@ typedef struct {
     tt_link base;
     CURL *easy;
     struct curl_slist *headers;
-    bool is_supported, active, got_head, hung_up, died_late;
+    struct event *reading; /* of the socket that the reply comes on */
+    bool is_paused, is_supported, active, got_head, hung_up, died_late;
     int sends;
     int64_t sent_us;
     struct {
@@ -214,7 +215,10 @@ static void peek(curl_link *link, int fd) {
 static void on_socket_ready(evutil_socket_t fd, short what, void *context) {
     const socket_watch *watch = context;
     watch->client->acting_since_us = tt_loop_now_us(watch->client->base.loop);
-    if (watch->link && watch->link->sends && (what & EV_READ)) peek(watch->link, fd);
+    if (watch->link && watch->link->sends && (what & EV_READ)) {
+        watch->link->reading = watch->event;
+        peek(watch->link, fd);
+    }
     act(watch->client, fd, (what & EV_READ ? CURL_CSELECT_IN : 0) | (what & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
@@ -222,6 +226,8 @@ static int on_socket_change(CURL *easy, curl_socket_t fd, int wanted, void *clie
                             void *socket_context) {
     curl_client *client = client_context;
     socket_watch *watch = socket_context;
+    bool was_reading = watch && watch->link && watch->link->reading == watch->event;
+    if (was_reading) watch->link->reading = NULL;
     if (watch) event_free(watch->event);
     /* The last moment at which the socket is sure to be open. */
     if (watch && watch->link && wanted == CURL_POLL_REMOVE)
@@ -235,7 +241,8 @@ static int on_socket_change(CURL *easy, curl_socket_t fd, int wanted, void *clie
         (short)(EV_PERSIST | (wanted & CURL_POLL_IN ? EV_READ : 0) | (wanted & CURL_POLL_OUT ? EV_WRITE : 0));
     *watch = (socket_watch){client, link_of(easy),
                             event_new(client->base.loop->base, fd, what, on_socket_ready, watch)};
-    event_add(watch->event, NULL);
+    if (was_reading && watch->link) watch->link->reading = watch->event;
+    if (!was_reading || !watch->link || !watch->link->is_paused) event_add(watch->event, NULL);
     tt_curl.multi_assign(client->multi, fd, watch);
     return 0; // NOLINT(clang-analyzer-unix.Malloc): libcurl hands the watch back
 }
@@ -279,6 +286,7 @@ static bool open_handle(curl_link *link) {
     tt_curl.easy_setopt(easy, CURLOPT_PRIVATE, link);
     tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
     tt_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    tt_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
     /* libcurl 7.88 garbles the second request on a connection that began as HTTP/2 without TLS. */
     if (version_option(route) == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
@@ -316,15 +324,25 @@ static void set_call(curl_link *link) {
     tt_curl.slist_free_all(link->headers);
     /* Left alone, libcurl holds a large body back for a "100 Continue". */
     link->headers = tt_curl.slist_append(NULL, "Expect:");
+    /* Nor may it make up what a proxied request lacks. */
+    if (call->method && !tt_http_header(call->headers, "content-type").len)
+        link->headers = tt_curl.slist_append(link->headers, "Content-Type:");
+    if (call->method && !tt_http_header(call->headers, "accept").len)
+        link->headers = tt_curl.slist_append(link->headers, "Accept:");
     for (tt_span rest = call->headers, name, value; tt_http_next_header(&rest, &name, &value);) {
         tt_buf_truncate(&text, 0);
         tt_buf_printf(&text, "%.*s%s%.*s", TT_SPAN_ARGS(name), value.len ? ": " : ";", TT_SPAN_ARGS(value));
         link->headers = tt_curl.slist_append(link->headers, text.ptr);
     }
     tt_curl.easy_setopt(link->easy, CURLOPT_HTTPHEADER, link->headers);
+    bool is_head = tt_span_is(tt_span_of(call->method), "HEAD");
+    tt_curl.easy_setopt(link->easy, CURLOPT_NOBODY, 0L);
     tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
     tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDS, call->body.ptr);
-    if (!call->body.len) tt_curl.easy_setopt(link->easy, CURLOPT_HTTPGET, 1L);
+    if (!call->body.len && !(call->method && *call->method == 'P'))
+        tt_curl.easy_setopt(link->easy, CURLOPT_HTTPGET, 1L);
+    if (is_head) tt_curl.easy_setopt(link->easy, CURLOPT_NOBODY, 1L);
+    tt_curl.easy_setopt(link->easy, CURLOPT_CUSTOMREQUEST, is_head ? NULL : call->method);
     tt_buf_free(&text);
 }
 
@@ -336,11 +354,19 @@ static void send_call(tt_link *base) {
         return;
     }
     set_call(link);
-    link->got_head = link->hung_up = link->died_late = false;
+    link->got_head = link->hung_up = link->died_late = link->is_paused = false;
     link->sends = 0;
     link->error[0] = '\0';
     link->active = true;
     tt_curl.multi_add_handle(((curl_client *)base->client)->multi, link->easy);
+}
+
+/* Not libcurl's own pause, under which it goes on reading HTTP/2 into memory. */
+static void pause_reads(tt_link *base, bool paused) {
+    curl_link *link = (curl_link *)base;
+    link->is_paused = paused;
+    if (link->reading && paused) event_del(link->reading);
+    if (link->reading && !paused) event_add(link->reading, NULL);
 }
 
 static tt_client *new_client(tt_loop *loop, const tt_route *route, tt_error *err) {
@@ -377,5 +403,6 @@ static void free_link(tt_link *base) {
     free(link);
 }
 
-const tt_transport tt_transport_curl = {"libcurl", new_client, free_client, new_link,
-                                        send_call, abort_call, free_link,   .borrows_body = true};
+const tt_transport tt_transport_curl = {"libcurl", new_client,  free_client,
+                                        new_link,  send_call,   abort_call,
+                                        free_link, pause_reads, .borrows_body = true};

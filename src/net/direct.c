@@ -34,7 +34,7 @@ typedef struct {
     int connect_error;
     int64_t connect_began_us;
     tt_sending sending;
-    bool reused, got_bytes;
+    bool reused, got_bytes, is_paused;
     tt_buf out;
     size_t sent_bytes;
     tt_http_parser parser;
@@ -74,6 +74,7 @@ static void start_call(direct_link *link) {
     link->sent_bytes = 0;
     link->got_bytes = false;
     tt_http_reset(&link->parser);
+    link->parser.answers_a_head = tt_span_is(tt_span_of(link->base.call.method), "HEAD");
     tt_loop_begin_reads(&link->base.reads, link->fd);
     if (link->reused) link->base.stats_at_send = link->base.reads.counted;
     link->base.reads.floor_us = link->sending.at_us = now_us(link);
@@ -84,6 +85,8 @@ static void start_call(direct_link *link) {
 static void end_call(direct_link *link, bool keep_connection, const tt_arrival *arrival) {
     if (link->state == CALLING) link->base.stats = tt_socket_read_stats(link->fd);
     link->state = IDLE;
+    if (keep_connection && link->is_paused) event_add(link->readable, NULL);
+    link->is_paused = false;
     if (!keep_connection) hang_up(link);
     link->base.events->end(link->base.context, TT_FAIL_NONE, "", arrival);
 }
@@ -228,10 +231,15 @@ static void connect_next(direct_link *link) {
 static void word_request(direct_link *link) {
     const tt_call *call = &link->base.call;
     tt_buf_truncate(&link->out, 0);
-    tt_buf_printf(&link->out, "%s %s HTTP/1.1\r\n", call->body.len ? "POST" : "GET", call->target);
+    tt_buf_printf(&link->out, "%s %s HTTP/1.1\r\n",
+                  call->method     ? call->method
+                  : call->body.len ? "POST"
+                                   : "GET",
+                  call->target);
     if (!tt_http_header(call->headers, "host").len)
         tt_buf_printf(&link->out, "Host: %s\r\n", link->base.client->route->url.authority);
-    if (call->body.len) tt_buf_printf(&link->out, "Content-Length: %zu\r\n", call->body.len);
+    if (call->body.len || (call->method && *call->method == 'P'))
+        tt_buf_printf(&link->out, "Content-Length: %zu\r\n", call->body.len);
     tt_buf_add(&link->out, call->headers);
     tt_buf_puts(&link->out, "\r\n");
     tt_buf_add(&link->out, call->body);
@@ -282,6 +290,13 @@ static void abort_call(tt_link *link) {
     hang_up((direct_link *)link);
 }
 
+static void pause_reads(tt_link *base, bool paused) {
+    direct_link *link = (direct_link *)base;
+    link->is_paused = paused;
+    if (paused) event_del(link->readable);
+    if (!paused) event_add(link->readable, NULL);
+}
+
 static void free_link(tt_link *base) {
     direct_link *link = (direct_link *)base;
     tt_buf_free(&link->out);
@@ -290,4 +305,4 @@ static void free_link(tt_link *base) {
 }
 
 const tt_transport tt_transport_direct = {"direct",  new_client, free_client, new_link,
-                                          send_call, abort_call, free_link};
+                                          send_call, abort_call, free_link,   pause_reads};

@@ -15,7 +15,8 @@ typedef struct {
     void (*send)(tt_link *link);
     void (*abort)(tt_link *link);
     void (*free_link)(tt_link *link);
-    bool borrows_body; /* until the call ends; else it takes a copy */
+    void (*pause)(tt_link *link, bool paused); /* NULL where the proxy has no use for the transport */
+    bool borrows_body;                         /* until the call ends; else it takes a copy */
 } tt_transport;
 
 struct tt_client {

@@ -54,6 +54,11 @@ typedef struct {
     int64_t draft_tokens, accepted_draft_tokens;
     int64_t cache_write_tokens, server_queue_us, peak_memory_bytes;
 
+    /* Of a proxy: which upstream answered, of how many requests; and after how long an opener began. */
+    int64_t upstream, attempts, opener_us;
+    int64_t slow_client_us; /* from then on its client held the upstream back, so it counts as cancelled */
+    int64_t tools_bytes, system_bytes; /* the first two parts of its prompt */
+
     char front[32];                                     /* the proxy that the reply's head names */
     int64_t retry_after_us, requests_left, tokens_left; /* from rate-limit headers */
     int64_t rtt_us, retransmits, out_of_order;          /* from the socket */

@@ -77,10 +77,15 @@ static inline bool tt_protocol_is_library(const tt_protocol *protocol) {
     return strcmp(protocol->transport, "library") == 0;
 }
 
+/* Whether its requests are real traffic, from the library or the proxy. */
+static inline bool tt_protocol_is_observed(const tt_protocol *protocol) {
+    return strcmp(protocol->prompts, "observed") == 0;
+}
+
 /* The usual next steps name flags of `run`, which the user's own code does not have. */
 static inline const char *tt_next_step(const tt_protocol *protocol, tt_failure kind) {
-    return tt_protocol_is_library(protocol) ? "see the error that your code was given"
-                                            : tt_failure_next_step(kind);
+    return tt_protocol_is_observed(protocol) ? "see the error that your code was given"
+                                             : tt_failure_next_step(kind);
 }
 
 typedef enum { TT_END_NONE, TT_END_DONE, TT_END_INTERRUPTED, TT_END_GAVE_UP } tt_end_reason;

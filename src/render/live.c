@@ -42,7 +42,9 @@ static void add_progress(const tt_live *live, const char *between, tt_buf *out) 
 static tt_short_text about(double ms) {
     tt_short_text text = {"-"};
     double unit = pow(10, floor(log10(fmax(ms, 0.1))) - 1), rounded = round(ms / unit) * unit;
-    if (!isnan(ms)) snprintf(text.text, sizeof text.text, "%g %s", rounded >= 1000 ? rounded / 1e3 : rounded, rounded >= 1000 ? "s" : "ms");
+    if (!isnan(ms))
+        snprintf(text.text, sizeof text.text, "%g %s", rounded >= 1000 ? rounded / 1e3 : rounded,
+                 rounded >= 1000 ? "s" : "ms");
     return text;
 }
 
@@ -52,7 +54,8 @@ void tt_render_live_line(const tt_live *live, tt_buf *out) {
     tt_buf_printf(out, "; %s open, %s failed, %s chunks, %s stall%s", COUNT(live->open), COUNT(live->failed),
                   COUNT(live->chunks), COUNT(live->stalls), tt_plural(live->stalls));
     if (!isnan(live->ttft_ms[0])) tt_buf_printf(out, "; TTFT p50 %s", about(live->ttft_ms[0]).text);
-    if (!isnan(live->gap_ms[0])) tt_buf_printf(out, "; gap p50 %s, p99 %s", about(live->gap_ms[0]).text, about(live->gap_ms[1]).text);
+    if (!isnan(live->gap_ms[0]))
+        tt_buf_printf(out, "; gap p50 %s, p99 %s", about(live->gap_ms[0]).text, about(live->gap_ms[1]).text);
 }
 
 typedef struct {
@@ -65,7 +68,8 @@ static tt_span fitting(tt_span text, size_t columns) {
     size_t len = 0;
     while (len < text.len) {
         uint32_t c = 0;
-        size_t bytes = tt_utf8_decode(tt_span_skip(text, len), &c), width = c >= 0x1100 && (c < 0x2580 || c > 0x259F) ? 2 : 1;
+        size_t bytes = tt_utf8_decode(tt_span_skip(text, len), &c),
+               width = c >= 0x1100 && (c < 0x2580 || c > 0x259F) ? 2 : 1;
         if (width > columns) break;
         columns -= width;
         len += TT_MAX(bytes, 1);
@@ -81,7 +85,8 @@ static bool begin_row(frame *self, tt_style style, const char *label) {
 }
 
 static void end_row(frame *self, size_t used, tt_style style, tt_buf *text) {
-    tt_span shown = fitting(tt_buf_span(text), self->columns - TT_MIN(TT_LABEL_COLUMNS + used, self->columns));
+    tt_span shown =
+        fitting(tt_buf_span(text), self->columns - TT_MIN(TT_LABEL_COLUMNS + used, self->columns));
     tt_screen_styled(self->screen, style, "%.*s", TT_SPAN_ARGS(shown));
     tt_buf_putc(&self->screen->text, '\n');
     tt_buf_free(text);
@@ -107,7 +112,8 @@ static void add_bar(frame *self, const tt_live *live) {
     if (!begin_row(self, TT_STRONG, "run")) return;
     size_t width = TT_MIN(room_beside(self, PROGRESS_WORDS_COLUMNS), MAX_BAR_COLUMNS);
     if (width < MIN_BAR_COLUMNS) width = 0;
-    for (size_t i = 0; i < width; i++) tt_buf_puts(&self->screen->text, (double)i + 0.5 < share_done(live) * (double)width ? "█" : "░");
+    for (size_t i = 0; i < width; i++)
+        tt_buf_puts(&self->screen->text, (double)i + 0.5 < share_done(live) * (double)width ? "█" : "░");
     tt_buf text = {0};
     if (width) tt_buf_putc(&text, ' ');
     add_progress(live, " · ", &text);
@@ -124,7 +130,8 @@ static void add_sparkline(frame *self, const tt_live *live) {
     for (size_t i = 0; i < width; i++) worst_ms = fmax(worst_ms, gaps_ms[i]);
     double range = log(fmax(worst_ms, fmax(live->stall_from_ms, 5 * usual_ms)) / usual_ms);
     for (size_t i = 0; i < width; i++) {
-        size_t top = TT_COUNT(levels) - 1, level = (size_t)lround(fmax(log(gaps_ms[i] / usual_ms) / range, 0) * (double)top);
+        size_t top = TT_COUNT(levels) - 1,
+               level = (size_t)lround(fmax(log(gaps_ms[i] / usual_ms) / range, 0) * (double)top);
         tt_screen_styled(self->screen, gaps_ms[i] >= live->stall_from_ms ? TT_WARN : TT_PLAIN, "%s",
                          isnan(gaps_ms[i]) ? " " : levels[TT_MIN(level, top)]);
     }
@@ -138,16 +145,21 @@ void tt_render_live(const tt_live *live, size_t columns, size_t rows, tt_screen 
     add_bar(&self, live);
     if (!live->is_warming_up && live->elapsed_us >= 0) {
         long long window_s = (long long)(live->window_us / TT_US_PER_S);
-        add_row(&self, live->failed ? TT_BAD : TT_PLAIN, "now", "%s stream%s open · %s chunks a second · %s failed", COUNT(live->open),
-                tt_plural(live->open), NUMBER(live->chunks_per_s), COUNT(live->failed));
-        add_row(&self, TT_PLAIN, "TTFT", "p50 %-8s p95 %-8s in the last %lld s", about(live->ttft_ms[0]).text, about(live->ttft_ms[1]).text, window_s);
-        add_row(&self, TT_PLAIN, "gap", "p50 %-8s p99 %-8s %s stall%s so far%s%s", about(live->gap_ms[0]).text, about(live->gap_ms[1]).text,
-                COUNT(live->stalls), tt_plural(live->stalls), isnan(live->silence_ms) ? "" : " · silent for ",
+        add_row(&self, live->failed ? TT_BAD : TT_PLAIN, "now",
+                "%s stream%s open · %s chunks a second · %s failed", COUNT(live->open), tt_plural(live->open),
+                NUMBER(live->chunks_per_s), COUNT(live->failed));
+        add_row(&self, TT_PLAIN, "TTFT", "p50 %-8s p95 %-8s in the last %lld s", about(live->ttft_ms[0]).text,
+                about(live->ttft_ms[1]).text, window_s);
+        add_row(&self, TT_PLAIN, "gap", "p50 %-8s p99 %-8s %s stall%s so far%s%s",
+                about(live->gap_ms[0]).text, about(live->gap_ms[1]).text, COUNT(live->stalls),
+                tt_plural(live->stalls), isnan(live->silence_ms) ? "" : " · silent for ",
                 isnan(live->silence_ms) ? "" : MS(live->silence_ms));
         add_sparkline(&self, live);
     }
-    for (size_t i = live->event_count - TT_MIN(live->event_count, self.rows_left); i < live->event_count; i++) {
+    for (size_t i = live->event_count - TT_MIN(live->event_count, self.rows_left); i < live->event_count;
+         i++) {
         const tt_live_event *event = &live->events[i];
-        add_row(&self, event->is_error ? TT_BAD : TT_WARN, event->is_error ? "error" : "stall", "at %.1f s: %s", tt_ms(event->at_us) / 1e3, event->text);
+        add_row(&self, event->is_error ? TT_BAD : TT_WARN, event->is_error ? "error" : "stall",
+                "at %.1f s: %s", tt_ms(event->at_us) / 1e3, event->text);
     }
 }

@@ -49,6 +49,10 @@ void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
         tt_add_part(parts, "%s%sfrom your code", model, *model ? ", " : "");
         return;
     }
+    if (strcmp(protocol->clock, "imported") == 0) {
+        tt_add_part(parts, "%s%simported from %s", model, *model ? ", " : "", protocol->transport);
+        return;
+    }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->url);
 }
@@ -147,7 +151,9 @@ static void add_tokens(const tt_summary *summary, tt_screen *screen) {
     tt_buf parts = {0};
     if (summary->prompt_tokens >= 0) tt_buf_printf(&parts, "%s in, ", COUNT(summary->prompt_tokens));
     tt_buf_printf(&parts, "%s out (%s)", COUNT(summary->output_tokens),
-                  summary->counted_by_server ? "server" : "counted as chunks");
+                  !summary->counted_by_server                         ? "counted as chunks"
+                  : strcmp(summary->protocol->clock, "imported") == 0 ? "as imported"
+                                                                      : "server");
     tt_add_part(&parts, "%s a second overall", NUMBER(summary->output_tokens_per_s));
     for (size_t i = 0; i < summary->finish_count; i++)
         tt_buf_printf(&parts, "%s %s %s", i ? "," : " · finish", summary->finishes[i].name,
@@ -219,9 +225,13 @@ static void add_machine(const tt_summary *summary, tt_screen *screen) {
 static void add_trust(const tt_summary *summary, tt_screen *screen) {
     const tt_trust *trust = &summary->trust;
     tt_buf text = {0};
-    bool by_user = strcmp(trust->clock, "user") == 0;
+    bool is_imported = strcmp(trust->clock, "imported") == 0,
+         by_user = is_imported || strcmp(trust->clock, "user") == 0;
     if (!trust->trusted) {
         tt_buf_printf(&text, "poor: %s", trust->doubt);
+    } else if (is_imported) {
+        tt_buf_printf(&text, "unchecked: %s took these times, and does not say how late it read",
+                      summary->protocol->transport);
     } else {
         tt_buf_printf(&text, "%s: %s stamps, %s chunk%s read late", by_user ? "fair" : "good",
                       by_user ? "no kernel" : trust->clock, trust->merged ? COUNT(trust->merged) : "no",

@@ -41,7 +41,7 @@ static void refuse(const tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
         snprintf(header, sizeof header, "Retry-After: %d\r\n",
                  (int)((fault->wait_us + TT_US_PER_S - 1) / TT_US_PER_S));
     snprintf(message, sizeof message, "%s: the sim refused on purpose, as --fault asked",
-             tt_sim_status_text(status));
+             tt_http_status_text(status));
     reply_error(stage, answer->dialect, status, header, message, reply);
 }
 

@@ -1,28 +1,7 @@
 #include "sim/reply.h"
 
-const char *tt_sim_status_text(int status) {
-    switch (status) {
-    case 200: return "OK";
-    case 204: return "No Content";
-    case 400: return "Bad Request";
-    case 401: return "Unauthorized";
-    case 403: return "Forbidden";
-    case 404: return "Not Found";
-    case 405: return "Method Not Allowed";
-    case 413: return "Content Too Large";
-    case 429: return "Too Many Requests";
-    case 500: return "Internal Server Error";
-    case 502: return "Bad Gateway";
-    case 503: return "Service Unavailable";
-    case 504: return "Gateway Timeout";
-    default: return "Error";
-    }
-}
-
 void tt_sim_reply_to(tt_sim_reply *reply, const tt_http_head *request) {
-    /* The version stands between the target and the headers, in the same text. */
-    const char *version = request->target.ptr + request->target.len;
-    reply->unchunked = tt_span_starts((tt_span){version, sizeof " HTTP/1.0" - 1}, " HTTP/1.0");
+    reply->unchunked = request->is_old;
     reply->closes = reply->unchunked || !request->keep_alive;
     reply->omits_body = tt_span_is(request->method, "HEAD");
 }
@@ -32,7 +11,7 @@ void tt_sim_reply_continue(tt_sim_reply *reply) {
 }
 
 static void open_head(tt_sim_reply *reply, int status) {
-    tt_buf_printf(&reply->bytes, "HTTP/1.1 %d %s\r\n", status, tt_sim_status_text(status));
+    tt_buf_printf(&reply->bytes, "HTTP/1.1 %d %s\r\n", status, tt_http_status_text(status));
     tt_buf_puts(&reply->bytes, "Server: tokentail-sim/" TT_VERSION "\r\n"
                                "Access-Control-Allow-Origin: *\r\n"
                                "Access-Control-Expose-Headers: *\r\n");

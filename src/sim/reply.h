@@ -20,5 +20,3 @@ void tt_sim_reply_preflight(tt_sim_reply *reply, const tt_http_head *request);
 void tt_sim_reply_open_stream(tt_sim_reply *reply, const char *content_type);
 void tt_sim_reply_events(tt_sim_reply *reply, tt_span events);
 void tt_sim_reply_close_stream(tt_sim_reply *reply);
-
-const char *tt_sim_status_text(int status);

@@ -1,4 +1,5 @@
-/* Times in buckets of about 3%, for a view that is live. Figures that are reported come from exact samples. */
+/* Times in buckets of about 3%, for a view that is live. Figures that are reported come from exact samples.
+ */
 #pragma once
 
 #include <stddef.h>

@@ -42,7 +42,8 @@ static bool parse_first_line(tt_http_parser *parser, tt_span line) {
     }
     tt_span version = tt_span_cut(&line, ' ');
     head->keep_alive = tt_span_is(version, "HTTP/1.1");
-    if (!head->keep_alive && !tt_span_is(version, "HTTP/1.0")) return false;
+    head->is_old = tt_span_is(version, "HTTP/1.0");
+    if (!head->keep_alive && !head->is_old) return false;
     if (parser->is_request) return head->method.len && head->target.len && !line.len;
     int64_t status = 0;
     if (!tt_parse_digits(tt_span_cut(&line, ' '), &status) || status < 100 || status > 999) return false;
@@ -80,7 +81,8 @@ static tt_http_step choose_framing(tt_http_parser *parser) {
     }
     if (chunked && length >= 0 && parser->is_request)
         return fail(parser, "both a Content-Length and a Transfer-Encoding");
-    if (head->status == 204 || head->status == 304 || (parser->is_request && !chunked && length < 0)) {
+    if (parser->answers_a_head || head->status == 204 || head->status == 304 ||
+        (parser->is_request && !chunked && length < 0)) {
         chunked = false;
         length = 0;
     }
@@ -194,4 +196,23 @@ void tt_http_reset(tt_http_parser *parser) {
 void tt_http_free(tt_http_parser *parser) {
     tt_buf_free(&parser->head_text);
     tt_http_reset(parser);
+}
+
+const char *tt_http_status_text(int status) {
+    switch (status) {
+    case 200: return "OK";
+    case 204: return "No Content";
+    case 400: return "Bad Request";
+    case 401: return "Unauthorized";
+    case 403: return "Forbidden";
+    case 404: return "Not Found";
+    case 405: return "Method Not Allowed";
+    case 413: return "Content Too Large";
+    case 429: return "Too Many Requests";
+    case 500: return "Internal Server Error";
+    case 502: return "Bad Gateway";
+    case 503: return "Service Unavailable";
+    case 504: return "Gateway Timeout";
+    default: return status < 300 ? "OK" : status < 400 ? "Redirect" : "Error";
+    }
 }

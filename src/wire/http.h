@@ -7,11 +7,11 @@ enum { TT_HTTP_MAX_HEAD_BYTES = 64 * 1024 };
 
 /* The spans live until the parser is reset. */
 typedef struct {
-    tt_span method, target; /* of a request */
-    int status;             /* of a response */
-    tt_span headers;        /* the lines after the first; see tt_http_header */
-    bool keep_alive;
-    int64_t content_length; /* TT_UNKNOWN when chunked, or ended by the close */
+    tt_span method, target;  /* of a request */
+    int status;              /* of a response */
+    tt_span headers;         /* the lines after the first; see tt_http_header */
+    bool keep_alive, is_old; /* the second is for HTTP/1.0 */
+    int64_t content_length;  /* TT_UNKNOWN when chunked, or ended by the close */
 } tt_http_head;
 
 typedef enum {
@@ -25,6 +25,7 @@ typedef enum {
 /* Start from {0}, or {.is_request = true}. */
 typedef struct {
     bool is_request;
+    bool answers_a_head; /* the response is to a HEAD, and so has no body; set it after each reset */
     tt_http_head head;
     const char *error;
 
@@ -48,3 +49,4 @@ void tt_http_free(tt_http_parser *parser);
 bool tt_http_next_header(tt_span *headers, tt_span *name, tt_span *value);
 /* The value of the first header of that name, in any case; empty where there is none. */
 tt_span tt_http_header(tt_span headers, const char *name);
+const char *tt_http_status_text(int status);

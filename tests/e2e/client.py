@@ -2,11 +2,18 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
 
+import pytest
+
 PATIENCE_S = 30
+
+
+def tool(name):
+    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or pytest.skip(f"{name} is missing")
 
 
 def wait_for(condition):

@@ -4,13 +4,15 @@ import json
 import os
 import select
 import socket
+import ssl
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from client import Client
+from client import Client, tool
 from mocks import Mock
+from proxies import Proxy
 
 PATIENCE_S = 20
 
@@ -104,3 +106,38 @@ def closed_port():
 def transport(request):
     """The options that choose each way of carrying plain HTTP."""
     return request.param
+
+
+@pytest.fixture
+def proxy(tokentail):
+    """`proxy(UPSTREAM, OPTION...)` starts one. Each must end with exit code 0."""
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Proxy(tokentail, len(started), *arguments, **options))
+        return started[-1]
+
+    yield start
+    for front in started:
+        front.close()
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    """A private CA, and the certificate that it gave to 127.0.0.1."""
+    folder = tmp_path_factory.mktemp("pki")
+    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
+    for rest in (
+        "-subj /CN=ca -keyout ca.key -out ca.pem",
+        "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1",
+    ):
+        subprocess.run([tool("openssl"), *f"{new} {rest}".split()], cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def tls(pki):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pki / "server.pem", pki / "server.key")
+    return context

@@ -1,15 +1,13 @@
 """TLS, HTTP/2 and proxies, through a real nginx and a real tinyproxy in front of the sim."""
 
 import contextlib
-import shutil
 import socket
-import ssl
 import subprocess
 import sys
 import threading
 
 import pytest
-from client import PATIENCE_S, wait_for
+from client import PATIENCE_S, tool, wait_for
 from mocks import HANG_UP, answer, finish, stream, token
 
 FAST = ("--ttft", "2ms", "--gap", "1ms", "--tokens", 5)
@@ -35,31 +33,6 @@ FRONTS = {
     "h2 declined": ("ssl http2", ["--http", "1.1"], "1.1"),
     "h2c": ("http2", ["--http", "2"], "2"),
 }
-
-
-def tool(name):
-    return shutil.which(name) or shutil.which(name, path="/usr/sbin") or pytest.skip(f"{name} is missing")
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """A private CA, and the certificate that it gave to 127.0.0.1."""
-    folder = tmp_path_factory.mktemp("pki")
-    new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    for rest in (
-        "-subj /CN=ca -keyout ca.key -out ca.pem",
-        "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
-        " -addext subjectAltName=IP:127.0.0.1",
-    ):
-        subprocess.run([tool("openssl"), *f"{new} {rest}".split()], cwd=folder, check=True)
-    return folder
-
-
-@pytest.fixture
-def tls(pki):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pki / "server.pem", pki / "server.key")
-    return context
 
 
 @pytest.fixture

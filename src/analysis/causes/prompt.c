@@ -1,6 +1,7 @@
 /* The first token waited for the prompt: all that is new in it, or all that a cache should have held. */
 #include "analysis/causes/cause.h"
 
+#include "analysis/prefix_break.h"
 #include "base/say.h"
 
 /* What a question and its chat template take; no lever shortens that. */
@@ -102,6 +103,22 @@ static prompt_costs costs_of(const tt_case *run_case) {
     return costs;
 }
 
+/* The request whose shared start is of the median length, among those that lost by it if any did. */
+static const tt_request *usual_break(const tt_case *run_case) {
+    const tt_request *const *requests = run_case->measured->items;
+    bool any_breaks = false;
+    for (size_t i = 0; i < run_case->measured->count; i++) any_breaks |= tt_breaks_a_prefix(requests[i]);
+    tt_samples starts = {0};
+    for (size_t i = 0; i < run_case->measured->count; i++)
+        if (!any_breaks || tt_breaks_a_prefix(requests[i]))
+            tt_samples_add(&starts, (double)requests[i]->prefix_bytes);
+    tt_distribution_of(&starts);
+    size_t at = 0;
+    while ((double)requests[at]->prefix_bytes != starts.values[starts.count / 2]) at++;
+    tt_samples_free(&starts);
+    return requests[at];
+}
+
 static tt_confidence find_cache_miss(const tt_case *run_case, tt_finding *finding) {
     prompt_costs costs = costs_of(run_case);
     finding->cost_ms = costs.missed_ms;
@@ -111,11 +128,8 @@ static tt_confidence find_cache_miss(const tt_case *run_case, tt_finding *findin
         words, "about %s of a prompt's %s tokens stood in an earlier prompt, yet were computed again",
         COUNT(tt_per_request(run_case, costs.missed)), COUNT(tt_per_request(run_case, costs.tokens)));
     if (costs.shared_start < costs.tokens - costs.computed + costs.missed / 2) {
-        tt_samples prefixes = {0};
-        for (size_t i = 0; i < run_case->measured->count; i++)
-            tt_samples_add(&prefixes, tt_known(run_case->measured->items[i]->prefix_bytes));
-        tt_buf_printf(words, ": the prompts first differ about %s bytes in",
-                      COUNT(tt_or_zero(tt_distribution_take(&prefixes).p50)));
+        tt_buf_puts(words, ": the prompts first differ ");
+        tt_say_where_it_differs(usual_break(run_case), words);
         finding->lever = "move what changes (a date, an id, the question) to the end of the prompt, after "
                          "all that stays the same";
     } else {

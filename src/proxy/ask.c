@@ -1,0 +1,165 @@
+#include "proxy/ask.h"
+
+#include "base/random.h"
+#include "base/text.h"
+#include "net/url.h"
+
+static bool take_id(tt_span *rest, char *out, size_t size) {
+    tt_span id = tt_span_cut(rest, '-');
+    tt_span_copy(out, size, id);
+    return id.len == size - 1 && strspn(out, "0123456789abcdef") == id.len && strspn(out, "0") < id.len;
+}
+
+/* W3C Trace Context. A later version may add parts after the flags. */
+static tt_trace_parent read_trace_parent(tt_span rest) {
+    tt_trace_parent parent = {0};
+    tt_span version = tt_span_cut(&rest, '-');
+    if (version.len != 2 || tt_span_is(version, "ff") ||
+        !take_id(&rest, parent.trace_id, sizeof parent.trace_id) ||
+        !take_id(&rest, parent.parent_id, sizeof parent.parent_id) || rest.len < 2 ||
+        tt_hex_digit(rest.ptr[1]) < 0)
+        return (tt_trace_parent){0};
+    parent.is_set = true;
+    parent.is_sampled = tt_hex_digit(rest.ptr[1]) % 2 == 1;
+    return parent;
+}
+
+static bool is_filled(tt_json value) {
+    tt_json_walk walk = tt_json_enter(value);
+    return tt_json_has_text(value) || tt_json_next(&walk);
+}
+
+static bool has_any(tt_json body, const char *const *keys) {
+    for (tt_json_walk walk = tt_json_enter(body); tt_json_next(&walk);)
+        for (const char *const *key = keys; *key; key++)
+            if (tt_json_equals(walk.key, *key) && is_filled(walk.value)) return true;
+    return false;
+}
+
+static bool wants_an_opener(const tt_proxy_ask *ask, tt_json body) {
+    static const char *const not_plain[] = {"tools",
+                                            "functions",
+                                            "response_format",
+                                            "format",
+                                            "grammar",
+                                            "json_schema",
+                                            "guided_json",
+                                            "guided_regex",
+                                            "guided_choice",
+                                            "guided_grammar",
+                                            "structured_outputs",
+                                            "regex",
+                                            "ebnf",
+                                            "audio",
+                                            NULL};
+    tt_span value = tt_http_header(ask->head->headers, TT_OPENER_HEADER);
+    bool asks = tt_span_is_nocase(value, "yes") || tt_span_is_nocase(value, "true") || tt_span_is(value, "1");
+    return asks && ask->streams && (ask->api == &tt_api_openai || ask->api == &tt_api_ollama) &&
+           !has_any(body, not_plain);
+}
+
+static void read_body(tt_proxy_ask *ask, const tt_route_match *route, tt_json body) {
+    enum { MODEL, STREAM, CHOICES, PREVIOUS, CONVERSATION, CACHED, KEYS };
+    static const char *const keys[KEYS] = {"model",        "stream",       "n", "previous_response_id",
+                                           "conversation", "cachedContent"};
+    tt_json values[KEYS];
+    tt_json_pick(body, keys, KEYS, values);
+    /* Several answers in one stream have no gaps of their own. */
+    if (tt_json_number(values[CHOICES]) > 1) return;
+    ask->api = route->api;
+    ask->model_is_in_path = tt_route_names_model(ask->api);
+    ask->model = ask->model_is_in_path              ? route->model
+                 : tt_json_is_string(values[MODEL]) ? values[MODEL].raw
+                                                    : TT_SPAN("");
+    bool says = tt_json_is_set(values[STREAM]);
+    ask->streams = ask->api->awaited_path ? !route->awaited
+                   : says                 ? tt_json_is_true(values[STREAM])
+                                          : ask->api == &tt_api_ollama;
+    ask->is_portable = !tt_json_is_set(values[PREVIOUS]) && !tt_json_is_set(values[CONVERSATION]) &&
+                       !tt_json_is_set(values[CACHED]);
+    ask->may_have_opener = wants_an_opener(ask, body);
+}
+
+tt_proxy_ask tt_read_ask(const tt_http_head *head, tt_span body, const char *session_header) {
+    tt_proxy_ask ask = {.head = head, .body = body};
+    tt_span rest = head->target;
+    ask.path = tt_span_cut(&rest, '?');
+    ask.query = tt_span_skip(head->target, ask.path.len);
+    tt_route_match route = tt_match_route(ask.path);
+    tt_json json;
+    if (!route.api || !tt_span_is(head->method, "POST") || tt_json_parse(body, &json) != TT_JSON_OK ||
+        !tt_json_is_object(json))
+        return ask;
+    read_body(&ask, &route, json);
+    ask.trace = read_trace_parent(tt_http_header(head->headers, "traceparent"));
+    tt_span turn =
+        ask.trace.is_set ? tt_span_of(ask.trace.trace_id) : tt_http_header(head->headers, session_header);
+    if (turn.len) ask.turn_key = tt_mix(tt_hash(TT_HASH_START, turn), 0) | 1;
+    return ask;
+}
+
+void tt_name_model(const tt_proxy_ask *ask, char *out, size_t size) {
+    if (!ask->model_is_in_path) {
+        tt_json_clean_text((tt_json){ask->model}, out, size);
+        return;
+    }
+    char decoded[512];
+    tt_url_decode(ask->model, decoded, sizeof decoded);
+    tt_text_clean(out, size, tt_span_of(decoded));
+}
+
+/* Every API keeps a prompt's words under one of these keys, however deep. Tool calls count as written. */
+static void add_words(tt_json value,
+                      tt_buf *text) { // NOLINT(misc-no-recursion): the scanner bounds the depth
+    static const char *const of_words[] = {"text", "content", "parts", "output", "toolResult"};
+    static const char *const as_written[] = {"tool_calls", "input",        "arguments",
+                                             "toolUse",    "functionCall", "functionResponse"};
+    if (tt_json_has_text(value)) {
+        tt_json_text(value, text);
+        tt_buf_putc(text, '\n');
+    }
+    for (tt_json_walk walk = tt_json_enter(value); tt_json_next(&walk);) {
+        bool has_words = !walk.in_object;
+        for (size_t i = 0; i < TT_COUNT(of_words); i++) has_words |= tt_json_equals(walk.key, of_words[i]);
+        if (has_words) add_words(walk.value, text);
+        for (size_t i = 0; i < TT_COUNT(as_written); i++)
+            if (tt_json_equals(walk.key, as_written[i])) tt_buf_add(text, walk.value.raw);
+    }
+}
+
+tt_prompt_parts tt_read_prompt(tt_span body, tt_buf *text) {
+    enum { FIRST_SYSTEM = 2, FIRST_MESSAGES = 6, KEYS = 12 };
+    static const char *const keys[KEYS] = {"tools",
+                                           "toolConfig",
+                                           "system",
+                                           "instructions",
+                                           "systemInstruction",
+                                           "system_instruction",
+                                           "messages",
+                                           "contents",
+                                           "input",
+                                           "prompt",
+                                           "inputs",
+                                           "text_input"};
+    tt_json json, values[KEYS];
+    tt_json_parse(body, &json);
+    tt_json_pick(json, keys, KEYS, values);
+    tt_prompt_parts parts = {0};
+    for (size_t i = 0; i < FIRST_SYSTEM; i++)
+        if (is_filled(values[i])) tt_buf_add(text, values[i].raw);
+    parts.tools_bytes = text->len;
+    for (size_t i = FIRST_SYSTEM; i < FIRST_MESSAGES; i++) add_words(values[i], text);
+    size_t system_end = text->len;
+    for (size_t i = FIRST_MESSAGES; i < KEYS; i++) {
+        if (!tt_json_is_array(values[i])) add_words(values[i], text);
+        for (tt_json_walk walk = tt_json_enter(values[i]); !walk.in_object && tt_json_next(&walk);) {
+            tt_json role = tt_json_get(walk.value, "role");
+            bool is_system = text->len == system_end &&
+                             (tt_json_equals(role, "system") || tt_json_equals(role, "developer"));
+            add_words(walk.value, text);
+            if (is_system) system_end = text->len;
+        }
+    }
+    parts.system_bytes = system_end - parts.tools_bytes;
+    return parts;
+}

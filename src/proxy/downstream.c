@@ -1,0 +1,238 @@
+#include "proxy/downstream.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proxy/exchange.h"
+#include "proxy/guard.h"
+
+/* A client that is still sending would lose our refusal to a reset, were we to close at once. */
+enum { LINGER_US = 2000000 };
+#define MAX_BYTES_OF_ALL_BODIES (1024 * TT_MIB)
+
+typedef enum { READING_HEAD, READING_BODY, ANSWERING, FLUSHING, LINGERING } phase;
+
+typedef struct tt_downstream {
+    struct tt_downstream *next, **link;
+    tt_proxy *proxy;
+    phase phase;
+    int64_t since_us; /* of its last progress */
+    tt_exchange *exchange;
+    tt_page *page;
+    tt_outlet outlet;
+    struct event *readable;
+    tt_http_parser parser;
+    tt_buf body, unread; /* the second is of requests that came before their turn */
+    bool has_unread_body;
+} downstream;
+
+static void enter(downstream *self, phase next) {
+    self->phase = next;
+    self->since_us = tt_loop_now_us(&self->proxy->loop);
+}
+
+static void drop_body(downstream *self) {
+    self->proxy->body_bytes -= self->body.len;
+    tt_buf_free(&self->body);
+}
+
+static void close_now(downstream *self) {
+    *self->link = self->next;
+    if (self->next) self->next->link = self->link;
+    self->proxy->counts->connections--;
+    self->proxy->waiting_for_pages -= self->page != NULL;
+    tt_page_release(self->page);
+    drop_body(self);
+    event_free(self->readable);
+    event_free(self->outlet.writable);
+    close(self->outlet.fd);
+    tt_buf_free(&self->outlet.backlog);
+    tt_buf_free(&self->unread);
+    tt_http_free(&self->parser);
+    free(self);
+}
+
+static void refuse(downstream *self, int status, const char *message) {
+    self->proxy->counts->refused++;
+    self->outlet.closes = self->has_unread_body = true;
+    drop_body(self);
+    tt_outlet_refuse(&self->outlet, status, message);
+    enter(self, FLUSHING);
+}
+
+static void go_on(downstream *self);
+
+static void on_exchange_done(void *context) {
+    downstream *self = context;
+    self->exchange = NULL;
+    enter(self, FLUSHING);
+    go_on(self);
+}
+
+static void answer(downstream *self) {
+    const tt_http_head *head = &self->parser.head;
+    enter(self, ANSWERING);
+    if (!tt_is_for_the_proxy(head->target)) {
+        self->exchange =
+            tt_exchange_start(self->proxy, head, &self->body, &self->outlet, on_exchange_done, self);
+        return;
+    }
+    drop_body(self);
+    self->page = tt_scribe_order_page(self->proxy->scribe, head->target);
+    self->proxy->waiting_for_pages++;
+}
+
+static void take_head(downstream *self) {
+    const tt_http_head *head = &self->parser.head;
+    tt_outlet_prepare(&self->outlet, head);
+    self->outlet.closes |= self->proxy->is_draining;
+    tt_refusal refusal = tt_guard(self->proxy->config, head);
+    if (refusal.status) {
+        refuse(self, refusal.status, refusal.message);
+        return;
+    }
+    if (tt_span_is_nocase(tt_http_header(head->headers, "expect"), "100-continue"))
+        tt_outlet_continue(&self->outlet);
+    enter(self, READING_BODY);
+}
+
+static void take_body(downstream *self, tt_span piece) {
+    tt_proxy *proxy = self->proxy;
+    if ((int64_t)(self->body.len + piece.len) > proxy->config->max_body_bytes) {
+        refuse(self, 413, "the request's body is over the proxy's --max-body");
+    } else if (proxy->body_bytes + piece.len > MAX_BYTES_OF_ALL_BODIES) {
+        refuse(self, 503, "the proxy already holds 1 GiB of requests; try again soon");
+    } else {
+        proxy->body_bytes += piece.len;
+        tt_buf_add(&self->body, piece);
+        enter(self, READING_BODY);
+    }
+}
+
+static void refuse_the_malformed(downstream *self) {
+    tt_buf message = {0};
+    tt_buf_printf(&message, "the request has %s", self->parser.error);
+    self->outlet.is_for_a_head = false;
+    refuse(self, strstr(self->parser.error, "limit") ? 431 : 400, message.ptr);
+    tt_buf_free(&message);
+}
+
+static void take_bytes(downstream *self, tt_span bytes) {
+    for (tt_span piece = {0}; self->phase <= READING_BODY;) {
+        switch (tt_http_next(&self->parser, &bytes, &piece)) {
+        case TT_HTTP_MORE: return;
+        case TT_HTTP_HEAD: take_head(self); break;
+        case TT_HTTP_BODY: take_body(self, piece); break;
+        case TT_HTTP_END: answer(self); break;
+        case TT_HTTP_ERROR: refuse_the_malformed(self); break;
+        }
+    }
+    /* Reading goes on, since that is how a hang-up is heard. */
+    self->outlet.closes |= self->unread.len + bytes.len > TT_HTTP_MAX_HEAD_BYTES;
+    if (!self->outlet.closes) tt_buf_add(&self->unread, bytes);
+}
+
+/* Does all that can be done now. `self` may be gone afterwards. */
+static void go_on(downstream *self) {
+    while (!self->outlet.is_gone && self->phase == FLUSHING && !tt_outlet_backlog(&self->outlet)) {
+        if (self->outlet.closes || self->proxy->is_draining) {
+            shutdown(self->outlet.fd, SHUT_WR);
+            self->outlet.is_gone = !self->has_unread_body && !self->unread.len;
+            enter(self, LINGERING);
+            break;
+        }
+        tt_buf unread = self->unread;
+        self->unread = (tt_buf){0};
+        tt_http_reset(&self->parser);
+        enter(self, READING_HEAD);
+        take_bytes(self, tt_buf_span(&unread));
+        tt_buf_free(&unread);
+    }
+    if (!self->outlet.is_gone) return;
+    if (self->exchange) {
+        event_del(self->readable);
+        tt_exchange_wake(self->exchange);
+    } else {
+        close_now(self);
+    }
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *context) {
+    (void)what;
+    downstream *self = context;
+    char *block = self->proxy->block;
+    ssize_t got = recv(fd, block, sizeof self->proxy->block, 0);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
+    self->outlet.is_gone |= got <= 0;
+    if (got > 0) take_bytes(self, (tt_span){block, (size_t)got});
+    go_on(self);
+}
+
+static void on_writable(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    downstream *self = context;
+    tt_outlet_flush(&self->outlet);
+    enter(self, self->phase);
+    if (self->exchange && !tt_outlet_backlog(&self->outlet)) tt_exchange_wake(self->exchange);
+    go_on(self);
+}
+
+void tt_downstream_open(tt_proxy *proxy, int fd) {
+    downstream *self = tt_alloc(1, sizeof *self);
+    *self =
+        (downstream){proxy->downstreams,
+                     &proxy->downstreams,
+                     proxy,
+                     .parser.is_request = true,
+                     .outlet = {fd, event_new(proxy->loop.base, fd, EV_WRITE, on_writable, self)},
+                     .readable = event_new(proxy->loop.base, fd, EV_READ | EV_PERSIST, on_readable, self)};
+    if (self->next) self->next->link = &self->next;
+    proxy->downstreams = self;
+    event_add(self->readable, NULL);
+    enter(self, READING_HEAD);
+    if (++proxy->counts->connections <= proxy->config->max_connections) return;
+    refuse(self, 503, "the proxy is at its --max-connections; try again soon");
+    go_on(self);
+}
+
+static void send_page(downstream *self) {
+    tt_outlet_reply(&self->outlet, self->page->status, tt_span_of(self->page->headers),
+                    tt_buf_span(&self->page->body));
+    tt_page_release(self->page);
+    self->page = NULL;
+    self->proxy->waiting_for_pages--;
+    enter(self, FLUSHING);
+}
+
+static void check(downstream *self, int64_t now_us) {
+    if (self->exchange) tt_exchange_check(self->exchange, now_us);
+    if (self->page && self->page->is_ready) send_page(self);
+    /* While an answer is made, the client owes us nothing but to read it. */
+    if (self->exchange && !tt_outlet_backlog(&self->outlet)) self->since_us = now_us;
+    bool is_between_requests = self->phase == READING_HEAD && !self->parser.head_text.len;
+    bool is_late =
+        now_us - self->since_us > (self->phase == LINGERING ? LINGER_US : self->proxy->config->idle_us);
+    if (is_late && self->phase <= READING_BODY && !is_between_requests) {
+        refuse(self, 408, "the request did not come within the proxy's --idle-timeout");
+    } else if (is_late || (is_between_requests && self->proxy->is_draining)) {
+        self->outlet.is_gone = true;
+    }
+    go_on(self);
+}
+
+void tt_downstreams_check(tt_proxy *proxy, int64_t now_us) {
+    for (downstream *self = proxy->downstreams, *next = NULL; self; self = next) {
+        next = self->next;
+        check(self, now_us);
+    }
+}
+
+void tt_downstreams_drop(tt_proxy *proxy) {
+    for (downstream *self = proxy->downstreams, *next = NULL; self; self = next) {
+        next = self->next;
+        self->outlet.is_gone = true;
+        go_on(self);
+    }
+}

@@ -1,0 +1,321 @@
+/* An upstream's events only pass bytes on and wake the exchange. All that starts or stops a request is done
+ * in settle(), since a link may not be touched from inside another's event. */
+#include "proxy/exchange_parts.h"
+
+#include <stdlib.h>
+
+#include "proxy/filler.h"
+#include "proxy/warmer.h"
+
+enum {
+    /* Most whole answers fit, so most slow clients hold the model up not at all. */
+    PAUSE_AT_BYTES = 256 * 1024,
+    MAX_HELD_BYTES = 256 * 1024,
+    /* SDKs hang up at the last event. The body's end is waited for, to keep the upstream's connection. */
+    LINGER_US = 1000000,
+};
+
+static int64_t now_of(const tt_exchange *self) {
+    return tt_loop_now_us(&self->proxy->loop);
+}
+
+void tt_exchange_wake(tt_exchange *exchange) {
+    event_active(exchange->wake, EV_TIMEOUT, 0);
+}
+
+static void pass_on(tt_exchange *self, tt_span bytes, int64_t now_us) {
+    tt_outlet_send(self->outlet, bytes);
+    self->last_sent_us = now_us;
+    for (size_t i = bytes.len - TT_MIN(bytes.len, sizeof self->last_bytes); i < bytes.len; i++) {
+        memmove(self->last_bytes, self->last_bytes + 1, sizeof self->last_bytes - 1);
+        self->last_bytes[sizeof self->last_bytes - 1] = bytes.ptr[i];
+    }
+    if (self->outlet->is_gone) tt_exchange_wake(self);
+}
+
+void tt_exchange_fill(tt_exchange *exchange, tt_span bytes) {
+    if (!exchange->has_begun) {
+        tt_outlet_begin(exchange->outlet, 200, tt_early_headers(&exchange->ask), TT_UNKNOWN);
+        exchange->has_begun = exchange->began_early = exchange->chooses = true;
+    }
+    pass_on(exchange, bytes, now_of(exchange));
+}
+
+static bool is_a_stream(const tt_attempt *attempt) {
+    return attempt->request.status == 200 && !attempt->is_awaited;
+}
+
+static void note_race(tt_exchange *self, const tt_attempt *winner) {
+    tt_proxy *proxy = self->proxy;
+    tt_attempt *first = self->attempts[0];
+    if (!winner->request.chunk_count || !self->ask.streams) return;
+    if (winner == first || first->is_live)
+        tt_hedging_learn(&proxy->hedging, winner->request.chunks->at_us - self->ids.due_us);
+    if (winner != self->hedge || !first->is_live) return;
+    proxy->counts->hedge_wins++;
+    if (tt_hedging_won(&proxy->hedging)) self->sample = first;
+}
+
+/* From here on the caller gets this attempt's reply, and no other. */
+static void commit(tt_exchange *self, tt_attempt *attempt) {
+    note_race(self, attempt);
+    if (attempt->request.chunk_count) tt_opener_close(self);
+    self->winner = attempt;
+    if (!self->has_begun)
+        tt_outlet_begin(self->outlet, (int)attempt->request.status, tt_buf_span(&attempt->held_headers),
+                        attempt->content_length);
+    self->has_begun = true;
+    pass_on(self, tt_buf_span(&attempt->held_body), now_of(self));
+    tt_buf_free(&attempt->held_headers);
+    tt_buf_free(&attempt->held_body);
+    if (self->chooses) tt_exchange_wake(self);
+}
+
+static void on_head(tt_attempt *attempt, tt_span headers) {
+    tt_exchange *self = attempt->owner;
+    if (self->winner) return;
+    tt_forward_reply_headers(headers, &attempt->held_headers);
+    bool is_good_and_whole = attempt->request.status == 200 && attempt->is_awaited;
+    if (!self->chooses || (is_good_and_whole && !self->began_early)) commit(self, attempt);
+}
+
+static void on_bytes(tt_attempt *attempt, tt_span bytes) {
+    tt_exchange *self = attempt->owner;
+    if (attempt == self->winner) {
+        pass_on(self, bytes, attempt->last_heard_us);
+    } else if (!self->winner && attempt->held_body.len <= MAX_HELD_BYTES) {
+        tt_buf_add(&attempt->held_body, bytes);
+    }
+}
+
+static bool can_be_passed_on(const tt_exchange *self, const tt_attempt *attempt) {
+    return self->began_early ? is_a_stream(attempt) : attempt->request.status > 0;
+}
+
+static void on_decoded(tt_attempt *attempt) {
+    tt_exchange *self = attempt->owner;
+    const tt_request *request = &attempt->request;
+    if (attempt == self->winner) {
+        if (self->is_paused || tt_outlet_backlog(self->outlet) < PAUSE_AT_BYTES) return;
+        self->is_paused = true;
+        tt_link_pause(attempt->link, true);
+        self->proxy->counts->slow_clients += self->ids.slow_client_us < 0;
+        if (self->ids.slow_client_us < 0) self->ids.slow_client_us = attempt->last_heard_us;
+    } else if (self->winner) {
+        if (request->chunk_count) tt_exchange_wake(self);
+    } else if (can_be_passed_on(self, attempt) &&
+               (request->chunk_count || !attempt->is_decoded || attempt->held_body.len > MAX_HELD_BYTES)) {
+        commit(self, attempt);
+    }
+}
+
+static void on_end(tt_attempt *attempt) {
+    tt_exchange_wake(attempt->owner);
+}
+
+static tt_attempt *launch(tt_exchange *self) {
+    static const tt_attempt_hooks hooks = {on_head, on_bytes, on_decoded, on_end};
+    tt_proxy *proxy = self->proxy;
+    tt_upstream *upstream = &proxy->upstreams[self->attempt_count % proxy->config->upstream_count];
+    if (proxy->warmer && self->ask.api) tt_warmer_note_use(proxy->warmer, upstream);
+    tt_attempt *attempt = self->attempts[self->attempt_count++] = tt_attempt_new(upstream, &hooks, self);
+    tt_attempt_send(attempt, proxy->config, &self->ask, self->ids.due_us);
+    return attempt;
+}
+
+/* Another upstream might answer this. A request that is wrong in itself would be refused there too. */
+static bool is_the_upstreams_fault(const tt_attempt *attempt) {
+    int64_t status = attempt->request.status;
+    tt_failure error = attempt->request.error;
+    if (status >= 300) return status >= 500 || status == 408 || status == 429;
+    return error && error != TT_FAIL_NO_OUTPUT && error != TT_FAIL_BLOCKED &&
+           (attempt->is_decoded || attempt->broke);
+}
+
+/* Returns the attempt that is the last word, or NULL while one may yet answer. */
+static tt_attempt *choose_among_the_ended(tt_exchange *self) {
+    const tt_proxy_config *config = self->proxy->config;
+    tt_attempt *fallback = self->attempts[0];
+    bool any_live = false;
+    for (size_t i = 0; i < self->attempt_count; i++) {
+        tt_attempt *attempt = self->attempts[i];
+        any_live |= attempt->is_live;
+        if (attempt->is_live) continue;
+        /* A later upstream's refusal may be of its own key or model, which says nothing of the request. */
+        if (!is_the_upstreams_fault(attempt) && (i == 0 || attempt->request.status == 200)) return attempt;
+        if (fallback->request.status < 0 && attempt->request.status >= 500) fallback = attempt;
+    }
+    if (any_live) return NULL;
+    if (!config->fails_over || !self->ask.api || !self->ask.is_portable ||
+        self->attempt_count >= config->upstream_count)
+        return fallback;
+    self->failed_over = true;
+    self->hedge_at_us = INT64_MAX;
+    self->proxy->counts->failovers++;
+    launch(self);
+    return NULL;
+}
+
+static void tell_of_failure(tt_exchange *self, const tt_attempt *attempt) {
+    const tt_request *request = &attempt->request;
+    tt_buf message = {0}, event = {0};
+    tt_buf_printf(&message, "the upstream failed: %s",
+                  request->error ? request->message : "its answer was not a stream");
+    if (self->has_begun) {
+        tt_word_late_error(&self->ask, message.ptr, &event);
+        tt_exchange_fill(self, tt_buf_span(&event));
+        tt_outlet_end(self->outlet, true);
+    } else {
+        tt_outlet_refuse(self->outlet, request->error == TT_FAIL_TIMEOUT ? 504 : 502, message.ptr);
+    }
+    tt_buf_free(&message);
+    tt_buf_free(&event);
+}
+
+static void end_sample(tt_exchange *self) {
+    const tt_request *lost = &self->sample->request;
+    if (!lost->error) {
+        int64_t at_us = lost->chunk_count ? lost->chunks->at_us : now_of(self);
+        self->proxy->counts->hedge_samples++;
+        self->proxy->counts->hedge_saved_us += TT_MAX(at_us - self->winner->request.chunks->at_us, 0);
+    }
+    self->sample = NULL;
+}
+
+static void finish(tt_exchange *self, tt_attempt *answered) {
+    if (self->sample) end_sample(self);
+    tt_attempt_release(self->opener.attempt);
+    for (size_t i = 0; i < self->attempt_count; i++) tt_attempt_stop(self->attempts[i], TT_FAIL_NONE, "");
+    self->proxy->body_bytes -= self->body.len;
+    self->proxy->counts->streams--;
+    tt_exchange_record(self, answered);
+    for (size_t i = 0; i < self->attempt_count; i++) tt_attempt_release(self->attempts[i]);
+    tt_exchange_done *done = self->done;
+    void *context = self->context;
+    event_free(self->wake);
+    tt_buf_free(&self->body);
+    free(self);
+    done(context);
+}
+
+static void hedge_if_due(tt_exchange *self, int64_t now_us) {
+    if (now_us < self->hedge_at_us) return;
+    self->hedge_at_us = INT64_MAX;
+    bool may = tt_hedging_spend(&self->proxy->hedging);
+    *(may ? &self->proxy->counts->hedges : &self->proxy->counts->hedges_capped) += 1;
+    if (may) self->hedge = launch(self);
+}
+
+static void settle_after_the_choice(tt_exchange *self) {
+    tt_attempt *winner = self->winner;
+    if (self->sample && (!self->sample->is_live || self->sample->request.chunk_count)) end_sample(self);
+    for (size_t i = 0; i < self->attempt_count; i++)
+        if (self->attempts[i] != winner && self->attempts[i] != self->sample)
+            tt_attempt_stop(self->attempts[i], TT_FAIL_NONE, "");
+    if (self->is_paused && !tt_outlet_backlog(self->outlet) && winner->is_live) {
+        self->is_paused = false;
+        winner->last_heard_us = now_of(self);
+        tt_link_pause(winner->link, false);
+    }
+    if (winner->is_live) return;
+    tt_outlet_end(self->outlet, !winner->broke);
+    finish(self, winner);
+}
+
+static void settle(evutil_socket_t fd, short what, void *context) {
+    (void)fd, (void)what;
+    tt_exchange *self = context;
+    int64_t now_us = now_of(self);
+    tt_attempt *winner = self->winner;
+    bool lingers = winner && winner->is_live && winner->reply.now.last_seen && !self->is_paused &&
+                   now_us - winner->last_heard_us < LINGER_US;
+    if (self->outlet->is_gone && !lingers) {
+        finish(self, winner ? winner : self->attempts[0]);
+        return;
+    }
+    tt_attempt *last_word = winner ? NULL : choose_among_the_ended(self);
+    if (last_word && !can_be_passed_on(self, last_word)) {
+        tell_of_failure(self, last_word);
+        finish(self, last_word);
+        return;
+    }
+    if (last_word) commit(self, last_word);
+    tt_opener_settle(self, now_us);
+    if (self->winner) {
+        settle_after_the_choice(self);
+        return;
+    }
+    hedge_if_due(self, now_us);
+    int64_t next_us = TT_MIN(self->hedge_at_us, self->opener.at_us);
+    /* Setting a timer would take back a wake that an attempt's instant failure has just asked for. */
+    if (next_us == INT64_MAX) return;
+    bool was_woken = false;
+    for (size_t i = 0; i < self->attempt_count; i++) was_woken |= self->attempts[i]->request.end_us >= now_us;
+    struct timeval wait = tt_timeval_of(was_woken ? 0 : TT_MAX(next_us - now_us, 0));
+    event_add(self->wake, &wait);
+}
+
+static void plan_ahead(tt_exchange *self) {
+    tt_proxy *proxy = self->proxy;
+    const tt_proxy_config *config = proxy->config;
+    const tt_proxy_ask *ask = &self->ask;
+    if (!ask->api) return;
+    if (ask->turn_key) tt_turns_begin(&proxy->turns, ask->turn_key, ask->trace.is_set, &self->ids);
+    bool may_hedge = config->hedge.is_on && ask->streams && ask->is_portable;
+    int64_t delay_us = may_hedge ? tt_hedging_arrive(&proxy->hedging) : TT_UNKNOWN;
+    proxy->counts->hedgeable += may_hedge;
+    if (delay_us >= 0) self->hedge_at_us = self->ids.due_us + delay_us;
+    if (ask->may_have_opener && (config->opener_text || config->has_opener_model))
+        self->opener.at_us = self->ids.due_us + config->opener_after_us;
+    self->chooses = may_hedge || (config->fails_over && ask->is_portable) || self->opener.at_us < INT64_MAX;
+}
+
+tt_exchange *tt_exchange_start(tt_proxy *proxy, const tt_http_head *head, tt_buf *body, tt_outlet *outlet,
+                               tt_exchange_done *done, void *context) {
+    tt_exchange *self = tt_alloc(1, sizeof *self);
+    *self = (tt_exchange){.outlet = outlet,
+                          .last_bytes = {'\n', '\n', '\n'},
+                          .proxy = proxy,
+                          .body = *body,
+                          .ids = tt_request_blank(),
+                          .clock_steps_before = proxy->loop.clock_steps,
+                          .hedge_at_us = INT64_MAX,
+                          .opener = {INT64_MAX, TT_UNKNOWN},
+                          .wake = evtimer_new(proxy->loop.base, settle, self),
+                          .done = done,
+                          .context = context};
+    *body = (tt_buf){0};
+    proxy->counts->streams++;
+    self->ids.due_us = self->last_sent_us = now_of(self);
+    self->ask = tt_read_ask(head, tt_buf_span(&self->body), proxy->config->session_header);
+    plan_ahead(self);
+    self->ids.late_us = now_of(self) - self->ids.due_us;
+    launch(self);
+    if (self->chooses) tt_exchange_wake(self);
+    return self;
+}
+
+static bool may_beat(const tt_exchange *self) {
+    tt_span last = {self->last_bytes, sizeof self->last_bytes};
+    const tt_attempt *winner = self->winner;
+    bool is_between_events = tt_span_ends(last, "\n\n") || tt_span_ends(last, "\n\r\n");
+    return tt_takes_heartbeats(&self->ask) && is_between_events && !tt_outlet_backlog(self->outlet) &&
+           (!winner || (winner->is_live && winner->is_decoded && is_a_stream(winner) &&
+                        (self->began_early || winner->content_length < 0)));
+}
+
+void tt_exchange_check(tt_exchange *exchange, int64_t now_us) {
+    const tt_proxy_config *config = exchange->proxy->config;
+    for (size_t i = 0; i < exchange->attempt_count && !exchange->is_paused; i++) {
+        tt_attempt *attempt = exchange->attempts[i];
+        if (!attempt->is_live || now_us - attempt->last_heard_us < config->timeout_us) continue;
+        tt_attempt_stop(attempt, TT_FAIL_TIMEOUT, "it was silent for longer than the proxy's --timeout");
+        tt_exchange_wake(exchange);
+    }
+    if (exchange->outlet->is_gone) tt_exchange_wake(exchange);
+    if (!config->heartbeat_us || now_us - exchange->last_sent_us < config->heartbeat_us ||
+        !may_beat(exchange))
+        return;
+    tt_exchange_fill(exchange, TT_SPAN(": heartbeat\n\n"));
+    exchange->proxy->counts->heartbeats++;
+}

@@ -1,0 +1,16 @@
+/* Whether a request may go on. No I/O. */
+#pragma once
+
+#include "proxy/config.h"
+#include "wire/http.h"
+
+typedef struct {
+    int status; /* 0 where it may */
+    const char *message;
+} tt_refusal;
+
+tt_refusal tt_guard(const tt_proxy_config *config, const tt_http_head *head);
+/* Whether it asks for one of the proxy's own pages, and not for an upstream's. */
+bool tt_is_for_the_proxy(tt_span target);
+/* Whether this header carries the client token. */
+bool tt_shows_token(const char *token, tt_span name, tt_span value);

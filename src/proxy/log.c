@@ -1,0 +1,90 @@
+#include "proxy/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/buf.h"
+#include "base/file.h"
+#include "os/thread.h"
+
+enum { PERIOD_US = 100000, MAX_WAITING_BYTES = 8 << 20, PATIENCE_MS = 200 };
+
+struct tt_log {
+    int fd;
+    atomic_llong *lost;
+    tt_ticker *ticker;
+    pthread_mutex_t lock; /* never held across I/O */
+    tt_buf waiting;
+    tt_buf writing; /* the writer's own */
+    size_t written;
+};
+
+/* Whole lines, and no more than a pipe takes at once, so that a write that poll() allowed cannot block. */
+static tt_span next_piece(const tt_log *log) {
+    tt_span rest = tt_span_skip(tt_buf_span(&log->writing), log->written),
+            piece = tt_span_head(rest, PIPE_BUF);
+    size_t whole = piece.len;
+    while (whole && piece.ptr[whole - 1] != '\n') whole--;
+    return tt_span_head(piece, whole ? whole : piece.len);
+}
+
+static void count_as_lost(const tt_log *log, tt_span lines) {
+    for (size_t i = 0; i < lines.len; i++) *log->lost += lines.ptr[i] == '\n';
+}
+
+static void write_lines(void *context) {
+    tt_log *log = context;
+    if (log->written == log->writing.len) {
+        tt_buf spare = log->writing;
+        tt_buf_truncate(&spare, 0);
+        log->written = 0;
+        pthread_mutex_lock(&log->lock);
+        log->writing = log->waiting;
+        log->waiting = spare;
+        pthread_mutex_unlock(&log->lock);
+    }
+    for (tt_span piece;
+         (piece = next_piece(log)).len && poll(&(struct pollfd){log->fd, POLLOUT}, 1, PATIENCE_MS) > 0;
+         log->written += piece.len)
+        if (!tt_write_all(log->fd, piece)) count_as_lost(log, piece);
+}
+
+tt_log *tt_log_open(const char *path, atomic_llong *lost, tt_error *err) {
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666) : STDOUT_FILENO;
+    if (fd < 0) {
+        tt_fail(err, "name a file in a folder that you can write to", "cannot open %s: %s", path,
+                strerror(errno));
+        return NULL;
+    }
+    tt_log *log = tt_alloc(1, sizeof *log);
+    *log = (tt_log){fd, lost, .lock = PTHREAD_MUTEX_INITIALIZER};
+    log->ticker = tt_ticker_start(PERIOD_US, write_lines, log, err);
+    if (log->ticker) return log;
+    tt_log_close(log);
+    return NULL;
+}
+
+void tt_log_add(tt_log *log, tt_span line) {
+    pthread_mutex_lock(&log->lock);
+    bool has_room = log->waiting.len < MAX_WAITING_BYTES;
+    if (has_room) tt_buf_add(&log->waiting, line);
+    pthread_mutex_unlock(&log->lock);
+    *log->lost += !has_room;
+}
+
+void tt_log_close(tt_log *log) {
+    if (!log) return;
+    tt_ticker_stop(log->ticker);
+    write_lines(log);
+    write_lines(log);
+    count_as_lost(log, tt_span_skip(tt_buf_span(&log->writing), log->written));
+    count_as_lost(log, tt_buf_span(&log->waiting));
+    if (log->fd != STDOUT_FILENO) close(log->fd);
+    tt_buf_free(&log->waiting);
+    tt_buf_free(&log->writing);
+    free(log);
+}

@@ -1,0 +1,200 @@
+#include "proxy/scribe.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "os/clock.h"
+#include "os/thread.h"
+#include "proxy/log.h"
+#include "proxy/log_line.h"
+#include "proxy/metrics.h"
+#include "workload/overlap.h"
+
+enum { PERIOD_US = 50000 };
+/* Past the first, prompts go unhashed; past the second, calls go unrecorded. */
+#define MAX_BYTES_WITH_PROMPTS (128 * TT_MIB)
+#define MAX_WAITING_BYTES (192 * TT_MIB)
+
+struct tt_scribe {
+    const tt_proxy_config *proxy;
+    tt_proxy_counts *counts;
+    tt_ticker *ticker;
+    atomic_size_t waiting_bytes;
+
+    pthread_mutex_t lock; /* for the two queues; never held across work */
+    tt_proxy_call *first, **last;
+    tt_page *pages;
+
+    tt_recorder *recorder;
+    tt_watch *watch;
+    tt_progress progress;
+    tt_log *log;
+    tt_metrics metrics;
+    tt_overlap overlap;
+    int64_t calls, origin_us;
+    tt_buf text;
+};
+
+static size_t bytes_of(const tt_proxy_call *call) {
+    return tt_request_bytes(&call->request) + call->body.len;
+}
+
+static void free_call(tt_proxy_call *call) {
+    tt_request_free(&call->request);
+    tt_buf_free(&call->body);
+    free(call);
+}
+
+void tt_scribe_add(tt_scribe *scribe, tt_proxy_call *call) {
+    if (scribe->waiting_bytes > MAX_BYTES_WITH_PROMPTS) tt_buf_free(&call->body);
+    if (scribe->waiting_bytes > MAX_WAITING_BYTES) {
+        scribe->counts->lost_calls++;
+        free_call(call);
+        return;
+    }
+    scribe->waiting_bytes += bytes_of(call);
+    pthread_mutex_lock(&scribe->lock);
+    *scribe->last = call;
+    scribe->last = &call->next;
+    pthread_mutex_unlock(&scribe->lock);
+}
+
+tt_page *tt_scribe_order_page(tt_scribe *scribe, tt_span target) {
+    tt_page *page = tt_alloc(1, sizeof *page);
+    page->holders = 2;
+    tt_span_copy(page->path, sizeof page->path, tt_span_cut(&target, '?'));
+    pthread_mutex_lock(&scribe->lock);
+    page->next = scribe->pages;
+    scribe->pages = page;
+    pthread_mutex_unlock(&scribe->lock);
+    return page;
+}
+
+void tt_page_release(tt_page *page) {
+    if (!page || --page->holders) return;
+    tt_buf_free(&page->body);
+    free(page);
+}
+
+static void hash_prompt(tt_scribe *self, tt_proxy_call *call) {
+    tt_request *request = &call->request;
+    if (!call->body.len) return;
+    tt_buf prompt = {0};
+    tt_prompt_parts parts = tt_read_prompt(tt_buf_span(&call->body), &prompt);
+    request->prompt_bytes = (int64_t)prompt.len;
+    request->tools_bytes = (int64_t)parts.tools_bytes;
+    request->system_bytes = (int64_t)parts.system_bytes;
+    if (request->outcome == TT_OUTCOME_OK) {
+        tt_overlap_sizes sizes = tt_overlap_add(&self->overlap, tt_buf_span(&prompt));
+        request->prefix_bytes = sizes.prefix_bytes;
+        request->repeated_bytes = sizes.repeated_bytes;
+    }
+    tt_buf_free(&prompt);
+}
+
+static int64_t add_protocol(tt_scribe *self, const tt_group *group, bool awaited) {
+    const tt_url *url = &self->proxy->upstreams->route.url;
+    tt_protocol protocol = tt_protocol_blank();
+    tt_buf_truncate(&self->text, 0);
+    tt_url_add_origin(url, &self->text);
+    tt_buf_puts(&self->text, url->path);
+    tt_text_clean(protocol.url, sizeof protocol.url, tt_buf_span(&self->text));
+    snprintf(protocol.api, sizeof protocol.api, "%s", group->api->name);
+    snprintf(protocol.model, sizeof protocol.model, "%s", group->model);
+    snprintf(protocol.transport, sizeof protocol.transport, "proxy");
+    snprintf(protocol.clock, sizeof protocol.clock, "%s", tt_socket_clock);
+    snprintf(protocol.prompts, sizeof protocol.prompts, "observed");
+    protocol.awaited = awaited;
+    protocol.shares_prefixes = true;
+    protocol.server.local = tt_url_is_loopback(url);
+    tt_recorder_add_protocol(self->recorder, &protocol);
+    return protocol.id;
+}
+
+static void note(tt_scribe *self, tt_proxy_call *call) {
+    tt_request *request = &call->request;
+    hash_prompt(self, call);
+    tt_group *group = tt_group_of(&self->metrics, call);
+    int64_t *protocol = &group->protocols[call->awaited];
+    if (*protocol < 0) *protocol = add_protocol(self, group, call->awaited);
+    request->protocol = *protocol;
+    request->id = self->calls++;
+    tt_group_add(group, call);
+    if (self->log) {
+        tt_buf_truncate(&self->text, 0);
+        tt_word_log_line(call, self->origin_us + tt_wall_offset_ns() / 1000, &self->text);
+        tt_log_add(self->log, tt_buf_span(&self->text));
+    }
+    tt_recorder_add_request(self->recorder, request);
+    *request = tt_request_blank();
+}
+
+static void make_page(tt_scribe *self, tt_page *page) {
+    page->headers = "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n";
+    page->status = strcmp(page->path, "/metrics") == 0 ? 200 : 404;
+    if (page->status == 200) tt_write_metrics(&self->metrics, self->counts, &page->body);
+    page->is_ready = true;
+}
+
+static void catch_up(void *context) {
+    tt_scribe *self = context;
+    pthread_mutex_lock(&self->lock);
+    tt_proxy_call *calls = self->first;
+    tt_page *pages = self->pages;
+    self->first = NULL;
+    self->last = &self->first;
+    self->pages = NULL;
+    pthread_mutex_unlock(&self->lock);
+    for (tt_proxy_call *call = calls, *next = NULL; call; call = next) {
+        next = call->next;
+        self->waiting_bytes -= bytes_of(call);
+        note(self, call);
+        free_call(call);
+    }
+    self->counts->lost_records = tt_recorder_lost(self->recorder);
+    for (tt_page *page = pages, *next = NULL; page; page = next) {
+        next = page->next;
+        make_page(self, page);
+        tt_page_release(page);
+    }
+}
+
+tt_scribe *tt_scribe_start(const tt_scribe_config *config, const tt_proxy_config *proxy, int64_t origin_us,
+                           tt_proxy_counts *counts, tt_error *err) {
+    tt_scribe *self = tt_alloc(1, sizeof *self);
+    self->proxy = proxy;
+    self->counts = counts;
+    self->origin_us = origin_us;
+    self->last = &self->first;
+    pthread_mutex_init(&self->lock, NULL);
+    tt_recording recording = config->recording;
+    recording.origin_us = origin_us;
+    bool ok = (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
+              (self->recorder = tt_recorder_open(&recording, err)) &&
+              (self->ticker = tt_ticker_start(PERIOD_US, catch_up, self, err));
+    if (ok && config->watches) self->watch = tt_watch_start(&config->watch, self->recorder, &self->progress);
+    if (ok) return self;
+    tt_scribe_stop(self);
+    return NULL;
+}
+
+const char *tt_scribe_path(const tt_scribe *scribe) {
+    return tt_recorder_path(scribe->recorder);
+}
+
+int64_t tt_scribe_stop(tt_scribe *scribe) {
+    tt_ticker_stop(scribe->ticker);
+    tt_watch_stop(scribe->watch);
+    if (scribe->recorder) {
+        catch_up(scribe);
+        scribe->counts->lost_records = tt_recorder_finish(scribe->recorder);
+    }
+    tt_log_close(scribe->log);
+    int64_t calls = scribe->calls;
+    free(scribe->metrics.groups);
+    tt_overlap_free(&scribe->overlap);
+    tt_buf_free(&scribe->text);
+    free(scribe);
+    return calls;
+}

@@ -1,0 +1,117 @@
+#include "proxy/server.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "net/listen.h"
+#include "os/clock.h"
+#include "proxy/account.h"
+#include "proxy/downstream.h"
+#include "proxy/warmer.h"
+
+/* Looking at every connection costs cache misses, so with many it is done less often. */
+enum { CHECK_US_PER_CONNECTION = 100, MAX_CHECK_US = 1000000, LEAST_CHECK_US = 50000 };
+
+typedef struct {
+    tt_proxy proxy;
+    tt_proxy_counts counts;
+    tt_listener *listener;
+    struct event *signals[2];
+    int64_t next_check_us, drain_until_us;
+    bool has_warned;
+} server;
+
+static void on_accepted(void *context, int fd) {
+    tt_downstream_open(&((server *)context)->proxy, fd);
+}
+
+static void on_paused(void *context, int error_number) {
+    server *self = context;
+    if (!self->has_warned)
+        fprintf(stderr, "tokentail: new connections must wait: %s\n  next: raise ulimit -n\n",
+                strerror(error_number));
+    self->has_warned = true;
+}
+
+/* A second signal does not wait. */
+static void on_signal(evutil_socket_t number, short what, void *context) {
+    (void)number, (void)what;
+    server *self = context;
+    self->drain_until_us =
+        self->proxy.is_draining ? 0 : tt_loop_now_us(&self->proxy.loop) + self->proxy.config->drain_us;
+    self->proxy.is_draining = true;
+    tt_listener_free(self->listener);
+    self->listener = NULL;
+}
+
+static void on_tick(void *context) {
+    server *self = context;
+    tt_proxy *proxy = &self->proxy;
+    int64_t now_us = tt_loop_now_us(&proxy->loop);
+    if (now_us < self->next_check_us && !proxy->is_draining && !proxy->waiting_for_pages) return;
+    self->next_check_us =
+        now_us +
+        TT_MIN(TT_MAX(self->counts.connections * CHECK_US_PER_CONNECTION, LEAST_CHECK_US), MAX_CHECK_US);
+    tt_downstreams_check(proxy, now_us);
+    if (proxy->warmer) tt_warmer_check(proxy->warmer, now_us);
+    if (!proxy->is_draining) return;
+    if (now_us >= self->drain_until_us) tt_downstreams_drop(proxy);
+    if (!proxy->downstreams) event_base_loopbreak(proxy->loop.base);
+}
+
+static bool start(server *self, const tt_scribe_config *records, tt_error *err) {
+    static const int signals[] = {SIGINT, SIGTERM};
+    tt_proxy *proxy = &self->proxy;
+    const tt_proxy_config *config = proxy->config;
+    if (!tt_loop_init(&proxy->loop, tt_now_us(), err)) return false;
+    for (size_t i = 0; i < config->upstream_count; i++)
+        if (!tt_upstream_init(&proxy->upstreams[i], &config->upstreams[i], &proxy->loop, err)) return false;
+    if (config->has_opener_model &&
+        !tt_upstream_init(&proxy->opener_model, &config->opener_model, &proxy->loop, err))
+        return false;
+    self->listener = tt_listen(proxy->loop.base, config->host, config->port,
+                               (tt_listen_hooks){on_accepted, on_paused, self}, err);
+    /* After the port, so that a failure to listen overwrites nothing. */
+    proxy->scribe =
+        self->listener ? tt_scribe_start(records, config, proxy->loop.origin_us, &self->counts, err) : NULL;
+    if (!proxy->scribe) return false;
+    if (config->keep_warm_us) proxy->warmer = tt_warmer_new(proxy);
+    proxy->loop.on_tick = on_tick;
+    proxy->loop.tick_context = self;
+    for (size_t i = 0; i < TT_COUNT(signals); i++) {
+        self->signals[i] = evsignal_new(proxy->loop.base, signals[i], on_signal, self);
+        event_add(self->signals[i], NULL);
+    }
+    const char *url = tt_listener_url(self->listener);
+    fprintf(stderr, "listening on %s\nits page is %s/tokentail/, and its run file %s\n", url, url,
+            tt_scribe_path(proxy->scribe));
+    return true;
+}
+
+bool tt_proxy_serve(const tt_proxy_config *config, const tt_scribe_config *records, tt_error *err) {
+    server *self = tt_alloc(1, sizeof *self);
+    tt_proxy *proxy = &self->proxy;
+    proxy->config = config;
+    proxy->counts = &self->counts;
+    proxy->hedging.config = &config->hedge;
+    proxy->turns.gap_us = config->turn_gap_us;
+    bool started = start(self, records, err);
+    if (started) event_base_dispatch(proxy->loop.base);
+    /* Should a disk hang below, a signal now ends the process. */
+    for (size_t i = 0; started && i < TT_COUNT(self->signals); i++) event_free(self->signals[i]);
+    tt_listener_free(self->listener);
+    tt_warmer_free(proxy->warmer);
+    for (size_t i = 0; i < config->upstream_count; i++) tt_upstream_free(&proxy->upstreams[i]);
+    tt_upstream_free(&proxy->opener_model);
+    if (started) {
+        tt_buf account = {0};
+        tt_give_account(config, &self->counts, tt_scribe_stop(proxy->scribe), &account);
+        fputs(account.ptr, stderr);
+        tt_buf_free(&account);
+    }
+    tt_turns_free(&proxy->turns);
+    tt_loop_free(&proxy->loop);
+    free(self);
+    return started;
+}

@@ -1,0 +1,61 @@
+#include "proxy/turns.h"
+
+#include <stdlib.h>
+
+enum { SETS = 2048, WAYS = 8 };
+
+typedef struct tt_open_turn {
+    uint64_t key;
+    int64_t session, step, branch, open, last_us;
+    bool has_published;
+} open_turn;
+
+/* The key's own slot, or else the one that has been still the longest. */
+static open_turn *slot_for(tt_turns *turns, uint64_t key) {
+    if (!turns->slots) turns->slots = tt_alloc((size_t)SETS * WAYS, sizeof *turns->slots);
+    open_turn *set = &turns->slots[(key >> 1) % SETS * WAYS], *stillest = set;
+    for (open_turn *turn = set; turn < set + WAYS; turn++) {
+        if (turn->key == key) return turn;
+        if (turn->last_us < stillest->last_us) stillest = turn;
+    }
+    return stillest;
+}
+
+void tt_turns_begin(tt_turns *turns, uint64_t key, bool is_trace, tt_request *request) {
+    open_turn *turn = slot_for(turns, key);
+    bool is_over =
+        !is_trace && !turn->open && turn->has_published && request->due_us - turn->last_us >= turns->gap_us;
+    if (turn->key != key || is_over) {
+        *turn = (open_turn){key, turns->count++};
+    } else if (turn->open) {
+        request->branch = ++turn->branch;
+    } else {
+        turn->step++;
+        turn->branch = 0;
+    }
+    turn->open++;
+    turn->last_us = request->due_us;
+    request->session = turn->session;
+    request->turn = 0;
+    request->step = turn->step;
+}
+
+static bool calls_a_tool(const tt_request *request) {
+    for (size_t i = 0; i < request->chunk_count; i++)
+        if (request->chunks[i].kind == TT_CHUNK_TOOL) return true;
+    return tt_span_has_nocase(tt_span_of(request->finish), "tool");
+}
+
+void tt_turns_end(tt_turns *turns, uint64_t key, tt_request *request) {
+    request->publishes = !calls_a_tool(request);
+    open_turn *turn = slot_for(turns, key);
+    if (turn->key != key || turn->session != request->session) return;
+    turn->open--;
+    turn->last_us = request->end_us;
+    turn->has_published = request->publishes;
+}
+
+void tt_turns_free(tt_turns *turns) {
+    free(turns->slots);
+    turns->slots = NULL;
+}

@@ -1,0 +1,57 @@
+/* Requests to an upstream, over connections that are kept for the next. */
+#pragma once
+
+#include "proxy/forward.h"
+
+typedef struct tt_attempt tt_attempt;
+
+/* These come from inside a link's events, so they may not start or release any attempt. */
+typedef struct {
+    void (*head)(tt_attempt *attempt, tt_span headers);
+    /* Before the bytes are decoded, and after. */
+    void (*bytes)(tt_attempt *attempt, tt_span bytes);
+    void (*decoded)(tt_attempt *attempt);
+    void (*end)(tt_attempt *attempt);
+} tt_attempt_hooks;
+
+typedef struct {
+    const tt_upstream_config *config;
+    tt_loop *loop;
+    tt_client *client;
+    tt_attempt *idle; /* a stack, so that the warmest connection is used first */
+    int64_t last_used_us, live_count;
+} tt_upstream;
+
+struct tt_attempt {
+    const tt_attempt_hooks *hooks;
+    void *owner;
+    tt_upstream *upstream;
+    tt_link *link;
+    bool is_live;    /* it has neither ended nor been hung up on */
+    bool is_decoded; /* false for a reply that can only be passed on */
+    bool is_awaited, keeps_answer;
+    int64_t last_heard_us;
+    tt_reply reply;
+    tt_request request;
+    const tt_api *api;
+    tt_failure broke; /* why its reply stopped short */
+
+    tt_buf held_headers, held_body; /* for its owner */
+    int64_t content_length;
+    tt_forwarded forwarded;
+    tt_attempt *next_idle;
+};
+
+/* Free it whatever the result. */
+bool tt_upstream_init(tt_upstream *upstream, const tt_upstream_config *config, tt_loop *loop, tt_error *err);
+void tt_upstream_free(tt_upstream *upstream);
+
+tt_attempt *tt_attempt_new(tt_upstream *upstream, const tt_attempt_hooks *hooks, void *owner);
+/* It may end before this returns. */
+void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const tt_proxy_ask *ask,
+                     int64_t due_us);
+/* Hangs up, with no further hook. An answer that is not yet whole fails as `why`, or is cancelled without
+ * one. */
+void tt_attempt_stop(tt_attempt *attempt, tt_failure why, const char *message);
+/* Stops it, and keeps its connection if that is still good. Takes NULL. */
+void tt_attempt_release(tt_attempt *attempt);

@@ -1,0 +1,133 @@
+#include "proxy/warmer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/json_write.h"
+
+#include "wire/body.h"
+
+enum { LEAST_RESPONSES_CAP = 16 };
+
+typedef struct {
+    tt_attempt *attempt;
+    bool is_kept; /* a request of ours has come since the last caller's */
+} warmed;
+
+struct tt_warmer {
+    tt_proxy *proxy;
+    const tt_api *api; /* NULL until something is known to ask for */
+    bool streams;
+    char model[160];
+    tt_buf target, extra;
+    warmed upstreams[TT_MAX_UPSTREAMS];
+};
+
+tt_warmer *tt_warmer_new(tt_proxy *proxy) {
+    tt_warmer *warmer = tt_alloc(1, sizeof *warmer);
+    warmer->proxy = proxy;
+    const char *model = proxy->config->upstreams->model;
+    if (!model) return warmer;
+    warmer->api = &tt_api_openai;
+    warmer->streams = true;
+    tt_span_copy(warmer->model, sizeof warmer->model, tt_span_of(model));
+    tt_buf_puts(&warmer->target, tt_api_openai.path);
+    return warmer;
+}
+
+void tt_warmer_free(tt_warmer *warmer) {
+    if (!warmer) return;
+    for (size_t i = 0; i < TT_MAX_UPSTREAMS; i++) tt_attempt_release(warmer->upstreams[i].attempt);
+    tt_buf_free(&warmer->target);
+    tt_buf_free(&warmer->extra);
+    free(warmer);
+}
+
+/* Ollama loads the model anew when any of these differs from the last request's. */
+static void keep_load_options(tt_span body, tt_buf *extra) {
+    static const char *const names[] = {"num_ctx",  "num_batch",  "num_gpu",
+                                        "main_gpu", "num_thread", "use_mmap"};
+    tt_json json, values[TT_COUNT(names)];
+    tt_json_parse(body, &json);
+    tt_json_pick(tt_json_get(json, "options"), names, TT_COUNT(names), values);
+    tt_buf_puts(extra, "{\"options\":{");
+    for (size_t i = 0; i < TT_COUNT(names); i++)
+        if (tt_json_is_set(values[i])) tt_json_put_raw(extra, names[i], values[i].raw);
+    tt_json_close(extra, '}');
+    tt_json keep_alive = tt_json_get(json, "keep_alive");
+    if (tt_json_is_set(keep_alive)) tt_json_put_raw(extra, "keep_alive", keep_alive.raw);
+    tt_json_close(extra, '}');
+}
+
+void tt_warmer_learn(tt_warmer *warmer, const tt_proxy_ask *ask) {
+    warmer->api = ask->api;
+    warmer->streams = ask->streams;
+    tt_name_model(ask, warmer->model, sizeof warmer->model);
+    tt_buf_truncate(&warmer->target, 0);
+    tt_buf_add(&warmer->target, ask->path);
+    tt_add_query_without_keys(ask->query, &warmer->target);
+    tt_buf_truncate(&warmer->extra, 0);
+    if (ask->api == &tt_api_ollama) keep_load_options(ask->body, &warmer->extra);
+}
+
+void tt_warmer_note_use(tt_warmer *warmer, const tt_upstream *upstream) {
+    warmed *state = &warmer->upstreams[upstream - warmer->proxy->upstreams];
+    warmer->proxy->counts->kept_warm += state->is_kept;
+    state->is_kept = false;
+}
+
+static void ignore_bytes(tt_attempt *attempt, tt_span bytes) {
+    (void)attempt, (void)bytes;
+}
+
+static void ignore(tt_attempt *attempt) {
+    (void)attempt;
+}
+
+static void send_one_token(tt_warmer *self, size_t index, int64_t now_us) {
+    static const tt_attempt_hooks hooks = {ignore_bytes, ignore_bytes, ignore, ignore};
+    tt_proxy *proxy = self->proxy;
+    tt_attempt *attempt = self->upstreams[index].attempt =
+        tt_attempt_new(&proxy->upstreams[index], &hooks, self);
+    tt_ask wish = {self->model, self->api == &tt_api_responses ? LEAST_RESPONSES_CAP : 1, NAN,
+                   .awaited = !self->streams};
+    const char *extra = self->extra.ptr;
+    tt_body body;
+    tt_buf headers = {0};
+    /* The attempt's own buffer holds the body for as long as it is in flight. */
+    if (tt_body_init(&body, self->api, &wish, &extra, self->extra.len > 0, &(tt_error){0}))
+        tt_body_write(&body, TT_SPAN("Hi"), TT_SPAN(""), &attempt->held_body);
+    tt_buf_puts(&headers, "Content-Type: application/json\r\nUser-Agent: tokentail-keep-warm\r\n");
+    if (self->api->version_header[0])
+        tt_buf_printf(&headers, "%s: %s\r\n", self->api->version_header[0], self->api->version_header[1]);
+    tt_http_head head = {TT_SPAN("POST"), tt_buf_span(&self->target), .headers = tt_buf_span(&headers)};
+    tt_proxy_ask ask = tt_read_ask(&head, tt_buf_span(&attempt->held_body), proxy->config->session_header);
+    proxy->counts->warm_requests++;
+    tt_attempt_send(attempt, proxy->config, &ask, now_us);
+    tt_body_free(&body);
+    tt_buf_free(&headers);
+}
+
+static void count_result(tt_warmer *self, warmed *state) {
+    const tt_request *request = &state->attempt->request;
+    bool worked = request->status == 200 && (!request->error || request->error == TT_FAIL_NO_OUTPUT);
+    state->is_kept |= worked;
+    self->proxy->counts->warm_failures += !worked;
+    self->proxy->counts->warm_load_us += TT_MAX(request->server_load_us, 0);
+    tt_attempt_release(state->attempt);
+    state->attempt = NULL;
+}
+
+void tt_warmer_check(tt_warmer *warmer, int64_t now_us) {
+    const tt_proxy *proxy = warmer->proxy;
+    for (size_t i = 0; warmer->api && i < proxy->config->upstream_count; i++) {
+        warmed *state = &warmer->upstreams[i];
+        if (state->attempt && now_us - state->attempt->last_heard_us > proxy->config->timeout_us)
+            tt_attempt_stop(state->attempt, TT_FAIL_TIMEOUT, "");
+        if (state->attempt && !state->attempt->is_live) count_result(warmer, state);
+        const tt_upstream *upstream = &proxy->upstreams[i];
+        bool is_idle =
+            !upstream->live_count && now_us - upstream->last_used_us >= proxy->config->keep_warm_us;
+        if (is_idle && !proxy->is_draining) send_one_token(warmer, i, now_us);
+    }
+}
