@@ -42,7 +42,9 @@ else()
   list(FILTER sources EXCLUDE REGEX "/src/os/darwin[^/]*\\.c$")
 endif()
 
-add_library(core STATIC ${sources})
+include(cmake/web.cmake)
+
+add_library(core STATIC ${sources} ${web_source})
 target_include_directories(core PUBLIC src)
 # Only the headers of libcurl: src/net/libcurl.c loads the library when a run needs it.
 target_include_directories(core SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})

@@ -2,7 +2,7 @@
 
 usage: check_macos.py BUILD_FOLDER
 
-The flags are those of that configured build. The headers of libevent, jansson and libcurl are this
+The flags and the embedded page are those of that build. The headers of libevent, jansson and libcurl are this
 machine's, and their symbols stay unresolved. Nothing is run.
 """
 
@@ -52,6 +52,7 @@ def check(build: Path, scratch: Path) -> list[str]:
     flags += ["-fno-sanitize=undefined", "-Isrc", "-Iinclude", "-isystem", str(scratch)]
     gather_library_headers(compiler, scratch)
     sources = [path for path in sorted(Path("src").rglob("*.c")) if not path.match("src/os/linux*")]
+    sources.append(build / "web_files.c")
     objects = [str(scratch / f"{index}.o") for index in range(len(sources))]
 
     def compiles(source: Path, out: str) -> bool:

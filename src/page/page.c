@@ -1,0 +1,247 @@
+#include "page/page.h"
+
+#include "page/parts.h"
+#include "page/web_files.h"
+#include "render/curve.h"
+#include "render/ranking.h"
+#include "render/summary_load.h"
+#include "render/verdicts.h"
+#include "render/why.h"
+
+enum { MAX_GROUPS = 72 };
+
+typedef struct {
+    const tt_page_run *runs;
+    tt_diagnosis *diagnoses[TT_MAX_PAGE_RUNS];
+    size_t count;
+    tt_page_options options;
+    tt_room room;
+} report;
+
+static size_t groups_shown(const report *page, size_t run) {
+    return TT_MIN(page->runs[run].run->protocol_count, MAX_GROUPS / page->count);
+}
+
+static tt_room room_for_each(size_t groups) {
+    groups = TT_MAX(groups, 1);
+    return (tt_room){.rows = 3000 / groups,
+                     .ticks = 200000 / groups,
+                     .stalls = 3000 / groups,
+                     .samples = 1500 / groups,
+                     .bins = TT_MIN(160, 2000 / groups),
+                     .points = 2000 / groups,
+                     .replayed_chunks = TT_MIN(4000, 8000 / groups)};
+}
+
+/* Several targets that took turns. */
+static bool is_contest(const tt_run *run) {
+    return run->protocol_count > 1 && run->protocols->rounds > 0 && !tt_run_is_tuning(run) && !tt_run_is_sweep(run);
+}
+
+static void put_name(const tt_summary *summary, tt_buf *out) {
+    const tt_protocol *protocol = summary->protocol;
+    tt_buf parts = {0};
+    if (*protocol->probe) tt_add_part(&parts, "experiment %s", protocol->probe);
+    if (protocol->setting) tt_add_part(&parts, "%s", tt_name_setting(protocol->setting).text);
+    if (*protocol->sweep && isnan(protocol->sweep_value)) tt_add_part(&parts, "pilot");
+    if (*protocol->sweep && !isnan(protocol->sweep_value)) tt_add_part(&parts, "%s %g", protocol->sweep, protocol->sweep_value);
+    tt_json_put_text(out, "part", parts.ptr);
+    tt_buf_free(&parts);
+    tt_add_target_name(protocol, &parts);
+    tt_json_put_text(out, "target", tt_buf_text(&parts));
+    tt_buf_free(&parts);
+    tt_add_load_name(protocol, &parts);
+    tt_json_put_text(out, "load", parts.ptr);
+    tt_buf_free(&parts);
+}
+
+static void put_words(const tt_summary *summary, tt_buf *out) {
+    tt_screen styled = {.colour = true}, plain = {0};
+    tt_render_summary(summary, &styled);
+    tt_render_summary(summary, &plain);
+    tt_page_put_opening(&styled, "verdict", out);
+    tt_page_put_labelled(&plain, "notes", (const char *[]){"trust", "floor", "cold", NULL}, out);
+    tt_buf_free(&styled.text);
+    tt_buf_free(&plain.text);
+}
+
+static void put_cells(const tt_sheet *sheet, tt_buf *out) {
+    tt_json_open(out, "table", '[');
+    for (const tt_sheet_row *row = sheet->rows; row && row < sheet->rows + sheet->row_count; row++) {
+        tt_json_open(out, NULL, '[');
+        for (size_t i = 0; i < TT_SHEET_COLUMNS && *sheet->rows->cells[i]; i++) tt_json_put_text(out, NULL, row->cells[i]);
+        tt_json_close(out, ']');
+    }
+    tt_json_close(out, ']');
+}
+
+static void put_check(const report *page, const tt_summary *summary, tt_buf *out) {
+    const tt_budget *budget = page->options.budget;
+    if (!budget) return;
+    tt_check check = tt_check_budget(budget, summary, page->options.rules->allow_untrusted);
+    tt_json_open(out, "check", '{');
+    tt_sheet sheet = tt_render_check(&check, budget, out);
+    put_cells(&sheet, out);
+    tt_json_close(out, '}');
+    tt_sheet_free(&sheet);
+}
+
+static void put_group(const report *page, const tt_summary *summary, tt_buf *out) {
+    tt_json_open(out, NULL, '{');
+    put_name(summary, out);
+    put_words(summary, out);
+    tt_json_open(out, "summary", '{');
+    tt_render_summary_json(summary, out);
+    tt_json_close(out, '}');
+    put_check(page, summary, out);
+    tt_case run_case = tt_case_of(summary, NULL, NULL);
+    tt_page_put_timeline(&run_case, &page->room, out);
+    tt_page_put_evidence(&run_case, &page->room, out);
+    tt_page_put_charts(&run_case, &page->room, out);
+    tt_case_free(&run_case);
+    if (page->count > 1 || is_contest(summary->run)) tt_page_put_intervals(summary, out);
+    tt_page_put_replays(summary, &page->room, out);
+    tt_page_put_waterfalls(summary, &page->room, out);
+    tt_page_put_repeat(summary, out);
+    tt_json_close(out, '}');
+}
+
+static void put_sweep(const tt_diagnosis *diagnosis, tt_buf *out) {
+    tt_curve curve = tt_curve_of(diagnosis->run, diagnosis->summaries);
+    tt_screen screen = {0};
+    tt_render_curve(&curve, diagnosis->run, &screen);
+    tt_json_open(out, "sweep", '{');
+    tt_render_curve_json(&curve, out);
+    tt_page_put_labelled(&screen, "notes", (const char *[]){"budget", "buys", "costs", "knee", "note", "slope", "timing",  NULL}, out);
+    tt_json_close(out, '}');
+    tt_buf_free(&screen.text);
+    tt_curve_free(&curve);
+}
+
+static void put_tuning(const tt_diagnosis *diagnosis, tt_buf *out) {
+    tt_ranking ranking = tt_ranking_of(diagnosis->run, diagnosis->summaries);
+    tt_screen screen = {0};
+    tt_render_ranking(&ranking, &screen);
+    tt_json_open(out, "tune", '{');
+    tt_render_ranking_json(&ranking, out);
+    tt_json_put_text(out, "unit", tt_metric_unit(ranking.aim.goal.metric));
+    tt_page_put_labelled(&screen, "notes", (const char *[]){"best", "budget", "crashed", "timing", "trade", "worse",  NULL}, out);
+    tt_json_close(out, '}');
+    tt_buf_free(&screen.text);
+    tt_ranking_free(&ranking);
+}
+
+static void put_run(const report *page, size_t index, tt_buf *out) {
+    const tt_diagnosis *diagnosis = page->diagnoses[index];
+    const tt_run *run = diagnosis->run;
+    tt_json_open(out, NULL, '{');
+    tt_json_put_text(out, "name", page->runs[index].name);
+    tt_json_put_count(out, "started_unix_us", run->header.started_unix_us);
+    tt_json_put_count(out, "group_count", (int64_t)run->protocol_count);
+    if (run->protocol_count) {
+        tt_screen screen = {.colour = true};
+        tt_render_why(diagnosis, &screen);
+        tt_page_put_opening(&screen, "explanation", out);
+        tt_buf_free(&screen.text);
+        tt_json_open(out, "why", '{');
+        tt_render_why_json(diagnosis, out);
+        tt_json_close(out, '}');
+    }
+    if (tt_run_is_sweep(run)) put_sweep(diagnosis, out);
+    if (tt_run_is_tuning(run)) put_tuning(diagnosis, out);
+    tt_json_open(out, "groups", '[');
+    for (size_t i = 0; i < groups_shown(page, index); i++) put_group(page, &diagnosis->summaries[i], out);
+    tt_json_close(out, ']');
+    tt_json_close(out, '}');
+}
+
+typedef struct {
+    size_t run, group;
+} place;
+
+static tt_side put_side(const report *page, const char *key, place at, tt_buf *out) {
+    tt_json_open(out, key, '[');
+    tt_json_put_count(out, NULL, (int64_t)at.run);
+    tt_json_put_count(out, NULL, (int64_t)at.group);
+    tt_json_close(out, ']');
+    return (tt_side){&page->diagnoses[at.run]->summaries[at.group], 1};
+}
+
+static void put_comparison(const report *page, place base, place new, tt_buf *out) {
+    tt_json_open(out, NULL, '{');
+    tt_side before = put_side(page, "base", base, out), after = put_side(page, "new", new, out);
+    tt_comparison comparison = tt_compare(before, after, *page->options.rules);
+    tt_sheet sheet = tt_render_comparison(&comparison, out);
+    put_cells(&sheet, out);
+    tt_json_close(out, '}');
+    tt_sheet_free(&sheet);
+}
+
+/* Each later run against the first, group by group; and in a contest, each later target against the first. */
+static void put_comparisons(const report *page, tt_buf *out) {
+    tt_json_open(out, "comparisons", '[');
+    for (size_t run = 0; run < page->count; run++) {
+        const tt_run *own = page->runs[run].run;
+        bool pairs_up = run && own->protocol_count == page->runs->run->protocol_count;
+        for (size_t group = 0; group < groups_shown(page, run); group++) {
+            if (pairs_up) put_comparison(page, (place){0, group}, (place){run, group}, out);
+            if (!pairs_up && group && is_contest(own)) put_comparison(page, (place){run, 0}, (place){run, group}, out);
+        }
+    }
+    tt_json_close(out, ']');
+}
+
+static void put_data(report *page, tt_buf *out) {
+    size_t groups = 0;
+    for (size_t i = 0; i < page->count; i++) {
+        page->diagnoses[i] = tt_diagnose(page->runs[i].run, page->options.budget, NULL);
+        groups += groups_shown(page, i);
+    }
+    page->room = room_for_each(groups);
+    tt_json_open(out, NULL, '{');
+    tt_json_put_text(out, "tokentail", TT_VERSION);
+    tt_json_put_count(out, "reload_s", page->options.reload_s);
+    tt_json_open(out, "samples_to_bound", '{');
+    tt_json_put_count(out, "p95", (int64_t)tt_samples_to_bound(0.95));
+    tt_json_put_count(out, "p99", (int64_t)tt_samples_to_bound(0.99));
+    tt_json_close(out, '}');
+    tt_json_open(out, "runs", '[');
+    for (size_t i = 0; i < page->count; i++) put_run(page, i, out);
+    tt_json_close(out, ']');
+    put_comparisons(page, out);
+    tt_json_close(out, '}');
+    for (size_t i = 0; i < page->count; i++) tt_diagnosis_free(page->diagnoses[i]);
+}
+
+/* JSON has a '<' only within strings. With none left, no text can end the element or open a comment. */
+static void add_script_safe(tt_buf *out, tt_span json) {
+    for (size_t i = 0; i < json.len; i++) {
+        if (json.ptr[i] == '<') {
+            tt_buf_puts(out, "\\u003c");
+        } else {
+            tt_buf_putc(out, json.ptr[i]);
+        }
+    }
+}
+
+/* Copies the template up to the mark, and returns what follows it. */
+static const char *copy_until(const char *template, const char *mark, tt_buf *out) {
+    const char *at = strstr(template, mark);
+    tt_buf_add(out, (tt_span){template, (size_t)(at - template)});
+    return at + strlen(mark);
+}
+
+void tt_render_page(const tt_page_run *runs, size_t count, tt_page_options options, tt_buf *out) {
+    static const tt_compare_rules usual_rules = {TT_USUAL_TOLERANCE};
+    report page = {runs, .count = TT_MIN(count, TT_MAX_PAGE_RUNS), .options = options};
+    if (!options.rules) page.options.rules = &usual_rules;
+    tt_buf data = {0};
+    put_data(&page, &data);
+    const char *rest = copy_until((const char *)tt_web_html, "<!-- style -->", out);
+    tt_buf_printf(out, "<style>\n%s</style>", (const char *)tt_web_style);
+    rest = copy_until(rest, "<!-- scripts -->", out);
+    tt_buf_puts(out, "<script id=\"data\" type=\"application/json\">");
+    add_script_safe(out, tt_buf_span(&data));
+    tt_buf_printf(out, "</script>\n<script type=\"module\">\n%s</script>%s", (const char *)tt_web_script, rest);
+    tt_buf_free(&data);
+}

@@ -1,0 +1,1 @@
+document.body.append(JSON.parse(document.getElementById("data").textContent).runs[0].groups[0]?.verdict ?? "");
