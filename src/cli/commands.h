@@ -9,3 +9,4 @@ extern const tt_command tt_command_check, tt_command_compare, tt_command_history
 extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
 extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
 extern const tt_command tt_command_proxy;
+extern const tt_command tt_command_report;

@@ -5,23 +5,12 @@
 #include "cli/commands.h"
 
 static const tt_command *const commands[] = {
-    &tt_command_run,
-    &tt_command_show,
-    &tt_command_why,
-    &tt_command_check,
-    &tt_command_compare,
-    &tt_command_history,
-    &tt_command_floor,
-    &tt_command_sweep,
-    &tt_command_tune,
-    &tt_command_proxy,
-    &tt_command_merge,
-    &tt_command_import,
-    &tt_command_export,
-    &tt_command_translate,
-    &tt_command_scenario,
-    &tt_command_sim,
-    NULL,
+    &tt_command_run,      &tt_command_show,    &tt_command_why,
+    &tt_command_check,    &tt_command_compare, &tt_command_report,
+    &tt_command_history,  &tt_command_floor,   &tt_command_sweep,
+    &tt_command_tune,     &tt_command_proxy,   &tt_command_merge,
+    &tt_command_import,   &tt_command_export,  &tt_command_translate,
+    &tt_command_scenario, &tt_command_sim,     NULL,
 };
 
 static void print_overview(FILE *to) {

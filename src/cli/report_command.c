@@ -1,12 +1,7 @@
 #include "cli/commands.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "base/file.h"
 #include "cli/budget_argument.h"
-#include "cli/output_file.h"
+#include "cli/page_file.h"
 #include "cli/sides.h"
 #include "page/page.h"
 
@@ -24,24 +19,15 @@ static bool choose_rules(const settings *chosen, tt_compare_rules *rules, tt_err
     return ok;
 }
 
-/* A page can be made again, so an earlier one is replaced unasked. Any other file is not. */
-static bool is_a_report(const char *path) {
-    char start[1024] = "";
-    FILE *file = tt_is_regular_file(path) ? fopen(path, "rb") : NULL;
-    if (!file) return false;
-    size_t size = fread(start, 1, sizeof start - 1, file);
-    fclose(file);
-    return size && strstr(start, "<title>tokentail report</title>");
-}
-
 static bool check_files(const tt_words *operands, const settings *chosen, tt_error *err) {
     tt_run_files files = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < operands->count; i++) ok = tt_run_files_add(&files, operands->items[i], err);
     if (ok && files.count > TT_MAX_PAGE_RUNS)
-        ok = tt_fail(err, "name fewer; tokentail history follows many runs", "a page holds at most %d runs, and these are %zu", TT_MAX_PAGE_RUNS, files.count);
+        ok = tt_fail(err, "name fewer; tokentail history follows many runs",
+                     "a page holds at most %d runs, and these are %zu", TT_MAX_PAGE_RUNS, files.count);
     for (size_t i = 0; ok && i < files.count; i++)
-        ok = tt_may_write_from(files.paths[i], chosen->output, chosen->force, err);
+        ok = tt_may_write_page(files.paths[i], chosen->output, chosen->force, err);
     tt_run_files_free(&files);
     return ok;
 }
@@ -53,24 +39,21 @@ static const char *file_name(const char *path) {
 /* The page is for sharing, so it names folders only where they tell two runs apart. */
 static const char *name_of(const tt_run_files *files, size_t index) {
     for (size_t i = 0; i < files->count; i++)
-        if (i != index && strcmp(file_name(files->paths[i]), file_name(files->paths[index])) == 0) return files->paths[index];
+        if (i != index && strcmp(file_name(files->paths[i]), file_name(files->paths[index])) == 0)
+            return files->paths[index];
     return file_name(files->paths[index]);
 }
 
-static bool write_page(const tt_side_files *side, tt_page_options options, const settings *chosen, tt_error *err) {
+static bool write_page(const tt_side_files *side, tt_page_options options, const settings *chosen,
+                       tt_error *err) {
     tt_page_run runs[TT_MAX_PAGE_RUNS];
     size_t count = TT_MIN(side->count, TT_MAX_PAGE_RUNS);
     for (size_t i = 0; i < count; i++) runs[i] = (tt_page_run){&side->runs[i], name_of(&side->files, i)};
     tt_buf page = {0};
     tt_render_page(runs, count, options, &page);
-    int fd = tt_create_file(chosen->output, chosen->force, err);
-    int failure = fd >= 0 && !tt_write_all(fd, tt_buf_span(&page)) ? errno : 0;
-    if (fd >= 0 && close(fd) != 0 && !failure) failure = errno;
-    if (fd >= 0 && !failure) fprintf(stderr, "wrote %s (%s)\n", chosen->output, tt_format_size((double)page.len).text);
+    bool ok = tt_write_page(tt_buf_span(&page), chosen->output, chosen->force, err);
     tt_buf_free(&page);
-    if (!failure) return fd >= 0;
-    if (tt_is_regular_file(chosen->output)) unlink(chosen->output);
-    return tt_fail(err, "check the disk", "cannot write %s: %s", chosen->output, strerror(failure));
+    return ok;
 }
 
 static tt_exit report(int argc, char **argv, tt_error *err) {
@@ -80,8 +63,8 @@ static tt_exit report(int argc, char **argv, tt_error *err) {
     tt_budget budget;
     tt_compare_rules rules;
     bool ok = tt_options_parse(&tt_command_report, argc, argv, &chosen, &operands, err);
-    chosen.force |= ok && is_a_report(chosen.output);
-    ok = ok && choose_rules(&chosen, &rules, err) && (!chosen.budget || tt_load_budget(chosen.budget, &budget, err)) &&
+    ok = ok && choose_rules(&chosen, &rules, err) &&
+         (!chosen.budget || tt_load_budget(chosen.budget, &budget, err)) &&
          check_files(&operands, &chosen, err) && tt_side_load(&side, operands.items, operands.count, err) &&
          write_page(&side, (tt_page_options){chosen.budget ? &budget : NULL, &rules}, &chosen, err);
     tt_side_free(&side);

@@ -53,7 +53,8 @@ static void put_distributions(const tt_case *run_case, tt_buf *out) {
     tt_time_tally gaps = {0}, firsts = {0};
     for (size_t r = 0; r < run_case->measured->count; r++) {
         const tt_request *request = run_case->measured->items[r];
-        if (run_case->summary->ttft_ms.n) tt_time_tally_add(&firsts, TT_MAX(tt_first_us(request) - request->due_us, 0));
+        if (run_case->summary->ttft_ms.n)
+            tt_time_tally_add(&firsts, TT_MAX(tt_first_us(request) - request->due_us, 0));
         for (size_t i = 1; !request->lacks_gaps && i < request->chunk_count; i++)
             if (tt_gap_us(request, i) >= 0) tt_time_tally_add(&gaps, tt_gap_us(request, i));
     }
@@ -74,7 +75,8 @@ static int64_t arrival_us(tt_token_walk *walk, size_t index) {
 }
 
 /* Gives each stretch of the axis as [from, to, count, median, largest]. */
-static void put_along(const tt_requests *requests, gap_place *place, double scale, size_t room, const char *key, tt_buf *out) {
+static void put_along(const tt_requests *requests, gap_place *place, double scale, size_t room,
+                      const char *key, tt_buf *out) {
     int64_t least = INT64_MAX, most = 0;
     for (size_t r = 0; r < requests->count; r++) {
         const tt_request *request = requests->items[r];
@@ -116,7 +118,8 @@ static void put_along(const tt_requests *requests, gap_place *place, double scal
 static void put_prompts(const tt_case *run_case, size_t room, tt_buf *out) {
     tt_requests counted = {0};
     for (size_t i = 0; run_case->summary->ttft_ms.n && i < run_case->measured->count; i++)
-        if (run_case->measured->items[i]->prompt_tokens > 0) tt_requests_add(&counted, run_case->measured->items[i]);
+        if (run_case->measured->items[i]->prompt_tokens > 0)
+            tt_requests_add(&counted, run_case->measured->items[i]);
     size_t count = TT_MIN(counted.count, room), slowest = 0;
     for (size_t i = 0; i < counted.count; i++)
         if (tt_ttft_ms(counted.items[i]) > tt_ttft_ms(counted.items[slowest])) slowest = i;
@@ -134,7 +137,8 @@ static void put_prompts(const tt_case *run_case, size_t room, tt_buf *out) {
 void tt_page_put_charts(const tt_case *run_case, const tt_room *room, tt_buf *out) {
     put_distributions(run_case, out);
     put_along(run_case->measured, tt_token_position, 1, room->bins, "gap_by_token", out);
-    put_along(run_case->has_start_times ? run_case->measured : &(tt_requests){0}, arrival_us, tt_ms(1), room->bins, "gap_by_time", out);
+    put_along(run_case->has_start_times ? run_case->measured : &(tt_requests){0}, arrival_us, tt_ms(1),
+              room->bins, "gap_by_time", out);
     put_prompts(run_case, room->points, out);
 }
 

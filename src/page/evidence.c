@@ -38,13 +38,15 @@ static const lane lanes[] = {
 static bool is_near_a_stall(const tt_gaps *gaps, size_t close_ups, int64_t at_us) {
     for (size_t i = 0; i < TT_MIN(gaps->stall_count, close_ups); i++) {
         tt_window stall = tt_stall_window(&gaps->stalls[i]);
-        if (llabs(at_us - stall.from_us) < CLOSE_UP_US || llabs(at_us - stall.to_us) < CLOSE_UP_US) return true;
+        if (llabs(at_us - stall.from_us) < CLOSE_UP_US || llabs(at_us - stall.to_us) < CLOSE_UP_US)
+            return true;
     }
     return false;
 }
 
 static double value_over(const tt_run *run, const lane *kind, const tt_point *from, const tt_point *to) {
-    if (kind->per_us) return kind->per_us * tt_rate_per_us(run, kind->counter, (tt_window){from->at_us, to->at_us});
+    if (kind->per_us)
+        return kind->per_us * tt_rate_per_us(run, kind->counter, (tt_window){from->at_us, to->at_us});
     double sum = 0;
     for (const tt_point *point = from; point < to; point++) sum += point->value;
     return kind->scale * sum / (double)(to - from);
@@ -69,7 +71,8 @@ static void put_lane(const tt_case *run_case, const lane *kind, tt_window span, 
     tt_json_open(out, "steps", '[');
     for (const tt_point *from = first, *to; from < last; from = to) {
         const tt_gaps *gaps = &run_case->summary->gaps;
-        bool is_close = stride > 1 && spare && is_near_a_stall(gaps, TT_MIN(room / 40, CLOSE_UPS), from->at_us);
+        bool is_close =
+            stride > 1 && spare && is_near_a_stall(gaps, TT_MIN(room / 40, CLOSE_UPS), from->at_us);
         spare -= is_close;
         for (to = from + 1; !is_close && to < last && (size_t)(to - from) < stride; to++)
             if (spare && is_near_a_stall(gaps, TT_MIN(room / 40, CLOSE_UPS), to->at_us)) break;

@@ -35,7 +35,8 @@ static tt_room room_for_each(size_t groups) {
 
 /* Several targets that took turns. */
 static bool is_contest(const tt_run *run) {
-    return run->protocol_count > 1 && run->protocols->rounds > 0 && !tt_run_is_tuning(run) && !tt_run_is_sweep(run);
+    return run->protocol_count > 1 && run->protocols->rounds > 0 && !tt_run_is_tuning(run) &&
+           !tt_run_is_sweep(run);
 }
 
 static void put_name(const tt_summary *summary, tt_buf *out) {
@@ -44,7 +45,8 @@ static void put_name(const tt_summary *summary, tt_buf *out) {
     if (*protocol->probe) tt_add_part(&parts, "experiment %s", protocol->probe);
     if (protocol->setting) tt_add_part(&parts, "%s", tt_name_setting(protocol->setting).text);
     if (*protocol->sweep && isnan(protocol->sweep_value)) tt_add_part(&parts, "pilot");
-    if (*protocol->sweep && !isnan(protocol->sweep_value)) tt_add_part(&parts, "%s %g", protocol->sweep, protocol->sweep_value);
+    if (*protocol->sweep && !isnan(protocol->sweep_value))
+        tt_add_part(&parts, "%s %g", protocol->sweep, protocol->sweep_value);
     tt_json_put_text(out, "part", parts.ptr);
     tt_buf_free(&parts);
     tt_add_target_name(protocol, &parts);
@@ -69,7 +71,8 @@ static void put_cells(const tt_sheet *sheet, tt_buf *out) {
     tt_json_open(out, "table", '[');
     for (const tt_sheet_row *row = sheet->rows; row && row < sheet->rows + sheet->row_count; row++) {
         tt_json_open(out, NULL, '[');
-        for (size_t i = 0; i < TT_SHEET_COLUMNS && *sheet->rows->cells[i]; i++) tt_json_put_text(out, NULL, row->cells[i]);
+        for (size_t i = 0; i < TT_SHEET_COLUMNS && *sheet->rows->cells[i]; i++)
+            tt_json_put_text(out, NULL, row->cells[i]);
         tt_json_close(out, ']');
     }
     tt_json_close(out, ']');
@@ -112,7 +115,9 @@ static void put_sweep(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_render_curve(&curve, diagnosis->run, &screen);
     tt_json_open(out, "sweep", '{');
     tt_render_curve_json(&curve, out);
-    tt_page_put_labelled(&screen, "notes", (const char *[]){"budget", "buys", "costs", "knee", "note", "slope", "timing",  NULL}, out);
+    tt_page_put_labelled(&screen, "notes",
+                         (const char *[]){"budget", "buys", "costs", "knee", "note", "slope", "timing", NULL},
+                         out);
     tt_json_close(out, '}');
     tt_buf_free(&screen.text);
     tt_curve_free(&curve);
@@ -125,7 +130,9 @@ static void put_tuning(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_json_open(out, "tune", '{');
     tt_render_ranking_json(&ranking, out);
     tt_json_put_text(out, "unit", tt_metric_unit(ranking.aim.goal.metric));
-    tt_page_put_labelled(&screen, "notes", (const char *[]){"best", "budget", "crashed", "timing", "trade", "worse",  NULL}, out);
+    tt_page_put_labelled(&screen, "notes",
+                         (const char *[]){"best", "budget", "crashed", "timing", "trade", "worse", NULL},
+                         out);
     tt_json_close(out, '}');
     tt_buf_free(&screen.text);
     tt_ranking_free(&ranking);
@@ -185,7 +192,8 @@ static void put_comparisons(const report *page, tt_buf *out) {
         bool pairs_up = run && own->protocol_count == page->runs->run->protocol_count;
         for (size_t group = 0; group < groups_shown(page, run); group++) {
             if (pairs_up) put_comparison(page, (place){0, group}, (place){run, group}, out);
-            if (!pairs_up && group && is_contest(own)) put_comparison(page, (place){run, 0}, (place){run, group}, out);
+            if (!pairs_up && group && is_contest(own))
+                put_comparison(page, (place){run, 0}, (place){run, group}, out);
         }
     }
     tt_json_close(out, ']');
@@ -242,6 +250,7 @@ void tt_render_page(const tt_page_run *runs, size_t count, tt_page_options optio
     rest = copy_until(rest, "<!-- scripts -->", out);
     tt_buf_puts(out, "<script id=\"data\" type=\"application/json\">");
     add_script_safe(out, tt_buf_span(&data));
-    tt_buf_printf(out, "</script>\n<script type=\"module\">\n%s</script>%s", (const char *)tt_web_script, rest);
+    tt_buf_printf(out, "</script>\n<script type=\"module\">\n%s</script>%s", (const char *)tt_web_script,
+                  rest);
     tt_buf_free(&data);
 }

@@ -1,6 +1,7 @@
 /* The report page: one HTML file that needs nothing else. docs/report.md says what it shows. */
 #pragma once
 
+#include "analysis/budget.h"
 #include "analysis/comparison.h"
 
 enum { TT_MAX_PAGE_RUNS = 12 };

@@ -27,7 +27,9 @@ static void add_count(tt_buf *command, const char *name, int64_t count, int64_t 
 
 static void add_duration(tt_buf *command, const char *name, int64_t us) {
     bool is_whole = us % TT_US_PER_S == 0;
-    if (us > 0) tt_buf_printf(command, " --%s %" PRId64 "%s", name, is_whole ? us / TT_US_PER_S : us, is_whole ? "s" : "us");
+    if (us > 0)
+        tt_buf_printf(command, " --%s %" PRId64 "%s", name, is_whole ? us / TT_US_PER_S : us,
+                      is_whole ? "s" : "us");
 }
 
 static void add_json_value(tt_buf *command, const char *name, const char *prefix, tt_json value) {
@@ -76,7 +78,8 @@ static void add_load(tt_buf *command, const tt_protocol *protocol) {
         add_text(command, "arrivals", protocol->arrivals);
     }
     if (protocol->burstiness > 0) tt_buf_printf(command, " --burstiness %.10g", protocol->burstiness);
-    if (protocol->trace_speed > 0) tt_buf_printf(command, " --trace FILE --trace-speed %.10g", protocol->trace_speed);
+    if (protocol->trace_speed > 0)
+        tt_buf_printf(command, " --trace FILE --trace-speed %.10g", protocol->trace_speed);
     add_count(command, "warmup", protocol->warmup, 1);
     add_count(command, "threads", protocol->threads, 1);
 }
@@ -89,8 +92,10 @@ static void add_command(tt_buf *command, const tt_protocol *protocol) {
     add_text(command, "model", protocol->model);
     if (strcmp(protocol->prompts, "file") == 0) tt_buf_puts(command, " --prompts FILE");
     if (strcmp(protocol->prompts, "text") == 0) tt_buf_puts(command, " --prompt TEXT");
-    if (!tt_json_is_set(tt_json_get(workload, "prompt-tokens"))) add_count(command, "prompt-tokens", protocol->prompt_tokens, 0);
-    if (!tt_json_is_set(tt_json_get(workload, "max-tokens"))) add_count(command, "max-tokens", protocol->max_tokens, 0);
+    if (!tt_json_is_set(tt_json_get(workload, "prompt-tokens")))
+        add_count(command, "prompt-tokens", protocol->prompt_tokens, 0);
+    if (!tt_json_is_set(tt_json_get(workload, "max-tokens")))
+        add_count(command, "max-tokens", protocol->max_tokens, 0);
     add_workload(command, workload);
     if (protocol->fixed_length) tt_buf_puts(command, " --fixed-length");
     if (protocol->awaited) tt_buf_puts(command, " --no-stream");
@@ -109,8 +114,10 @@ static void note_if(bool applies, const char *text, tt_buf *out) {
 
 static const char *why_no_command(const tt_run *run, const tt_protocol *protocol) {
     for (size_t i = 0; i < run->request_count; i++)
-        if (run->requests[i].imported) return "It was imported from another tool's file, so that tool repeats it.";
-    if (tt_protocol_is_library(protocol)) return "Your own code made these requests, so that code repeats them.";
+        if (run->requests[i].imported)
+            return "It was imported from another tool's file, so that tool repeats it.";
+    if (tt_protocol_is_library(protocol))
+        return "Your own code made these requests, so that code repeats them.";
     if (tt_is_observed(protocol)) return "This is real traffic, which no command repeats.";
     return NULL;
 }
@@ -131,15 +138,23 @@ void tt_page_put_repeat(const tt_summary *summary, tt_buf *out) {
     tt_json_open(out, "caveats", '[');
     note_if(excuse != NULL, excuse, out);
     if (!excuse) {
-        note_if(strcmp(protocol->prompts, "file") == 0 || protocol->trace_speed > 0, "Put your file in place of FILE: its name was not kept.", out);
-        note_if(strcmp(protocol->prompts, "text") == 0, "Put your prompt in place of TEXT: it was not kept.", out);
+        note_if(strcmp(protocol->prompts, "file") == 0 || protocol->trace_speed > 0,
+                "Put your file in place of FILE: its name was not kept.", out);
+        note_if(strcmp(protocol->prompts, "text") == 0, "Put your prompt in place of TEXT: it was not kept.",
+                out);
         note_if(*protocol->sweep, "This repeats one step of the sweep.", out);
         note_if(protocol->setting != NULL, "This repeats one candidate's load. Start its server first.", out);
-        note_if(protocol->rounds > 1, "The run took turns with others, in rounds. This measures it alone.", out);
-        note_if(!isnan(protocol->mix_share), "The run was one part of a --mix. This sends the whole load to its model.", out);
+        note_if(protocol->rounds > 1, "The run took turns with others, in rounds. This measures it alone.",
+                out);
+        note_if(!isnan(protocol->mix_share),
+                "The run was one part of a --mix. This sends the whole load to its model.", out);
         note_if(protocol->ranks > 1, "Several ranks shared the load.", out);
-        note_if(protocol->driver_options != NULL, "Add the driver's own options, which are listed with the protocol.", out);
-        note_if(true, "Keys, header values, and options for TLS, proxies and watching are not kept. The server's own settings are not repeated.", out);
+        note_if(protocol->driver_options != NULL,
+                "Add the driver's own options, which are listed with the protocol.", out);
+        note_if(true,
+                "Keys, header values, and options for TLS, proxies and watching are not kept. The server's "
+                "own settings are not repeated.",
+                out);
     }
     tt_json_close(out, ']');
 }

@@ -11,15 +11,10 @@ static int quickest_first(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-static bool is_of_the_answer(const tt_chunk *chunk) {
-    return chunk->kind == TT_CHUNK_TEXT || chunk->kind == TT_CHUNK_BLANK;
-}
-
 /* The kept text can be cut into its chunks only where their sizes add up to it. */
 static bool text_fits_chunks(const tt_request *request) {
     size_t bytes = 0;
-    for (size_t i = 0; i < request->chunk_count; i++)
-        if (is_of_the_answer(&request->chunks[i])) bytes += request->chunks[i].size_bytes;
+    for (size_t i = 0; i < request->chunk_count; i++) bytes += request->chunks[i].size_bytes;
     return request->answer && bytes == strlen(request->answer);
 }
 
@@ -38,15 +33,15 @@ static void put_replay(const tt_request *request, size_t focus, size_t room, con
     tt_json_open(out, "chunks", '[');
     for (size_t i = 0; i < first + count; i++) {
         const tt_chunk *chunk = &request->chunks[i];
-        bool is_kept = has_text && is_of_the_answer(chunk);
-        offset += is_kept ? chunk->size_bytes : 0;
+        offset += chunk->size_bytes;
         if (i < first) continue;
         tt_json_open(out, NULL, '[');
         tt_page_put_rounded(out, NULL, tt_ms(chunk->at_us - request->due_us));
         tt_json_put_span(out, NULL, (tt_span){&chunk->kind, 1});
-        if (is_kept && chunk->size_bytes <= text_left) {
+        if (has_text && chunk->size_bytes <= text_left) {
             text_left -= chunk->size_bytes;
-            tt_json_put_span(out, NULL, (tt_span){request->answer + offset - chunk->size_bytes, chunk->size_bytes});
+            tt_json_put_span(out, NULL,
+                             (tt_span){request->answer + offset - chunk->size_bytes, chunk->size_bytes});
         } else {
             tt_json_put_count(out, NULL, chunk->size_bytes);
         }
@@ -69,7 +64,8 @@ void tt_page_put_replays(const tt_summary *summary, const tt_room *room, tt_buf 
     tt_json_open(out, "replay", '{');
     tt_json_put_text(out, "worst_by", stall ? "stall" : "ttlt");
     put_replay(timed.items[(timed.count - 1) / 2], 0, room->replayed_chunks, "median", out);
-    put_replay(stall ? stall->request : timed.items[timed.count - 1], stall ? stall->chunk : 0, room->replayed_chunks, "worst", out);
+    put_replay(stall ? stall->request : timed.items[timed.count - 1], stall ? stall->chunk : 0,
+               room->replayed_chunks, "worst", out);
     tt_json_close(out, '}');
     tt_requests_free(&timed);
 }

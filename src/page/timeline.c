@@ -55,7 +55,8 @@ static void show_evenly(choice *chosen, const tt_requests *requests, size_t most
 }
 
 static int slowest_start_first(const void *left, const void *right) {
-    double a = tt_ttft_ms(*(const tt_request *const *)left), b = tt_ttft_ms(*(const tt_request *const *)right);
+    double a = tt_ttft_ms(*(const tt_request *const *)left),
+           b = tt_ttft_ms(*(const tt_request *const *)right);
     return (a < b) - (a > b);
 }
 
@@ -69,7 +70,8 @@ static void choose(choice *chosen, const tt_summary *summary) {
         if (tt_request_is_measured(request)) tt_requests_add(&slowest, request);
         if (request->outcome == TT_OUTCOME_FAILED) tt_requests_add(&failed, request);
     }
-    if (slowest.count) qsort((void *)slowest.items, slowest.count, sizeof *slowest.items, slowest_start_first);
+    if (slowest.count)
+        qsort((void *)slowest.items, slowest.count, sizeof *slowest.items, slowest_start_first);
     for (size_t i = 0; i < TT_MIN(slowest.count, share / 4); i++) show(chosen, slowest.items[i]);
     show_evenly(chosen, &failed, share);
     for (size_t i = 0; i < summary->all.count; i++)
@@ -101,7 +103,8 @@ static void put_row(const row *shown, bool is_awaited, tt_buf *out) {
                             request->late_us < 0 ? -connect_ms
                                                  : tt_ms(TT_MAX(request->held_us, 0) + request->late_us));
     }
-    if (!is_awaited) put_if_any(out, "queue_ms", shown->wait ? shown->wait->queue_ms : tt_known_ms(request->held_us));
+    if (!is_awaited)
+        put_if_any(out, "queue_ms", shown->wait ? shown->wait->queue_ms : tt_known_ms(request->held_us));
     if (request->chunk_count) {
         if (!is_awaited) tt_page_put_rounded(out, "ttft_ms", tt_ttft_ms(request));
         put_if_any(out, "reasoning_ms", tt_streamed_reasoning_ms(request));
@@ -146,7 +149,8 @@ static size_t put_stalls(const tt_case *run_case, const choice *chosen, size_t r
 
 void tt_page_put_timeline(const tt_case *run_case, const tt_room *room, tt_buf *out) {
     const tt_summary *summary = run_case->summary;
-    choice chosen = {summary->run, tt_alloc(summary->run->request_count, sizeof(row)), room->rows, room->ticks};
+    choice chosen = {summary->run, tt_alloc(summary->run->request_count, sizeof(row)), room->rows,
+                     room->ticks};
     for (size_t i = 0; i < summary->all.count; i++)
         row_of(&chosen, summary->all.items[i])->request = summary->all.items[i];
     for (size_t i = 0; i < run_case->measured->count; i++)

@@ -25,7 +25,8 @@ static void put_call(const tt_request *request, int64_t zero_us, bool is_awaited
     tt_json_close(out, '}');
 }
 
-static void put_session(const tt_summary *summary, const tt_turn *turn, size_t room, const char *key, tt_buf *out) {
+static void put_session(const tt_summary *summary, const tt_turn *turn, size_t room, const char *key,
+                        tt_buf *out) {
     tt_requests calls = {0};
     size_t asked = 0; /* how many came before that turn */
     int64_t zero_us = turn->due_us;
@@ -43,7 +44,8 @@ static void put_session(const tt_summary *summary, const tt_turn *turn, size_t r
     tt_page_put_rounded(out, "asked_ms", tt_ms(turn->due_us - zero_us));
     tt_page_put_rounded(out, "publish_ms", turn->publish_ms);
     tt_json_open(out, "calls", '[');
-    for (size_t i = first; i < first + count; i++) put_call(calls.items[i], zero_us, summary->protocol->awaited, out);
+    for (size_t i = first; i < first + count; i++)
+        put_call(calls.items[i], zero_us, summary->protocol->awaited, out);
     tt_json_close(out, ']');
     tt_json_close(out, '}');
     tt_requests_free(&calls);
