@@ -83,7 +83,6 @@ struct tt_summary_tally {
     tt_warnings_tally warnings;
     round_span round;
     double answering_ms, arriving_ms, arrival_gaps;
-    double prefill_moment, token_moment; /* of a line through 0, which the longest prefills weigh on most */
     double least_ms_per_token;
 };
 
@@ -155,14 +154,13 @@ static void add_to_total(int64_t *total, int64_t count) {
     *total = *total < 0 || count < 0 || count > INT64_MAX - *total ? TT_UNKNOWN : *total + count;
 }
 
+/* A prefill's time holds a fixed cost, and a later token costs more than an earlier one. So even the best
+ * pace of the run overstates what a cached token, which is an early one, would have taken. */
 static void count_prefill(tt_summary_tally *tally, const tt_request *request) {
     double computed = tt_known(request->prompt_tokens) - tt_known(request->cached_tokens);
     if (request->outcome != TT_OUTCOME_OK || !(computed > 0)) return;
-    if (request->server_prefill_us >= 0) {
-        tally->prefill_moment += tt_server_prefill_ms(request) * computed;
-        tally->token_moment += computed * computed;
-    }
-    tally->least_ms_per_token = fmin(tally->least_ms_per_token, tt_ttft_ms(request) / computed);
+    double prefill_ms = request->server_prefill_us >= 0 ? tt_server_prefill_ms(request) : tt_ttft_ms(request);
+    tally->least_ms_per_token = fmin(tally->least_ms_per_token, prefill_ms / computed);
 }
 
 static void count_measured(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request) {
@@ -206,9 +204,11 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
 static void count_unsent(tt_summary *summary) {
     const tt_protocol *protocol = summary->protocol;
     bool ran_its_time = protocol->duration_us >= 0 && summary->run->end.reason == TT_END_DONE;
-    if (!ran_its_time)
-        summary->unsent =
-            TT_MAX(summary->unsent, protocol->requests - summary->ok - summary->failed - summary->cancelled);
+    if (ran_its_time) return;
+    summary->unsent =
+        TT_MAX(summary->unsent, protocol->requests - summary->ok - summary->failed - summary->cancelled);
+    /* A session that never began counts once, for its first request. */
+    summary->unsent += TT_MAX(protocol->sessions - summary->sessions.sessions, 0);
 }
 
 static void finish_totals(const tt_summary_tally *tally, tt_summary *summary) {
@@ -221,10 +221,9 @@ static void finish_totals(const tt_summary_tally *tally, tt_summary *summary) {
     summary->offered_per_s = *summary->protocol->arrivals && tally->arriving_ms > 0
                                  ? tally->arrival_gaps * 1e3 / tally->arriving_ms
                                  : NAN;
-    summary->cache_saving_is_bound = tally->token_moment == 0;
-    summary->cache_saving_ms = tt_known(summary->cached_tokens) / (double)TT_MAX(summary->ok, 1) *
-                               (summary->cache_saving_is_bound ? tally->least_ms_per_token
-                                                               : tally->prefill_moment / tally->token_moment);
+
+    summary->cache_saving_ms =
+        tt_known(summary->cached_tokens) / (double)TT_MAX(summary->ok, 1) * tally->least_ms_per_token;
 }
 
 void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_protocol *protocol,
@@ -233,7 +232,6 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     summary->run = run;
     summary->protocol = protocol;
     end_round(tally);
-    count_unsent(summary);
     finish_totals(tally, summary);
     for (size_t i = 0; i < TT_COUNT(distributions); i++) {
         void *member = (char *)summary + distributions[i].offset;
@@ -244,6 +242,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     summary->steady = tt_steady_finish(&tally->steady);
     if (protocol->awaited) summary->steady.ttft_ms = summary->ttft_ms;
     summary->sessions = tt_sessions_finish(&tally->sessions);
+    count_unsent(summary);
     for (size_t i = 0; protocol->awaited && i < summary->sessions.step_count; i++)
         summary->sessions.steps[i].ttft_ms = summary->ttft_ms;
     tt_trust_finish(&summary->trust, run, protocol);

@@ -44,9 +44,8 @@ typedef struct {
     double output_tokens_per_s, requests_per_s;
     /* How far the server's count of a generated prompt was from the length asked for, as a share of it. */
     tt_distribution prompt_error;
-    double cache_saving_ms;     /* the prefill that cached tokens spared a mean request */
-    bool cache_saving_is_bound; /* the server gave no prefill times, so it is at most this */
-    tt_distribution cost;       /* of a request, at the protocol's prices */
+    double cache_saving_ms; /* the most prefill that cached tokens can have spared a mean request */
+    tt_distribution cost;   /* of a request, at the protocol's prices */
     int64_t peak_memory_bytes;
 
     /* Of an open loop. */

@@ -99,8 +99,7 @@ static void add_cache(const tt_summary *summary, tt_screen *screen) {
     tt_buf text = {0};
     tt_buf_printf(&text, "held %.0f%% of the prompts' tokens", 100 * cached_share(summary));
     if (summary->cache_saving_ms > 0)
-        tt_buf_printf(&text, ", which spared a request %s %s of prefill",
-                      summary->cache_saving_is_bound ? "up to" : "about", MS(summary->cache_saving_ms));
+        tt_buf_printf(&text, ", which spared a request up to %s of prefill", MS(summary->cache_saving_ms));
     tt_screen_parts(screen, TT_PLAIN, "cache", &text);
 }
 
@@ -192,8 +191,7 @@ void tt_render_load_json(const tt_summary *summary, tt_buf *out) {
     put_sessions(&summary->sessions, out);
     if (open_if(!isnan(cached_share(summary)), out, "prefix_cache")) {
         tt_json_put_number(out, "share", cached_share(summary));
-        tt_json_put_number(out, "saved_ms", summary->cache_saving_ms);
-        tt_json_put_bool(out, "saved_is_upper_bound", summary->cache_saving_is_bound);
+        tt_json_put_number(out, "saved_at_most_ms", summary->cache_saving_ms);
         tt_json_close(out, '}');
     }
     if (open_if(summary->cost.n > 0, out, "cost")) {

@@ -111,4 +111,4 @@ def test_an_agent_gains_from_the_prefix_cache(sim, tokentail):
     assert plain.summary["tokens"]["cached"] == 0
     prefill_us = [sum(line["prefill_us"] for line in half) for half in (truth[:count], truth[count:])]
     assert prefill_us[0] < prefill_us[1] / 2
-    assert cached.summary["prefix_cache"]["saved_ms"] > 0.5 * spared / count / 20
+    assert cached.summary["prefix_cache"]["saved_at_most_ms"] > 0.5 * spared / count / 20

@@ -178,13 +178,24 @@ TEST(time_to_publish_runs_to_the_final_answers_first_text_and_its_parts_add_up) 
     assert_false(names("agent-steps"));
 }
 
+TEST(sessions_that_never_began_are_unsent) {
+    begin("", 1);
+    protocol->sessions = 5;
+    run.end.reason = TT_END_INTERRUPTED;
+    add_step(0, 0, 0, 900, false);
+    add_step(0, 1, 1000, 900, true);
+    add_step(1, 0, 2000, 900, false)->outcome = TT_OUTCOME_CANCELLED;
+    add_step(2, 0, 3000, 900, false)->outcome = TT_OUTCOME_UNSENT;
+    assert_int_equal(summarise()->unsent, 3);
+}
+
 TEST(cost_and_the_caches_saving_follow_the_servers_counts) {
     begin("", 1);
     protocol->price_in = 2, protocol->price_out = 10;
     for (int64_t cached = 0; cached <= 900; cached += 900) {
         tt_request *request = add(cached * 10, 1000 - cached, 10, 10);
         request->prompt_tokens = 1000, request->cached_tokens = cached, request->output_tokens = 10;
-        request->server_prefill_us = (1000 - cached) * 500;
+        request->server_prefill_us = 100000 + (1000 - cached) * 400;
     }
     assert_near(summarise()->cost.mean, 0.0021, 1e-12);
     assert_near(summary.cache_saving_ms, 225, 1e-9);
@@ -210,5 +221,5 @@ RUN_TESTS(T(a_tally_gives_the_percentiles_of_the_sorted_samples),
           T(other_targets_turns_are_not_in_a_targets_throughput),
           T(the_wait_under_a_cap_is_queueing_and_our_own_lateness_is_not),
           T(time_to_publish_runs_to_the_final_answers_first_text_and_its_parts_add_up),
-          T(cost_and_the_caches_saving_follow_the_servers_counts),
+          T(sessions_that_never_began_are_unsent), T(cost_and_the_caches_saving_follow_the_servers_counts),
           T(unseen_reasoning_keeps_its_count_and_has_no_pace))
