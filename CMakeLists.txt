@@ -56,6 +56,7 @@ install(TARGETS tokentail)
 add_subdirectory(drivers)
 if(NOT TT_FUZZ)
   include(cmake/library.cmake)
+  include(cmake/manual.cmake)
   include(cmake/deb.cmake)
 endif()
 

@@ -2,11 +2,16 @@
 
 #include "cli/options.h"
 
-extern const tt_command tt_command_run, tt_command_show, tt_command_why, tt_command_sim, tt_command_sweep,
-    tt_command_tune;
-extern const tt_command tt_command_floor, tt_command_scenario, tt_command_merge;
-extern const tt_command tt_command_check, tt_command_compare, tt_command_history;
-extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
-extern const tt_command tt_command_import, tt_command_export, tt_command_translate;
-extern const tt_command tt_command_proxy;
-extern const tt_command tt_command_report;
+/* In the order of the help. */
+// clang-format off
+#define TT_COMMANDS(X) \
+    X(run) X(show) X(why) X(check) X(compare) X(report) X(history) X(floor) X(sweep) X(tune) X(proxy) \
+    X(merge) X(import) X(export) X(translate) X(scenario) X(sim) X(manual) X(completion)
+// clang-format on
+
+#define X(name) extern const tt_command tt_command_##name;
+TT_COMMANDS(X)
+#undef X
+
+/* Ends in NULL. */
+extern const tt_command *const tt_commands[];

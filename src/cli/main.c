@@ -4,14 +4,8 @@
 #include "base/spelling.h"
 #include "cli/commands.h"
 
-static const tt_command *const commands[] = {
-    &tt_command_run,      &tt_command_show,    &tt_command_why,
-    &tt_command_check,    &tt_command_compare, &tt_command_report,
-    &tt_command_history,  &tt_command_floor,   &tt_command_sweep,
-    &tt_command_tune,     &tt_command_proxy,   &tt_command_merge,
-    &tt_command_import,   &tt_command_export,  &tt_command_translate,
-    &tt_command_scenario, &tt_command_sim,     NULL,
-};
+#define ADDRESS(name) &tt_command_##name,
+const tt_command *const tt_commands[] = {TT_COMMANDS(ADDRESS) NULL};
 
 static void print_overview(FILE *to) {
     fputs("tokentail measures how a language model streams.\n\n"
@@ -20,14 +14,14 @@ static void print_overview(FILE *to) {
           "  tokentail run ollama --model llama3.2\n\n"
           "Commands:\n",
           to);
-    for (const tt_command *const *command = commands; *command; command++)
-        fprintf(to, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    for (const tt_command *const *command = tt_commands; *command; command++)
+        fprintf(to, "  %-10s %s\n", (*command)->name, (*command)->summary);
     fputs("\n`tokentail COMMAND --help` lists a command's options.\n", to);
 }
 
 static const tt_command *find_command(const char *name, tt_error *err) {
     tt_guess guess = {.typed = tt_span_of(name)};
-    for (const tt_command *const *command = commands; *command; command++) {
+    for (const tt_command *const *command = tt_commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0) return *command;
         tt_guess_offer(&guess, (*command)->name);
     }
