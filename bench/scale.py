@@ -1,4 +1,4 @@
-"""The load generator at its limits, against the sim's truth log. Needs Linux, two cores and 10,100 open files.
+"""The load generator at its limits, against the sim's truth log. Needs Linux, two cores and 10,100 files.
 
 The client has one core and the sim the other. Name parts to run only those: cpu gaps sends memory show.
 """

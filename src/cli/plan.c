@@ -103,7 +103,7 @@ static void choose_length(tt_trial *trial, const tt_load_settings *settings) {
     trial->duration_us = settings->duration_us;
     trial->visits = settings->requests;
     if (settings->requests < 0 && settings->duration_us < 0) {
-        int64_t usual = TT_MAX(DEFAULT_VISITS, llround(mean_rate * DEFAULT_SECONDS_OF_RATE)),
+        int64_t usual = TT_MAX(DEFAULT_VISITS, llround(mean_rate * (double)DEFAULT_SECONDS_OF_RATE)),
                 least = arrivals->pattern == TT_ARRIVE_CLOSED ? settings->streams : 0;
         trial->visits = TT_MAX(settings->prompts_path || settings->trace_path ? listed : usual, least);
     }

@@ -53,8 +53,8 @@ struct tt_stream {
 void tt_stream_init(tt_stream *stream, tt_client *client, const tt_loop *loop, const tt_endpoint *endpoint,
                     tt_stream_done *done, void *context);
 void tt_stream_free(tt_stream *stream);
-/* `request` holds the ids. Unless it has a due time, it falls due once the connection is ready. */
-void tt_stream_send(tt_stream *stream, const tt_request *request, const tt_message *message);
+/* Unless `ids` has a due time, it falls due once the connection is ready. */
+void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_message *message);
 /* Ends the request if it has waited too long for its next output. */
 void tt_stream_check_timeout(tt_stream *stream, int64_t now_us);
 void tt_stream_cancel(tt_stream *stream);

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from schema import check_run_file
 
 PATIENCE_S = 30
 
@@ -33,6 +34,8 @@ class Run:
         self.stdout, self.stderr = self.process.communicate(timeout=PATIENCE_S)
         assert self.process.returncode == code, self.stderr + self.stdout
         self.summary = json.loads(self.stdout) if self.stdout else None
+        if self.summary and self.path.is_file():
+            check_run_file(self.path)
         return self
 
     def freeze(self, seconds, after_s=0):
