@@ -143,14 +143,10 @@ bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err) {
     return any || tt_fail(err, "give a limit such as ttft.p95<300ms", "the budget is empty");
 }
 
-static tt_distribution projected_ttlt_ms(const tt_summary *summary, int64_t tokens) {
+static tt_distribution time_to_tokens_ms(const tt_summary *summary, tt_measure measure) {
     tt_samples samples = {0};
-    for (size_t i = 0; i < summary->measured.count; i++) {
-        const tt_request *request = summary->measured.items[i];
-        tt_samples_add(&samples, tt_output_tokens(request) >= tokens
-                                     ? tt_ttlt_ms(request)
-                                     : tt_ttft_ms(request) + (double)(tokens - 1) * tt_tpot_ms(request));
-    }
+    for (size_t i = 0; i < summary->measured.count; i++)
+        tt_samples_add(&samples, tt_request_value(summary, summary->measured.items[i], measure));
     return tt_distribution_take(&samples);
 }
 
@@ -170,15 +166,15 @@ void tt_budget_misses(const tt_budget *budget, const tt_summary *summary, tt_mis
         if (measure.metric >= TT_LATENCIES) continue;
         bool is_projected =
             measure.tokens && summary->ok && summary->output_tokens / summary->ok < measure.tokens;
-        tt_distribution ms =
-            is_projected ? projected_ttlt_ms(summary, measure.tokens) : *measured[measure.metric];
+        tt_distribution ms = measure.tokens ? time_to_tokens_ms(summary, measure) : *measured[measure.metric];
         double value_ms = value_in(&ms, measure.statistic);
         tt_miss *miss = &misses[measure.metric];
         if (!(value_ms - limit->bound > miss->over_ms)) continue;
-        *miss = (tt_miss){value_ms - limit->bound, is_projected, limit->bound};
+        *miss = (tt_miss){value_ms - limit->bound, measure.tokens > 0, limit->bound};
         char projection[48] = "";
-        if (is_projected)
-            snprintf(projection, sizeof projection, ", projected to %.12s tokens,", COUNT(measure.tokens));
+        if (measure.tokens)
+            snprintf(projection, sizeof projection, ", %sto %.12s tokens,", is_projected ? "projected " : "",
+                     COUNT(measure.tokens));
         snprintf(miss->words, sizeof miss->words, "%.18s%.36s is %.16s against a limit of %.16s",
                  tt_measure_name(measure).text, projection, MS(value_ms), MS(limit->bound));
     }

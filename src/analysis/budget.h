@@ -6,8 +6,6 @@
 #include "base/error.h"
 
 enum { TT_MAX_LIMITS = 32 };
-/* The most that the tail ratio of a smooth run can be. */
-#define TT_UNEVEN_RATIO 3.0
 
 /* One of the first TT_LATENCIES metrics. */
 typedef tt_metric tt_latency;
@@ -27,7 +25,7 @@ typedef struct {
 /* By how much a latency is over its limit; 0 where it is not. */
 typedef struct {
     double over_ms;
-    bool is_projected; /* to a preset's length, so the run's own answers are not to blame */
+    bool is_projected; /* it is of a preset's length, so that of the run's own answers is not to blame */
     double limit_ms;
     char words[120];
 } tt_miss;

@@ -6,6 +6,8 @@ enum { USUAL_TOKENS = 60, LEAST_PLANNED = 20 };
 static const double MAX_REQUESTS = 1e9, LEAST_GROWTH = 1.25, MAX_GROWTH = 1000;
 /* With only the least that bounds a percentile, a single slow sample would leave it undecided. */
 static const double PLANNED_MARGIN = 3;
+/* A 99.9% interval is as wide as a 95% one on so many times fewer samples: (3.29 / 1.96) squared. */
+static const double FIRM_MARGIN = 2.8;
 
 static bool is_of_gaps(tt_metric metric) {
     return metric == TT_GAP || metric == TT_TAIL_RATIO || metric == TT_SMOOTHNESS;
@@ -63,9 +65,9 @@ static double growth_to_decide(const tt_gate *gate, const tt_clusters *clusters)
 }
 
 static void explain_doubt(tt_gate *gate, const tt_summary *summary, const tt_clusters *clusters) {
-    double visits = (double)(summary->sessions.sessions
-                                 ? summary->sessions.sessions
-                                 : summary->ok + summary->failed + summary->unsent + summary->cancelled);
+    double visits =
+        (double)(summary->sessions.sessions ? summary->sessions.sessions
+                                            : summary->ok + tt_lost_count(summary) + summary->cancelled);
     double lack = least_samples(gate->limit) / (double)gate->samples;
     if (clusters->count) lack = fmax(lack, (double)TT_MIN_CLUSTERS / (double)clusters->count);
     gate->doubt = lack > 1 ? TT_DOUBT_FEW : TT_DOUBT_CLOSE;
@@ -74,6 +76,22 @@ static void explain_doubt(tt_gate *gate, const tt_summary *summary, const tt_clu
     if (lack > 1 && (isinf(growth) || gate->limit.measure.metric == TT_THROUGHPUT)) growth = lack;
     double more = ceil(visits * growth - 1e-9) - visits;
     gate->more_requests = more < MAX_REQUESTS ? (int64_t)more : TT_UNKNOWN;
+}
+
+static double widened(double estimate, double end) {
+    return estimate > 0 && isfinite(estimate) ? estimate * pow(end / estimate, sqrt(FIRM_MARGIN)) : end;
+}
+
+static bool is_firm(tt_gate gate, const tt_summary *summary, const tt_clusters *clusters) {
+    tt_measure measure = gate.limit.measure;
+    double bound = gate.limit.bound;
+    if (measure.metric == TT_ERRORS)
+        return bound == 0 || tt_would_decide(clusters, INFINITY, bound, 1 / FIRM_MARGIN);
+    if (tt_metric_has_statistic(measure.metric) && measure.statistic > 0 && measure.statistic < 1)
+        return tt_would_decide(clusters, bound, 1 - measure.statistic, 1 / FIRM_MARGIN);
+    gate.value.low = widened(gate.value.estimate, gate.value.low);
+    gate.value.high = widened(gate.value.estimate, gate.value.high);
+    return verdict_of(&gate, summary) == gate.verdict;
 }
 
 static bool has_shorter_answers(const tt_summary *summary, int64_t tokens) {
@@ -94,10 +112,14 @@ static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed
         gate.doubt = TT_DOUBT_ABSENT;
     } else if (gate.verdict == TT_UNDECIDED) {
         explain_doubt(&gate, summary, &clusters);
+    } else if (gate.verdict == TT_PASS && tt_is_cut_short(summary)) {
+        gate.verdict = TT_UNDECIDED;
+        gate.doubt = TT_DOUBT_CUT_SHORT;
     } else if (gate.verdict == TT_PASS && !is_believed && limit.measure.metric != TT_ERRORS) {
         gate.verdict = TT_UNDECIDED;
         gate.doubt = TT_DOUBT_UNTRUSTED;
     }
+    gate.is_firm = gate.verdict != TT_UNDECIDED && is_firm(gate, summary, &clusters);
     tt_clusters_free(&clusters);
     return gate;
 }
@@ -112,7 +134,7 @@ static bool is_good(const tt_check *check, const tt_request *request) {
 
 static void count_goodput(tt_check *check) {
     const tt_summary *summary = check->summary;
-    double good = 0, all = (double)(summary->ok + summary->failed + summary->unsent);
+    double good = 0, all = (double)(summary->ok + tt_lost_count(summary));
     for (size_t i = 0; i < summary->measured.count; i++) good += is_good(check, summary->measured.items[i]);
     for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
         if (gate->limit.measure.metric < TT_LATENCIES && gate->doubt == TT_DOUBT_ABSENT) good = NAN;
@@ -129,13 +151,22 @@ tt_check tt_check_budget(const tt_budget *budget, const tt_summary *summary, boo
         check.gates[i] = judge(budget->limits[i], summary, summary->trust.trusted || allow_untrusted);
         check.verdict = TT_MAX(check.verdict, gate->verdict);
         check.more_requests = TT_MAX(check.more_requests, gate->more_requests);
-        more_would_do &=
-            gate->verdict != TT_UNDECIDED || gate->more_requests >= 0 || gate->doubt == TT_DOUBT_UNTRUSTED;
+        more_would_do &= gate->verdict != TT_UNDECIDED || gate->more_requests >= 0;
     }
     if (check.verdict != TT_UNDECIDED || !more_would_do || !check.more_requests)
         check.more_requests = TT_UNKNOWN;
     count_goodput(&check);
     return check;
+}
+
+bool tt_check_may_stop(const tt_check *check) {
+    bool all_firm = true, is_futile = false;
+    for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++) {
+        if (gate->verdict == TT_FAIL && gate->is_firm) return true;
+        all_firm &= gate->is_firm;
+        is_futile |= gate->doubt == TT_DOUBT_ABSENT || gate->doubt == TT_DOUBT_UNTRUSTED;
+    }
+    return all_firm || (is_futile && check->verdict == TT_UNDECIDED);
 }
 
 int64_t tt_requests_to_decide(const tt_budget *budget, int64_t max_tokens) {

@@ -10,6 +10,7 @@ typedef enum {
     TT_DOUBT_FEW,       /* too few samples to bound it */
     TT_DOUBT_CLOSE,     /* the limit lies within the interval */
     TT_DOUBT_UNTRUSTED, /* it would pass, if the run's times could be believed */
+    TT_DOUBT_CUT_SHORT, /* it would pass, if the requests that the run lacks were like the rest */
 } tt_doubt;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     int64_t samples;
     int64_t more_requests; /* or sessions, that would likely decide it; TT_UNKNOWN where no number would */
     bool is_projected;     /* from answers shorter than `limit.measure.tokens` */
+    bool is_firm;          /* a 99.9% interval gives the same verdict */
 } tt_gate;
 
 /* It borrows the summary, and needs no freeing. */
@@ -37,6 +39,10 @@ typedef struct {
 /* The summary must come from tt_summarise. A run whose times are not trusted passes only if
  * `allow_untrusted`. */
 tt_check tt_check_budget(const tt_budget *budget, const tt_summary *summary, bool allow_untrusted);
-/* How many requests to send so that a run well inside the budget is likely to pass, though one of them is slow.
- * `max_tokens` is the cap on an answer, or TT_UNKNOWN. */
+/* Whether a run that could go on may end here. Were it to end at any verdict, each look would be one more
+ * chance of a wrong one, so only a firm verdict counts (Haybittle and Peto's rule), or one that no count
+ * could give. */
+bool tt_check_may_stop(const tt_check *check);
+/* How many requests to send so that a run well inside the budget is likely to pass, though one of them is
+ * slow. `max_tokens` is the cap on an answer, or TT_UNKNOWN. */
 int64_t tt_requests_to_decide(const tt_budget *budget, int64_t max_tokens);

@@ -119,12 +119,20 @@ static const tt_summary *first_untrusted(tt_side side) {
     return NULL;
 }
 
+static const tt_summary *first_cut_short(tt_side side) {
+    for (size_t i = 0; i < side.count; i++)
+        if (tt_is_cut_short(&side.summaries[i])) return &side.summaries[i];
+    return NULL;
+}
+
 tt_comparison tt_compare(tt_side base, tt_side new, tt_compare_rules rules) {
     tt_comparison result = {base, new, rules, TT_INCOMPARABLE, .split = {NAN, NAN, NAN, NAN}};
     if (!are_comparable(&result)) return result;
     result.is_observed = tt_is_observed(result.unlike[0]) || tt_is_observed(result.unlike[1]);
     result.untrusted = first_untrusted(base) ? first_untrusted(base) : first_untrusted(new);
-    result.verdict = result.untrusted && !rules.allow_untrusted ? TT_UNDECIDED : TT_PASS;
+    result.cut_short = first_cut_short(base) ? first_cut_short(base) : first_cut_short(new);
+    result.verdict =
+        result.cut_short || (result.untrusted && !rules.allow_untrusted) ? TT_UNDECIDED : TT_PASS;
     bool any_decides = false;
     for (size_t i = 0; i < TT_COUNT(compared); i++) {
         if (adds_nothing(&result, compared[i].measure.metric)) continue;

@@ -48,6 +48,7 @@ typedef struct {
     tt_basis basis;
     bool is_observed;
     const tt_summary *untrusted; /* the first that is, or NULL */
+    const tt_summary *cut_short; /* the first run that lacks a part of its work, or NULL */
     tt_compared rows[TT_MAX_COMPARED];
     size_t row_count;
     tt_split split;

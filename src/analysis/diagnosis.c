@@ -37,6 +37,7 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
 
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
 static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_protocol *protocol) {
+    finding.group = (size_t)(protocol - diagnosis->run->protocols);
     /* The usual next step is these very experiments. */
     if (!finding.lever && finding.cause == &tt_cause_unexplained && *protocol->probe)
         finding.lever = "read the server's log for that time, and run this again on its own machine, with "
@@ -52,7 +53,7 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_pr
     }
     double cost_ms = same->cost_ms + finding.cost_ms;
     /* What one plain stream shows says more than what an experiment provoked. */
-    bool replaces = finding.cost_ms > same->cost_ms && tt_probe_provokes(same->probe);
+    bool replaces = finding.cost_ms > same->cost_ms && (!*same->probe || tt_probe_provokes(same->probe));
     tt_buf_free(replaces ? &same->evidence : &finding.evidence);
     size_t protocols = same->protocols + 1;
     if (replaces) *same = finding;

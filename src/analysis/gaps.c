@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 static const double STALL_FACTOR = 5, CLUMP_SHARE_OF_MEAN = 0.1;
-static const double STUTTER_RATIO = 5, STUTTER_P99_MS = 50, UNEVEN_RATIO = 3;
+static const double STUTTER_RATIO = 5, STUTTER_P99_MS = 50;
 static const double CLOCK_STEP_MS = 0.001;
 
 /* Whole microseconds are not exact as milliseconds, and a value on an edge must not fall by rounding. */
@@ -84,7 +84,7 @@ static tt_smoothness judge(const tt_gaps *gaps) {
     bool stalls_often = gaps->stall_count * TT_STUTTER_ONE_IN >= gaps->ms.n;
     if (stalls_often || (reaches(gaps->tail_ratio, STUTTER_RATIO) && reaches(gaps->ms.p99, STUTTER_P99_MS)))
         return TT_STUTTERS;
-    return gaps->stall_count || is_over(gaps->tail_ratio, UNEVEN_RATIO) ? TT_UNEVEN : TT_SMOOTH;
+    return gaps->stall_count || is_over(gaps->tail_ratio, TT_UNEVEN_RATIO) ? TT_UNEVEN : TT_SMOOTH;
 }
 
 static double round_number_from(double least) {

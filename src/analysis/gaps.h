@@ -4,6 +4,9 @@
 #include "analysis/figures.h"
 #include "stats/tally.h"
 
+/* The most that the tail ratio of a smooth run can be. */
+#define TT_UNEVEN_RATIO 3.0
+
 enum {
     TT_GAP_BINS = 4,
     TT_WORST_STALLS = 100,

@@ -25,7 +25,8 @@ void tt_history_add(tt_history *history, const tt_run *run, const char *path) {
         tt_summary summary;
         tt_summarise(run, protocol, &summary);
         tt_past_run past = {tt_span_dup(tt_span_of(path)), run->header, .ok = summary.ok,
-                            .lost = summary.failed + summary.unsent, .trusted = summary.trust.trusted};
+                            .lost = tt_lost_count(&summary),
+                            .trusted = summary.trust.trusted && !tt_is_cut_short(&summary)};
         tt_span_copy(past.model, sizeof past.model, tt_span_of(tt_model_of(protocol)));
         tt_span_copy(past.version, sizeof past.version, tt_span_of(protocol->server.version));
         for (size_t i = 0; i < history->measure_count; i++) {

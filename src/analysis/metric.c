@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/likeness.h"
 #include "base/say.h"
 #include "stats/ratio.h"
 
@@ -59,14 +60,36 @@ static bool is_lost(const tt_request *request) {
     return request->outcome == TT_OUTCOME_FAILED || request->outcome == TT_OUTCOME_UNSENT;
 }
 
+static bool was_stopped(const tt_run *run) {
+    return run->end.reason == TT_END_NONE || run->end.reason == TT_END_INTERRUPTED;
+}
+
+int64_t tt_unsent_when_due(const tt_summary *summary) {
+    if (!summary->unsent || !was_stopped(summary->run)) return summary->unsent;
+    int64_t recorded = 0;
+    for (size_t i = 0; i < summary->all.count; i++)
+        recorded += summary->all.items[i]->outcome == TT_OUTCOME_UNSENT;
+    return recorded;
+}
+
+bool tt_is_cut_short(const tt_summary *summary) {
+    const tt_protocol *protocol = summary->protocol;
+    if (protocol->missing_ranks > 0) return true;
+    /* Real traffic has no end of its own, and a tuning goes by the rounds that were whole. */
+    if (!was_stopped(summary->run) || tt_is_observed(protocol) || protocol->step_is_whole ||
+        protocol->setting)
+        return false;
+    if (protocol->requests < 0) return protocol->duration_us >= 0 || protocol->has_sessions;
+    return summary->ok + tt_lost_count(summary) < protocol->requests;
+}
+
 static bool starts_late(const tt_protocol *protocol) {
     return protocol->labels && strstr(protocol->labels, "\"ttft\":\"too short");
 }
 
 bool tt_metric_is_known(const tt_summary *summary, tt_metric metric) {
     if (metric == TT_PUBLISH) return summary->sessions.turn_count && !summary->protocol->awaited;
-    if (!summary->ok)
-        return metric != TT_LENGTH && metric != TT_SMOOTHNESS && summary->failed + summary->unsent;
+    if (!summary->ok) return metric != TT_LENGTH && metric != TT_SMOOTHNESS && tt_lost_count(summary);
     switch (metric) {
     case TT_TTFT: return summary->ttft_ms.n && !starts_late(summary->protocol);
     case TT_FIRST_VISIBLE: return summary->first_visible_ms.n && !starts_late(summary->protocol);
@@ -175,7 +198,7 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure) {
                         ? fmax(round((double)summary->gaps.ms.n / (double)summary->ok), 1)
                         : 1;
     tt_requests ordered = in_order_of_arrival(summary);
-    int64_t unrecorded = summary->unsent;
+    int64_t unrecorded = tt_unsent_when_due(summary);
     for (size_t i = 0; i < ordered.count; i++) {
         const tt_request *request = ordered.items[i];
         bool is_first = !i || request->session < 0 || request->session != ordered.items[i - 1]->session;

@@ -42,6 +42,15 @@ tt_short_text tt_statistic_name(double statistic);              /* "p95" */
 tt_short_text tt_measure_name(tt_measure measure);              /* "ttft.p95" */
 tt_short_text tt_format_metric(tt_metric metric, double value); /* "108 ms", "0.50%", "never" */
 
+/* Whether a part of the work is missing for no fault of the server's: the run was interrupted or killed, or a
+ * rank's file is lacking. The slowest requests are the likeliest to be among it. */
+bool tt_is_cut_short(const tt_summary *summary);
+/* The unsent requests that count against the server, which those that never fell due do not. */
+int64_t tt_unsent_when_due(const tt_summary *summary);
+static inline int64_t tt_lost_count(const tt_summary *summary) {
+    return summary->failed + tt_unsent_when_due(summary);
+}
+
 /* Whether the run has that figure at all. Where every request was lost it has, and it is infinite. */
 bool tt_metric_is_known(const tt_summary *summary, tt_metric metric);
 /* One request's value: INFINITY if it was lost, NAN if it has none. For TT_GAP, that statistic of its gaps.

@@ -57,8 +57,9 @@ tt_reading tt_reading_of(const tt_budget *budget, const tt_summary *summary) {
     bool has_gaps = summary->gaps.ms.n > 0;
     reading.buffer_ms = tt_distribution_over(has_gaps ? &summary->measured : &(tt_requests){0}, tt_buffer_ms);
     reading.fluidity = has_gaps && tt_metric_is_known(summary, TT_TTFT) ? 0 : NAN;
+    double requests = (double)(summary->ok + tt_lost_count(summary));
     for (size_t i = 0; has_gaps && i < summary->measured.count; i++)
-        reading.fluidity += tt_fluidity(summary->measured.items[i], reading.first_ms, reading.pace_ms) /
-                            (double)(summary->ok + summary->failed + summary->unsent);
+        reading.fluidity +=
+            tt_fluidity(summary->measured.items[i], reading.first_ms, reading.pace_ms) / requests;
     return reading;
 }

@@ -5,6 +5,7 @@
 
 #include "base/json_write.h"
 #include "base/secrets.h"
+#include "exchange/shell.h"
 #include "os/launch.h"
 #include "os/machine.h"
 
@@ -206,7 +207,7 @@ static void add_word(tt_buf *out, const char *before, const char *word, bool is_
     tt_secrets_mask(&masked, (tt_span){word + name_bytes, key_at - name_bytes});
     if (word[key_at]) tt_buf_puts(&masked, TT_SECRET_MASK);
     tt_buf_printf(out, "%s%.*s", out->len ? " " : "", (int)name_bytes, word);
-    tt_add_quoted(out, tt_buf_span(&masked));
+    tt_shell_quote(out, tt_buf_span(&masked));
     tt_buf_free(&masked);
 }
 

@@ -6,7 +6,6 @@
 
 #include "base/say.h"
 #include "base/text.h"
-#include "experiment/turn.h"
 #include "net/driver.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
@@ -41,11 +40,6 @@ typedef struct {
     tt_error trouble; /* its own, which ends no other candidate */
 } turn;
 
-static void add_word(tt_words *words, const char *word) {
-    words->items = tt_grow(words->items, &words->capacity, words->count + 1, sizeof *words->items);
-    words->items[words->count++] = word;
-}
-
 static void choose_settings(const runner *self, size_t index, turn *now) {
     tt_measurement_settings *settings = &now->settings;
     *settings = *self->contest->settings;
@@ -58,9 +52,9 @@ static void choose_settings(const runner *self, size_t index, turn *now) {
     settings->target.extras =
         (tt_words){(const char **)now->combination.extras.words, now->combination.extras.count};
     const tt_words *given = &settings->target.driver.options;
-    for (size_t i = 0; i < given->count; i++) add_word(&now->driver_options, given->items[i]);
+    for (size_t i = 0; i < given->count; i++) tt_words_add(&now->driver_options, given->items[i]);
     for (size_t i = 0; i < now->combination.driver_options.count; i++)
-        add_word(&now->driver_options, now->combination.driver_options.words[i]);
+        tt_words_add(&now->driver_options, now->combination.driver_options.words[i]);
     settings->target.driver.options = now->driver_options;
     if (!self->contest->grid->is_driver) settings->target.wait_us = 0;
 }
@@ -99,24 +93,22 @@ static bool start_server(const runner *self, turn *now, tt_error *err) {
     return ok;
 }
 
+static void add_assignment(tt_argv *words, tt_binding binding) {
+    tt_buf word = {0};
+    tt_buf_printf(&word, "%s=%s", binding.name, binding.value);
+    tt_argv_add(words, tt_buf_span(&word));
+    tt_buf_free(&word);
+}
+
 /* The driver and the options that every candidate has belong in its command too. */
 static char *command_to_paste(const tt_contest *contest, size_t index) {
     const tt_driver_settings *driver = &contest->settings->target.driver;
-    const tt_binding given[] = {{"driver", driver->program},         {"threads", driver->threads},
-                                {"context", driver->context},        {"gpu_layers", driver->gpu_layers},
-                                {"kv_type", driver->kv_type},        {"batch", driver->batch},
-                                {"kv_cap", driver->kv_cap},          {"kv_bits", driver->kv_bits},
-                                {"draft_model", driver->draft_model}};
+    tt_driver_flags given = tt_driver_flags_of(driver);
     tt_combination shown = tt_grid_combination(contest->grid, index, contest->shown_port);
     tt_argv varied = shown.driver_options;
     shown.driver_options = (tt_argv){0};
-    for (size_t i = 0; i < TT_COUNT(given); i++) {
-        if (!given[i].value) continue;
-        tt_buf option = {0};
-        tt_buf_printf(&option, "%s=%s", given[i].name, given[i].value);
-        tt_argv_add(&shown.driver_options, tt_buf_span(&option));
-        tt_buf_free(&option);
-    }
+    if (driver->program) add_assignment(&shown.driver_options, (tt_binding){"driver", driver->program});
+    for (size_t i = 0; i < given.count; i++) add_assignment(&shown.driver_options, given.items[i]);
     for (size_t i = 0; i < driver->options.count; i++)
         tt_argv_add(&shown.driver_options, tt_span_of(driver->options.items[i]));
     for (size_t i = 0; i < varied.count; i++) tt_argv_add(&shown.driver_options, tt_span_of(varied.words[i]));
@@ -145,7 +137,7 @@ static void enter(runner *self, size_t index, const tt_protocol *known) {
 static bool measure(runner *self, size_t index, int64_t round, turn *now, tt_error *err) {
     entrant *who = &self->entrants[index];
     tt_lane *lane = now->measurement.lanes;
-    const tt_trial *trial = &now->measurement.plan.trial;
+    tt_trial *trial = &now->measurement.plan.trial;
     enter(self, index, &lane->protocol);
     tt_fields_free(tt_protocol_fields, &lane->protocol);
     lane->protocol = who->protocol;
@@ -164,19 +156,6 @@ static bool measure(runner *self, size_t index, int64_t round, turn *now, tt_err
     if (self->end->reason != TT_END_INTERRUPTED)
         *(who->protocol.has_sessions ? &who->protocol.sessions : &who->protocol.requests) = who->next_index;
     return true;
-}
-
-static char *last_lines(tt_span log) {
-    log = tt_span_trim(log);
-    size_t from = log.len;
-    for (int lines = 0; from && (log.ptr[from - 1] != '\n' || ++lines < LOG_LINES);) from--;
-    tt_buf out = {0};
-    for (log = tt_span_skip(log, from); log.len;) {
-        char line[240];
-        tt_text_clean(line, sizeof line, tt_span_cut(&log, '\n'));
-        if (*line) tt_buf_printf(&out, "%s%s", out.len ? "\n" : "", line);
-    }
-    return out.ptr;
 }
 
 /* Stops the candidate, and notes it if it had broken. */
@@ -199,7 +178,7 @@ static void stop(runner *self, size_t index, turn *now, bool was_ready, bool los
         enter(self, index, NULL);
         tt_protocol *protocol = &self->entrants[index].protocol;
         tt_text_clean(protocol->crash, sizeof protocol->crash, tt_buf_span(&crash));
-        protocol->crash_log = last_lines(tt_buf_span(driver ? &driver->log : &now->launch.log));
+        protocol->crash_log = tt_last_lines(tt_buf_span(driver ? &driver->log : &now->launch.log), LOG_LINES);
         tt_progress_say(&self->progress, "  %s", protocol->crash);
     }
     tt_buf_free(&how);

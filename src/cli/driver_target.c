@@ -72,16 +72,24 @@ static bool assign_option(json_t *options, tt_span assignment, tt_error *err) {
     return set_option(options, name, assignment, err);
 }
 
-/* `marks` is the operand's end, such as "#threads=2#batch=64". */
-static bool gather_options(const tt_driver_settings *settings, tt_span marks, json_t *options,
-                           tt_error *err) {
-    const char *const flags[][2] = {
+tt_driver_flags tt_driver_flags_of(const tt_driver_settings *settings) {
+    const tt_binding all[TT_DRIVER_FLAGS] = {
         {"threads", settings->threads},       {"context", settings->context},
         {"gpu_layers", settings->gpu_layers}, {"kv_type", settings->kv_type},
         {"batch", settings->batch},           {"kv_cap", settings->kv_cap},
         {"kv_bits", settings->kv_bits},       {"draft_model", settings->draft_model}};
-    for (size_t i = 0; i < TT_COUNT(flags); i++)
-        if (flags[i][1] && !set_option(options, tt_span_of(flags[i][0]), tt_span_of(flags[i][1]), err))
+    tt_driver_flags given = {0};
+    for (size_t i = 0; i < TT_COUNT(all); i++)
+        if (all[i].value) given.items[given.count++] = all[i];
+    return given;
+}
+
+/* `marks` is the operand's end, such as "#threads=2#batch=64". */
+static bool gather_options(const tt_driver_settings *settings, tt_span marks, json_t *options,
+                           tt_error *err) {
+    tt_driver_flags flags = tt_driver_flags_of(settings);
+    for (size_t i = 0; i < flags.count; i++)
+        if (!set_option(options, tt_span_of(flags.items[i].name), tt_span_of(flags.items[i].value), err))
             return false;
     for (size_t i = 0; i < settings->options.count; i++)
         if (!assign_option(options, tt_span_of(settings->options.items[i]), err)) return false;
@@ -268,18 +276,29 @@ void tt_driver_target_describe(const tt_target *target, tt_protocol *protocol) {
     protocol->server = target->server;
 }
 
-static void show_log(tt_span log) {
+char *tt_last_lines(tt_span log, int most) {
     log = tt_span_trim(log);
-    if (!log.len) return;
     size_t from = log.len;
-    for (int lines = 0; from && (log.ptr[from - 1] != '\n' || ++lines < SHOWN_LOG_LINES);) from--;
-    fflush(stdout);
-    fputs("the driver's last output:\n", stderr);
+    for (int lines = 0; from && (log.ptr[from - 1] != '\n' || ++lines < most);) from--;
+    tt_buf out = {0};
     for (log = tt_span_skip(log, from); log.len;) {
         char line[240];
         tt_text_clean(line, sizeof line, tt_span_cut(&log, '\n'));
-        fprintf(stderr, "  | %s\n", line);
+        if (*line) tt_buf_printf(&out, "%s%s", out.len ? "\n" : "", line);
     }
+    return out.ptr;
+}
+
+static void show_log(tt_span log) {
+    char *lines = tt_last_lines(log, SHOWN_LOG_LINES);
+    if (!lines) return;
+    fflush(stdout);
+    fputs("the driver's last output:\n", stderr);
+    for (tt_span rest = tt_span_of(lines); rest.len;) {
+        tt_span line = tt_span_cut(&rest, '\n');
+        fprintf(stderr, "  | %.*s\n", (int)line.len, line.ptr);
+    }
+    free(lines);
 }
 
 void tt_driver_target_free(tt_target *target) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "experiment/template.h"
 #include "record/run.h"
 
 /* The values stay text: only the driver knows which options it has, and what they may be. */
@@ -14,7 +15,7 @@ typedef struct {
 /* The rows for a command whose settings hold a tt_target_settings named `target`. */
 // clang-format off
 #define TT_DRIVER_OPTIONS(owner) \
-    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "what runs a model file: libllama, llama-cpp-python, mlx or a program"}, \
+    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "libllama, llama-cpp-python, mlx, or your own program"}, \
     {"python", 0, TT_OPT_TEXT, offsetof(owner, target.driver.python), "PROGRAM", "the Python that has a driver's runtime (python3)"}, \
     {"model-threads", 0, TT_OPT_TEXT, offsetof(owner, target.driver.threads), "N", "GGUF: threads that run the model (one a core)"}, \
     {"context", 0, TT_OPT_TEXT, offsetof(owner, target.driver.context), "N", "GGUF: tokens that each sequence can hold (4096)"}, \
@@ -26,6 +27,17 @@ typedef struct {
     {"draft-model", 0, TT_OPT_TEXT, offsetof(owner, target.driver.draft_model), "PATH", "MLX: speculate with this smaller model"}, \
     {"driver-option", 0, TT_OPT_WORDS, offsetof(owner, target.driver.options), "K=V", "any option of the driver; repeatable"}
 // clang-format on
+
+enum { TT_DRIVER_FLAGS = 8 };
+typedef struct {
+    tt_binding items[TT_DRIVER_FLAGS];
+    size_t count;
+} tt_driver_flags;
+
+/* The named flags that were given, as the driver's options. */
+tt_driver_flags tt_driver_flags_of(const tt_driver_settings *settings);
+/* The end of a child process's output, cleaned, or NULL where it is blank. The caller frees it. */
+char *tt_last_lines(tt_span log, int most);
 
 struct tt_target;
 

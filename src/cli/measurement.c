@@ -187,6 +187,21 @@ bool tt_measurement_run(tt_measurement *measurement, tt_error *err) {
                         &session->progress.counts, &session->end, err);
 }
 
+void tt_measurement_double(tt_measurement *measurement) {
+    tt_trial *trial = &measurement->plan.trial;
+    int64_t turns = (int64_t)measurement->operand_count;
+    trial->visits *= 2;
+    if (turns > 1) trial->rounds *= 2;
+    measurement->session.progress.visits = trial->visits * turns;
+    for (size_t i = 0; i < measurement->count; i++) {
+        tt_protocol *protocol = &measurement->lanes[i].protocol;
+        *(protocol->has_sessions ? &protocol->sessions : &protocol->requests) = trial->visits;
+        if (trial->workload.weight_count) describe_mix(trial, i, protocol);
+        if (turns > 1) protocol->rounds = trial->rounds;
+        tt_recorder_amend_protocol(measurement->session.recorder, protocol);
+    }
+}
+
 void tt_measurement_free(tt_measurement *measurement) {
     tt_session_free(&measurement->session);
     for (size_t i = 0; i < measurement->count; i++) {

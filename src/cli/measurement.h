@@ -53,4 +53,6 @@ bool tt_measurement_plan_again(tt_measurement *measurement, tt_error *err);
 /* Runs the plan, as new protocols of the run, and opens the session first if it is not open. End with
  * tt_session_close where `session.recorder` is set. */
 bool tt_measurement_run(tt_measurement *measurement, tt_error *err);
+/* For the trial's `go_on`, on one rank: doubles its count, in the run file too. */
+void tt_measurement_double(tt_measurement *measurement);
 void tt_measurement_free(tt_measurement *measurement);

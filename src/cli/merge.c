@@ -141,7 +141,7 @@ const tt_command tt_command_merge = {
     .name = "merge",
     .operands = "RUN...",
     .summary = "Join the files that a run's ranks wrote into one.",
-    .examples = "  mpirun -n 4 tokentail run http://server:8000 --rate 400 --duration 1m -o run.jsonl\n"
+    .examples = "  mpirun -n 4 tokentail run server:8000 --rate 400 --duration 1m -o run.jsonl\n"
                 "  tokentail merge run.rank*.jsonl -o run.jsonl\n",
     .details = "With a rank missing it writes what there is, and exits with 4.\n",
     .options = options,

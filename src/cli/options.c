@@ -9,7 +9,7 @@
 
 enum { HELP_COLUMN = 26 };
 
-static void add_word(tt_words *words, const char *word) {
+void tt_words_add(tt_words *words, const char *word) {
     words->items = tt_grow(words->items, &words->capacity, words->count + 1, sizeof *words->items);
     words->items[words->count++] = word;
 }
@@ -82,7 +82,7 @@ bool tt_option_set(const tt_option *option, const char *value, void *settings, t
                        option->value_name);
     switch (option->type) {
     case TT_OPT_TEXT: *(const char **)field = value; return true;
-    case TT_OPT_WORDS: add_word(field, value); return true;
+    case TT_OPT_WORDS: tt_words_add(field, value); return true;
     default: return store_number(option, value, field, err);
     }
 }
@@ -105,7 +105,7 @@ bool tt_options_parse(const tt_command *command, int argc, char **argv, void *se
     bool options_ended = false;
     for (int i = 0; i < argc; i++) {
         if (options_ended || !is_option(argv[i])) {
-            add_word(operands, argv[i]);
+            tt_words_add(operands, argv[i]);
         } else if (strcmp(argv[i], "--") == 0) {
             options_ended = true;
         } else {

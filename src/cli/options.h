@@ -11,6 +11,9 @@ typedef struct {
     size_t count, capacity;
 } tt_words;
 
+/* It borrows the word. */
+void tt_words_add(tt_words *words, const char *word);
+
 typedef enum {
     TT_OPT_FLAG,     /* bool */
     TT_OPT_TEXT,     /* const char * */

@@ -6,7 +6,7 @@
 
 #include "base/json_write.h"
 #include "base/text.h"
-#include "experiment/template.h"
+#include "exchange/shell.h"
 #include "render/curve.h"
 #include "render/ranking.h"
 #include "render/summary.h"
@@ -32,7 +32,7 @@ static void add_file(tt_screen *screen, const char *path, const char *command) {
     }
     /* Quoted for a shell, since the line is there to be pasted. */
     tt_buf quoted = {0};
-    tt_add_quoted(&quoted, tt_span_of(clean));
+    tt_shell_quote(&quoted, tt_span_of(clean));
     tt_screen_row(screen, TT_PLAIN, "next", "tokentail %s %s", command, tt_buf_text(&quoted));
     tt_buf_free(&quoted);
 }
@@ -62,7 +62,7 @@ static void add_summaries(const tt_run *run, const tt_summary *summaries, tt_scr
     tt_render_side_by_side(summaries, run->protocol_count, screen);
 }
 
-static tt_exit exit_for(const tt_run *run, const tt_summary *summaries, int64_t max_errors) {
+tt_exit tt_requests_exit(const tt_run *run, const tt_summary *summaries, int64_t max_errors) {
     int64_t ok = 0, failed = 0;
     for (size_t i = 0; i < run->protocol_count; i++) {
         ok += summaries[i].ok;
@@ -84,7 +84,7 @@ static tt_exit add_curve(const tt_run *run, const tt_summary *summaries, bool as
     }
     tt_exit code = curve.count ? tt_verdict_exit(curve.verdict) : TT_EXIT_UNDECIDED;
     tt_curve_free(&curve);
-    return tt_graver_exit(code, exit_for(run, summaries, max_errors));
+    return tt_graver_exit(code, tt_requests_exit(run, summaries, max_errors));
 }
 
 /* A candidate that breaks is a result like any other, as long as one works. */
@@ -133,7 +133,7 @@ tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char
     tt_diagnosis *diagnosis = folded || as_json ? NULL : tt_diagnose(run, NULL, NULL);
     tt_summary *own = folded || diagnosis ? NULL : tt_summarise_all(run);
     const tt_summary *summaries = folded ? folded : diagnosis ? diagnosis->summaries : own;
-    tt_exit code = exit_for(run, summaries, max_errors);
+    tt_exit code = tt_requests_exit(run, summaries, max_errors);
     bool ok = false;
     for (size_t i = 0; i < run->protocol_count; i++) ok |= summaries[i].ok > 0;
     if (as_json) {

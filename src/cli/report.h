@@ -8,6 +8,8 @@ tt_screen tt_stdout_screen(void);
 /* Writes it to standard output, and frees it. */
 void tt_screen_print(tt_screen *screen);
 
+/* The exit code that a run's requests call for, whatever the verdict. */
+tt_exit tt_requests_exit(const tt_run *run, const tt_summary *summaries, int64_t max_errors);
 /* A sweep or a tuning, whose summary is its result, and needs every request at hand. */
 bool tt_run_is_experiment(const tt_run *run);
 /* Returns the exit code that the run's requests call for, when `max_errors` may fail. */

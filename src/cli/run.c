@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/json_write.h"
-#include "base/say.h"
 #include "cli/budget_argument.h"
 #include "cli/judged_run.h"
 #include "cli/plan_workload.h"
@@ -46,31 +45,17 @@ static tt_exit print_judged(const tt_session *session, const settings *chosen, c
     return code;
 }
 
-static bool plan_to_decide(tt_measurement *measurement, const tt_budget *budget, tt_error *err) {
-    const tt_trial *trial = &measurement->plan.trial;
-    double least_share = 1;
-    for (size_t i = 0; i < measurement->count; i++)
-        least_share = fmin(least_share, measurement->lanes[i].protocol.mix_share);
-    double wanted =
-        (double)(tt_requests_to_decide(budget, measurement->lanes->protocol.max_tokens) * trial->ranks) /
-        least_share / fmax(1 - trial->workload.cancel_share, 0.01);
-    int64_t before = trial->visits;
-    if (!tt_measure_at_least(measurement, (int64_t)fmin(ceil(wanted), INT32_MAX), err)) return false;
-    if (trial->visits != before && !trial->rank)
-        fprintf(stderr, "sending %s %ss to decide the budget; -n sets another number\n", COUNT(trial->visits),
-                measurement->plan.protocol.has_sessions ? "session" : "request");
-    return true;
-}
-
-static bool prepare(tt_measurement *measurement, settings *chosen, const tt_words *operands,
-                    tt_budget *budget, tt_error *err) {
+static bool prepare(tt_decider *decider, settings *chosen, const tt_words *operands, tt_error *err) {
+    tt_measurement *measurement = decider->measurement;
+    decider->allow_untrusted = chosen->allow_untrusted;
+    decider->max_errors = chosen->max_errors;
     bool is_counted = chosen->measurement.load.requests >= 0;
     chosen->measurement.session.needs_requests = chosen->budget != NULL;
     return tt_check_is_used(chosen->allow_untrusted, "allow-untrusted", chosen->budget != NULL, "--budget",
                             err) &&
-           (!chosen->budget || tt_load_budget(chosen->budget, budget, err)) &&
+           (!chosen->budget || tt_load_budget(chosen->budget, &decider->budget, err)) &&
            tt_measurement_prepare(measurement, &chosen->measurement, operands, err) &&
-           (!chosen->budget || is_counted || plan_to_decide(measurement, budget, err));
+           (!chosen->budget || is_counted || tt_plan_to_decide(decider, err));
 }
 
 static tt_exit measure(tt_measurement *measurement, const settings *chosen, const tt_budget *budget,
@@ -88,10 +73,10 @@ static tt_exit run(int argc, char **argv, tt_error *err) {
     settings chosen = {TT_MEASUREMENT_DEFAULTS};
     tt_words operands = {0};
     tt_measurement measurement = {0};
-    tt_budget budget = {0};
+    tt_decider decider = {&measurement};
     bool ready = tt_options_parse(&tt_command_run, argc, argv, &chosen, &operands, err) &&
-                 prepare(&measurement, &chosen, &operands, &budget, err);
-    tt_exit code = ready ? measure(&measurement, &chosen, &budget, err) : TT_EXIT_INPUT;
+                 prepare(&decider, &chosen, &operands, err);
+    tt_exit code = ready ? measure(&measurement, &chosen, &decider.budget, err) : TT_EXIT_INPUT;
     tt_measurement_free(&measurement);
     tt_options_free(&tt_command_run, &chosen, &operands);
     return code;

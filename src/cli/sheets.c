@@ -41,6 +41,14 @@ void tt_sheets_add_file(tt_sheets *sheets, const char *path) {
     tt_json_close(&sheets->json, '}');
 }
 
+/* Else a reader would take the first group's verdict for the whole. */
+static void add_gravest(const tt_sheets *sheets, tt_buf *out) {
+    size_t alike = 0;
+    for (size_t i = 0; i < sheets->count; i++) alike += sheets->items[i].verdict == sheets->verdict;
+    tt_buf_printf(out, "The verdict is %s, for %zu of the %zu below.\n\n", tt_verdict_name(sheets->verdict),
+                  alike, sheets->count);
+}
+
 void tt_sheets_print(const tt_sheets *sheets, const char *command) {
     tt_screen screen = tt_stdout_screen();
     tt_buf *out = &screen.text;
@@ -52,6 +60,7 @@ void tt_sheets_print(const tt_sheets *sheets, const char *command) {
         tt_buf_printf(out, "{\"verdict\":\"%s\",\"groups\":[%s]}\n", tt_verdict_name(sheets->verdict),
                       tt_buf_text(&sheets->json));
     } else {
+        if (sheets->count > 1 && sheets->verdict != TT_PASS) add_gravest(sheets, out);
         for (size_t i = 0; i < sheets->count; i++) {
             if (i) tt_buf_putc(out, '\n');
             if (sheets->format == TT_AS_TEXT) tt_sheet_text(&sheets->items[i], &screen);

@@ -6,9 +6,9 @@
 #include "base/say.h"
 #include "cli/budget_argument.h"
 #include "cli/measurement.h"
+#include "cli/price.h"
 #include "cli/report.h"
 #include "cli/sweep_steps.h"
-#include "experiment/turn.h"
 #include "observe/metrics.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
@@ -142,24 +142,16 @@ static bool say_most_usage(sweeper *self, tt_error *err) {
         if (!tt_measurement_plan_again(&self->measurement, err)) return false;
         const tt_trial *trial = &self->measurement.plan.trial;
         if (tt_trial_visits(trial) < 0) return true; /* each step says that it has no bound */
-        tt_usage usage = tt_trial_most_usage(trial);
-        int64_t cap = self->measurement.lanes->protocol.max_tokens;
+        tt_usage usage = tt_most_usage(trial, &self->measurement.lanes->protocol);
         total.requests += usage.requests;
         total.prompt_tokens += usage.prompt_tokens;
-        total.output_tokens +=
-            self->measurement.lanes->has_fixed_cap ? usage.requests * tt_known(cap) : usage.output_tokens;
+        total.output_tokens += usage.output_tokens;
     }
-    const tt_protocol *priced = &self->measurement.lanes->protocol;
-    double cost = (total.prompt_tokens * fmax(priced->price_in, priced->price_cache_write) +
-                   total.output_tokens * priced->price_out) /
-                  1e6;
-    fprintf(stderr,
-            "the whole sweep: at most %zu steps and %s requests, with about %s prompt tokens and %s%s", count,
-            COUNT(ceil(total.requests)), COUNT(ceil(total.prompt_tokens)),
-            isnan(total.output_tokens) ? "" : COUNT(ceil(total.output_tokens)),
-            isnan(total.output_tokens) ? "no cap on output" : " output tokens");
-    if (!isnan(cost)) fprintf(stderr, ", costing up to about %s", tt_format_money(cost).text);
-    fputc('\n', stderr);
+    tt_buf text = {0};
+    tt_add_usage(total, &self->measurement.lanes->protocol, &text);
+    fprintf(stderr, "the whole sweep: at most %zu steps and %s requests, with%s\n", count,
+            COUNT(ceil(total.requests)), text.ptr);
+    tt_buf_free(&text);
     return true;
 }
 

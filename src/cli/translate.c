@@ -91,7 +91,7 @@ const tt_command tt_command_translate = {
     .summary = "Print the run command that equals a command of vllm bench serve.",
     .examples = "  tokentail translate vllm bench serve --model llama --request-rate 4\n"
                 "  tokentail translate - < benchmark.sh\n",
-    .details = "It runs nothing. It names each flag that it cannot honour, and then exits with 4.\n",
+    .details = "It runs nothing. It names each flag that it cannot honour, and exits with 4.\n",
     .options = options,
     .main = translate,
 };

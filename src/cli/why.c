@@ -48,6 +48,7 @@ static bool experiment(why_state *state, tt_error *err) {
     const settings *chosen = &state->chosen;
     tt_target *target = &state->target;
     tt_session *session = &state->session;
+    state->chosen.target.streams = TT_PROBE_STREAMS;
     if (!tt_target_parse(target, state->operands.items[0], &chosen->target, err) ||
         !tt_session_check(session, &chosen->session, target, err))
         return false;
@@ -75,7 +76,7 @@ static bool experiment(why_state *state, tt_error *err) {
     tt_body_free(&body);
     if (!ok) return false;
 
-    tt_probe_cost cost = tt_probe_cost_of(plan.long_prompt_tokens);
+    tt_probe_cost cost = tt_probe_cost_of(&plan);
     fprintf(stderr,
             "the experiments send %s requests: about %s prompt tokens, and at most %s output tokens; %s of "
             "the requests only warm up\n",
@@ -100,7 +101,9 @@ static tt_exit explain(why_state *state, tt_error *err) {
     if (chosen->budget && !tt_load_budget(chosen->budget, &state->budget, err)) return TT_EXIT_INPUT;
     say_what_is_not_weighed(&state->budget);
     if (chosen->baseline && !tt_run_load(chosen->baseline, &state->baseline, err)) return TT_EXIT_INPUT;
-    bool is_live = tt_names_a_target(operand) && !tt_is_regular_file(operand);
+    bool is_live = tt_names_a_model(operand, &chosen->target.driver) ||
+                   (tt_names_a_target(operand) && !tt_is_regular_file(operand));
+    if (!is_live && !tt_check_no_driver_settings(&chosen->target.driver, err)) return TT_EXIT_INPUT;
     if (is_live && chosen->baseline && !*state->baseline.protocols[0].probe) {
         tt_error_set(err, TT_EXIT_UNDECIDED, "give the run file of an earlier tokentail why URL",
                      "the baseline holds no experiments to set these against");
@@ -150,18 +153,19 @@ static const tt_option options[] = {
     {"prompt-tokens", 0, TT_OPT_COUNT, AT(prompt_tokens), "N", "the experiments' long prompt (1,000)", 64,
      TT_MAX_PROMPT_TOKENS},
     TT_TARGET_OPTIONS(settings),
+    TT_DRIVER_OPTIONS(settings),
     TT_SESSION_OPTIONS(settings),
     {0},
 };
 
 const tt_command tt_command_why = {
     .name = "why",
-    .operands = "RUN|URL|TARGET",
+    .operands = "RUN|URL|TARGET|MODEL",
     .summary = "Say why a run was slow or stuttered, or find out by experiments.",
     .examples = "  tokentail why run.jsonl\n"
                 "  tokentail why run.jsonl --budget 'ttft.p95<300ms,ttlt.p95<5s'\n"
                 "  tokentail why http://localhost:8080\n",
-    .details = "The options from --idle on apply only to a URL or a target.\n",
+    .details = "The options from --idle on apply only to a URL, a target or a model file.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -62,8 +62,8 @@ bool tt_shell_split(tt_span line, tt_shell_words *words, tt_error *err) {
 void tt_shell_quote(tt_buf *out, tt_span word) {
     bool is_plain = word.len && word.ptr[0] != '=';
     for (size_t i = 0; i < word.len; i++)
-        is_plain &= (unsigned char)word.ptr[i] < 0x80 &&
-                    (isalnum((unsigned char)word.ptr[i]) || strchr("_-+./:,=@", word.ptr[i]));
+        is_plain &= (unsigned char)word.ptr[i] < 0x80 && (isalnum((unsigned char)word.ptr[i]) ||
+                                                          (word.ptr[i] && strchr("_-+./:,=@%", word.ptr[i])));
     if (!is_plain) tt_buf_putc(out, '\'');
     for (size_t i = 0; i < word.len; i++)
         tt_buf_add(out, word.ptr[i] == '\'' ? TT_SPAN("'\\''") : (tt_span){word.ptr + i, 1});

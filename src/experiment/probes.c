@@ -29,7 +29,7 @@ static const struct probe {
     /* Its warm-up puts the prefix in the cache. */
     {TT_PROBE_SAME_PREFIX, SAME_PREFIX, 1, 2, 1, 2},
     /* And this one's is the stream alone that the batch is set against. */
-    {TT_PROBE_CONCURRENT, SHORT, 1, 4, 4, 32},
+    {TT_PROBE_CONCURRENT, SHORT, 1, TT_PROBE_STREAMS, TT_PROBE_STREAMS, 32},
     {TT_PROBE_BESIDE, LONG_AFTER_SHORT, 0, 2, 2, 96},
 };
 
@@ -42,15 +42,21 @@ static int64_t generated_tokens(const struct probe *probe, int64_t long_tokens) 
     return probe->prompts == SHORT ? 0 : probe->prompts == MEDIUM ? long_tokens / 4 : long_tokens;
 }
 
-tt_probe_cost tt_probe_cost_of(int64_t long_prompt_tokens) {
+/* A driver has no connection to make anew. */
+static bool applies(const struct probe *probe, const tt_probe_plan *plan) {
+    return !probe->reconnects || !plan->endpoint->route->driver;
+}
+
+tt_probe_cost tt_probe_cost_of(const tt_probe_plan *plan) {
     tt_probe_cost cost = {0};
     for (const struct probe *probe = probes; probe < probes + TT_COUNT(probes); probe++) {
+        if (!applies(probe, plan)) continue;
         int64_t requests = probe->warmup + probe->requests,
                 generated = probe->prompts == LONG_AFTER_SHORT ? 1 : requests;
         cost.requests += requests;
         cost.measured += probe->requests;
         cost.prompt_tokens +=
-            requests * SHORT_PROMPT_TOKENS + generated * generated_tokens(probe, long_prompt_tokens);
+            requests * SHORT_PROMPT_TOKENS + generated * generated_tokens(probe, plan->long_prompt_tokens);
         cost.output_tokens += requests * probe->answer_tokens;
     }
     return cost;
@@ -149,6 +155,7 @@ static bool run_probe(const tt_probe_plan *plan, const struct probe *probe, tt_r
 bool tt_run_probes(const tt_probe_plan *plan, tt_recorder *recorder, tt_progress *progress, tt_end *end,
                    tt_error *err) {
     for (const struct probe *probe = probes; probe < probes + TT_COUNT(probes); probe++) {
+        if (!applies(probe, plan)) continue;
         if (!run_probe(plan, probe, recorder, progress, end, err)) return false;
         if (end->reason == TT_END_INTERRUPTED || !progress->ok) break;
     }

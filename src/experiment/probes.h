@@ -3,6 +3,8 @@
 
 #include "engine/engine.h"
 
+enum { TT_PROBE_STREAMS = 4 }; /* the most that are open at once */
+
 typedef struct {
     const tt_endpoint *endpoint;
     const tt_api *api;
@@ -22,7 +24,7 @@ typedef struct {
 
 /* A length that leaves room for the answer and a second request in the server's context. */
 int64_t tt_long_prompt_tokens(const tt_server *server);
-tt_probe_cost tt_probe_cost_of(int64_t long_prompt_tokens);
+tt_probe_cost tt_probe_cost_of(const tt_probe_plan *plan);
 /* Stops after an interrupt, or where the plain requests all fail. */
 bool tt_run_probes(const tt_probe_plan *plan, tt_recorder *recorder, tt_progress *progress, tt_end *end,
                    tt_error *err);

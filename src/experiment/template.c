@@ -82,13 +82,3 @@ void tt_fill(const char *text, const tt_binding *bindings, size_t count, tt_buf 
     }
     tt_buf_puts(out, text);
 }
-
-void tt_add_quoted(tt_buf *out, tt_span word) {
-    bool is_plain = word.len > 0 && word.ptr[0] != '=';
-    for (size_t i = 0; i < word.len; i++)
-        is_plain &= isalnum((unsigned char)word.ptr[i]) || (word.ptr[i] && strchr("_-+./:,=@%", word.ptr[i]));
-    if (!is_plain) tt_buf_putc(out, '\'');
-    for (size_t i = 0; i < word.len; i++)
-        tt_buf_add(out, word.ptr[i] == '\'' ? TT_SPAN("'\\''") : (tt_span){word.ptr + i, 1});
-    if (!is_plain) tt_buf_putc(out, '\'');
-}

@@ -24,5 +24,3 @@ bool tt_split_command(const char *command, tt_argv *out, tt_error *err);
 tt_span tt_next_placeholder(tt_span *text);
 /* A placeholder with no binding stays as it is. */
 void tt_fill(const char *text, const tt_binding *bindings, size_t count, tt_buf *out);
-/* Appends a word so that a shell reads it back unchanged. */
-void tt_add_quoted(tt_buf *out, tt_span word);

@@ -106,11 +106,19 @@ static int64_t share_through(int64_t total, int64_t round, int64_t rounds) {
     return total < 0 ? total : total / rounds * round + total % rounds * round / rounds;
 }
 
+static bool goes_on(const runner *self, const tt_job_result *results, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (results[i].reason != TT_END_DONE) return false;
+    return self->trial->go_on && self->trial->go_on(self->trial->context);
+}
+
 static bool run_rounds(runner *self) {
     const tt_trial *trial = self->trial;
     tt_job_result *results = tt_alloc(self->lane_count, sizeof *results);
     bool ok = true;
-    for (int64_t round = 0; ok && !self->end->reason && round < trial->rounds; round++) {
+    for (int64_t round = 0;
+         ok && !self->end->reason && (round < trial->rounds || goes_on(self, results, self->lane_count));
+         round++) {
         for (size_t turn = 0; ok && turn < self->lane_count; turn++) {
             /* Each goes first in turn. */
             size_t at = (turn + (size_t)round) % self->lane_count;
@@ -135,9 +143,14 @@ static bool run_rounds(runner *self) {
 
 static bool run_load(runner *self) {
     if (self->lane_count > 1 && !self->trial->workload.weight_count) return run_rounds(self);
-    tt_job job = load_on(self, self->lanes, self->lane_count);
-    tt_job_result result;
-    bool ok = run_job(self, &job, &result);
+    tt_job_result result = {0};
+    bool ok = true;
+    for (int64_t round = 0; ok && (!round || goes_on(self, &result, 1)); round++) {
+        tt_job job = load_on(self, self->lanes, self->lane_count);
+        job.round = round;
+        job.first_index = result.next_index;
+        ok = run_job(self, &job, &result);
+    }
     if (result.reason == TT_END_GAVE_UP) self->end->reason = TT_END_GAVE_UP;
     return ok;
 }
@@ -155,7 +168,26 @@ bool tt_trial_run(tt_trial *trial, tt_lane *lanes, size_t lane_count, tt_recorde
     return ok;
 }
 
+bool tt_take_turn(tt_trial *trial, tt_turn_plan plan, tt_lane *lane, tt_recorder *recorder,
+                  tt_progress *progress, tt_end *end, int64_t *next_index, tt_error *err) {
+    runner self = {trial, lane, 1, recorder, tt_engine_open(recorder, progress, trial->threads, err),
+                   end,   err};
+    tt_job job = load_on(&self, lane, 1);
+    job.round = plan.round;
+    job.first_index = plan.first_index;
+    job.end_index = plan.end_index;
+    job.duration_us = plan.duration_us;
+    tt_job_result result = {0};
+    bool ok = self.engine && (!plan.warmup || warm_up(&self, lane, 0, plan.warmup, &result)) &&
+              run_job(&self, &job, &result);
+    end->reason = ok ? result.reason : TT_END_GAVE_UP;
+    *next_index = ok ? result.next_index : plan.first_index;
+    tt_engine_close(self.engine, end);
+    return ok;
+}
+
 int64_t tt_trial_visits(const tt_trial *trial) {
+    if (trial->go_on) return trial->most_visits;
     if (trial->duration_us < 0 || trial->arrivals.pattern == TT_ARRIVE_CLOSED) return trial->visits;
     tt_arrival_walk walk = {0};
     int64_t count = 0;

@@ -137,8 +137,11 @@ static void name_from_listing(const tt_fetcher *fetcher, tt_json list, tt_server
     for (size_t i = 0; i < TT_COUNT(by_owner); i++)
         if (tt_json_equals(owner, by_owner[i][0])) set_name(server, by_owner[i][1]);
     if (tt_span_is(software, "llama.cpp")) set_name(server, "llama-server");
-    /* mlx_lm.server stands on Python's http.server, and lists Hugging Face names with no owner. */
-    if (tt_span_starts(software, "BaseHTTP") && !tt_json_is_set(owner) && tt_span_has_nocase(list.raw, "mlx"))
+    /* mlx_lm.server stands on Python's http.server, allows any method, and lists models with no owner. */
+    bool allows_any =
+        tt_span_is(tt_http_header(tt_buf_span(&fetcher->headers), "access-control-allow-methods"), "*");
+    if (tt_span_starts(software, "BaseHTTP") && !tt_json_is_set(owner) &&
+        (allows_any || tt_span_has_nocase(list.raw, "mlx")))
         set_name(server, "mlx");
     if (tt_span_is(tt_span_cut(&software, '/'), "tokentail-sim")) {
         set_name(server, "sim");

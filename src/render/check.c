@@ -47,9 +47,12 @@ static void describe_miss(const tt_check *check, const tt_gate *gate, tt_buf *ou
 }
 
 static void describe_doubt(const tt_gate *gate, tt_buf *out) {
-    static const char *const doubts[] = {"", "is not in this run", "has too few samples",
+    static const char *const doubts[] = {"",
+                                         "is not in this run",
+                                         "has too few samples",
                                          "may lie on either side of its limit",
-                                         "would pass, but the run's times are not trusted"};
+                                         "would pass, but the run's times are not trusted",
+                                         "would pass, but the run was cut short"};
     tt_buf_printf(out, "%s%s %s", name_of(gate).text, gate->limit.measure.tokens ? "," : "",
                   doubts[gate->doubt]);
 }
@@ -103,7 +106,7 @@ static void add_gate_notes(const tt_check *check, const tt_gate *gate, tt_sheet 
                           COUNT(gate->limit.measure.tokens), COUNT(gate->limit.measure.tokens - 1));
     if (gate->limit.measure.metric == TT_SMOOTHNESS)
         tt_sheet_add_note(sheet, "note", "smooth is no stall, no bursts, and a tail ratio within that limit");
-    if (gate->verdict != TT_UNDECIDED || gate->doubt == TT_DOUBT_UNTRUSTED) return;
+    if (gate->verdict != TT_UNDECIDED || gate->doubt >= TT_DOUBT_UNTRUSTED) return;
     tt_buf text = {0};
     describe_doubt(gate, &text);
     if (gate->more_requests > 0) {
@@ -124,9 +127,10 @@ static void add_notes(const tt_check *check, const tt_budget *budget, const tt_r
         tt_sheet_add_note(
             sheet, "note",
             "these are MLPerf's limits only: a result also fixes the data, the load and the accuracy");
-    if (summary->failed + summary->unsent)
+    if (tt_is_cut_short(summary)) tt_add_cut_short_note(summary, sheet);
+    if (tt_lost_count(summary))
         tt_sheet_add_note(sheet, "lost", "%s failed and %s unsent rank as infinitely slow",
-                          COUNT(summary->failed), COUNT(summary->unsent));
+                          COUNT(summary->failed), COUNT(tt_unsent_when_due(summary)));
     if (!isnan(check->good_share))
         tt_sheet_add_note(sheet, "goodput",
                           "%s requests a second: %s%% succeeded within every limit on latency",
@@ -144,7 +148,7 @@ static void add_notes(const tt_check *check, const tt_budget *budget, const tt_r
 }
 
 static void add_gate_json(const tt_gate *gate, tt_buf *out) {
-    static const char *const doubts[] = {NULL, "absent", "too-few", "too-close", "untrusted"};
+    static const char *const doubts[] = {NULL, "absent", "too-few", "too-close", "untrusted", "cut-short"};
     tt_json_open(out, NULL, '{');
     tt_json_put_measure(out, gate->limit.measure);
     tt_json_put_number(out, "limit", gate->limit.bound);

@@ -100,8 +100,9 @@ static void set_headline(const tt_comparison *comparison, tt_sheet *sheet) {
         tt_buf_printf(&text, "%sno median is over %g%% worse", row ? ", and " : "",
                       100 * comparison->rules.tolerance);
     if (!row && !passed)
-        tt_buf_puts(&text, comparison->untrusted ? "a run's times are not trusted"
-                                                 : "the runs have no latency to compare");
+        tt_buf_puts(&text, comparison->cut_short   ? "a run was cut short"
+                           : comparison->untrusted ? "a run's times are not trusted"
+                                                   : "the runs have no latency to compare");
     if (passed && comparison->untrusted) tt_buf_puts(&text, ", by times that are not trusted");
     tt_buf_putc(&text, '.');
     if (comparison->split.is_only_length && length) {
@@ -147,7 +148,7 @@ static void add_row(const tt_compared *row, tt_sheet *sheet) {
 static void add_side(const char *label, tt_side side, tt_sheet *sheet) {
     int64_t ok = 0, lost = 0;
     for (size_t i = 0; i < side.count; i++)
-        ok += side.summaries[i].ok, lost += side.summaries[i].failed + side.summaries[i].unsent;
+        ok += side.summaries[i].ok, lost += tt_lost_count(&side.summaries[i]);
     tt_buf parts = {0};
     tt_add_group_name(side.summaries, &parts);
     if (side.count > 1) tt_add_part(&parts, "%zu runs", side.count);
@@ -236,6 +237,7 @@ static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
                           comparison->surroundings.evidence);
     add_scope(comparison, sheet);
     add_cache_notes(comparison, sheet);
+    if (comparison->cut_short) tt_add_cut_short_note(comparison->cut_short, sheet);
     if (comparison->untrusted)
         tt_sheet_add_note(sheet, "trust", "a run is not trusted: %s%s", comparison->untrusted->trust.doubt,
                           comparison->verdict == TT_UNDECIDED && comparison->untrusted->ok

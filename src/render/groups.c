@@ -25,6 +25,7 @@ void tt_add_tightest_gate(const tt_check *check, tt_buf *out) {
                   tt_format_metric(metric, gate->limit.bound).text);
     if (gate->is_projected) tt_buf_printf(out, ", projected to %s tokens", COUNT(gate->limit.measure.tokens));
     if (gate->doubt == TT_DOUBT_UNTRUSTED) tt_buf_puts(out, ", by times that are not trusted");
+    if (gate->doubt == TT_DOUBT_CUT_SHORT) tt_buf_puts(out, ", in a run that was cut short");
     if (check->more_requests > 0)
         tt_buf_printf(out, ", and some %s more requests would decide", COUNT(check->more_requests));
 }

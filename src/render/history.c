@@ -82,7 +82,8 @@ static void set_subject(const tt_history *history, const tt_run_series *series, 
         shown |= tt_differences_between(&series->protocol, &history->series[i].protocol);
     for (tt_difference difference = 0; difference < TT_DIFFERENCES; difference++) {
         if (!(shown & 1U << difference)) continue;
-        tt_add_part(&subject, "%s ", tt_difference_name(difference));
+        tt_add_part(&subject, "%s%s", difference == TT_OTHER_SESSIONS ? "" : tt_difference_name(difference),
+                    difference == TT_OTHER_SESSIONS ? "" : " ");
         tt_describe_setting(&series->protocol, difference, &subject);
     }
     tt_sheet_set_subject(sheet, &subject);
@@ -107,7 +108,8 @@ tt_sheet tt_render_series(const tt_history *history, const tt_run_series *series
         if (json) add_run_json(history, run, json);
     }
     if (any_flawed)
-        tt_sheet_add_note(&sheet, "note", "! marks a run that lost requests, or whose times are not trusted");
+        tt_sheet_add_note(&sheet, "note",
+                          "! marks a run that lost requests, was cut short, or whose times are not trusted");
     tt_buf headline = {0};
     tt_buf_printf(&headline, "%s step%s in %s run%s.", steps ? COUNT(steps) : "No", steps > 1 ? "s" : "",
                   COUNT(series->count), tt_plural((int64_t)series->count));

@@ -4,13 +4,17 @@
 
 #include "base/json_write.h"
 #include "base/say.h"
+#include "render/ranking.h"
 #include "render/summary.h"
 
 void tt_add_group_name(const tt_summary *summary, tt_buf *parts) {
     const tt_protocol *protocol = summary->protocol;
     if (summary->run->protocol_count > 1)
         tt_add_part(parts, "group %s", COUNT(protocol - summary->run->protocols + 1));
-    tt_add_target_name(protocol, parts);
+    if (*protocol->url || *protocol->model || *protocol->transport) tt_add_target_name(protocol, parts);
+    if (protocol->setting) tt_add_part(parts, "%s", tt_name_setting(protocol->setting).text);
+    if (*protocol->sweep && protocol->sweep_value >= 0)
+        tt_add_part(parts, "%s %g", protocol->sweep, protocol->sweep_value);
     tt_json labels;
     if (tt_json_parse(tt_span_of(protocol->labels), &labels) != TT_JSON_OK ||
         !tt_json_is_string(tt_json_get(labels, "label")))
@@ -41,4 +45,11 @@ void tt_json_put_measure(tt_buf *out, tt_measure measure) {
                      tt_metric_has_statistic(measure.metric) ? tt_statistic_name(measure.statistic).text
                                                              : NULL);
     tt_json_put_text(out, "unit", tt_metric_unit(measure.metric));
+}
+
+void tt_add_cut_short_note(const tt_summary *summary, tt_sheet *sheet) {
+    tt_sheet_add_note(sheet, "partial", "%s, so it cannot pass; measure again",
+                      summary->protocol->missing_ranks > 0
+                          ? "a rank is missing from the run"
+                          : "the run was interrupted or killed, and lacks the requests that were still open");
 }

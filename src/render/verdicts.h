@@ -19,3 +19,5 @@ tt_short_text tt_format_ratio(double ratio);
 void tt_json_put_interval(tt_buf *out, tt_interval interval);
 /* Appends "name", "metric", "statistic" and "unit". */
 void tt_json_put_measure(tt_buf *out, tt_measure measure);
+/* Why a run of which tt_is_cut_short holds cannot pass. */
+void tt_add_cut_short_note(const tt_summary *summary, tt_sheet *sheet);

@@ -18,6 +18,7 @@ static void put_causes(const tt_diagnosis *diagnosis, tt_buf *out) {
         tt_json_put_text(out, "evidence", tt_buf_text(&finding->evidence));
         tt_json_put_text(out, "lever", finding->lever);
         tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);
+        tt_json_put_count(out, "group", (int64_t)finding->group + 1);
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');

@@ -1,8 +1,10 @@
 #include "render/why.h"
 
+#include "analysis/likeness.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
 #include "render/summary.h"
+#include "render/verdicts.h"
 
 enum { BAR_COLUMNS = 30, BLAMES_SHOWN = 5 };
 
@@ -81,12 +83,19 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
     tt_screen_styled(screen, TT_STRONG, "%s", finding->cause->id);
     tt_buf_printf(&screen->text, " · %s · %s confidence\n", cost.ptr,
                   tt_confidence_names[finding->confidence]);
-    if (finding->protocols > 1) {
-        tt_screen_row(screen, TT_FAINT, "in", "%zu parts of the run; these signs are from %s%s",
-                      finding->protocols, *finding->probe ? "the probe " : "one", finding->probe);
-    } else if (*finding->probe) {
-        tt_screen_row(screen, TT_FAINT, "in", "the probe %s", finding->probe);
+    tt_buf where = {0};
+    if (*finding->probe) {
+        tt_buf_printf(&where, "the probe %s", finding->probe);
+    } else if (diagnosis->run->protocol_count > 1) {
+        tt_add_group_name(&diagnosis->summaries[finding->group], &where);
     }
+    if (finding->protocols > 1) {
+        tt_screen_row(screen, TT_FAINT, "in", "%zu parts of the run; these signs are from %s",
+                      finding->protocols, tt_buf_text(&where));
+    } else if (where.len) {
+        tt_screen_row(screen, TT_FAINT, "in", "%s", where.ptr);
+    }
+    tt_buf_free(&where);
     tt_screen_row(screen, TT_FAINT, "signs", "%s", tt_buf_text(&finding->evidence));
     tt_screen_row(screen, TT_GOOD, "lever", "%s", finding->lever);
     tt_buf_free(&cost);
@@ -151,10 +160,25 @@ static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
                       : "run on the server's machine, or give --baseline");
 }
 
+static bool is_same_target(const tt_protocol *a, const tt_protocol *b) {
+    return strcmp(a->url, b->url) == 0 && strcmp(tt_model_of(a), tt_model_of(b)) == 0;
+}
+
+/* A tuning's candidates each have a port of their own, and are one server all the same. */
+static void add_targets(const tt_run *run, tt_buf *parts) {
+    const tt_protocol *first = run->protocols, *end = first + run->protocol_count;
+    if (first->setting) tt_add_part(parts, "%s settings together", COUNT(run->protocol_count));
+    for (const tt_protocol *protocol = first; protocol < end && !first->setting; protocol++) {
+        const tt_protocol *earlier = first;
+        while (!is_same_target(earlier, protocol)) earlier++;
+        if (earlier == protocol) tt_add_target_name(protocol, parts);
+    }
+}
+
 void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
     add_verdict(diagnosis, screen);
     tt_buf parts = {0};
-    tt_add_target_name(&diagnosis->run->protocols[0], &parts);
+    add_targets(diagnosis->run, &parts);
     tt_add_part(&parts, "%s ok, %s failed", COUNT(diagnosis->ok), COUNT(diagnosis->failed));
     tt_screen_parts(screen, TT_PLAIN, NULL, &parts);
     /* A mean over different experiments would describe none of them. */

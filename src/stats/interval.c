@@ -214,12 +214,19 @@ tt_interval tt_interval_of(const tt_clusters *clusters, double statistic) {
     return result;
 }
 
+static bool tells(excess over, double growth, double allowed) {
+    tt_interval share = share_interval(over.share, over.worth * growth);
+    return share.high <= allowed || share.low > allowed;
+}
+
+bool tt_would_decide(const tt_clusters *clusters, double limit, double allowed, double growth) {
+    return tells(excess_over(clusters, limit), growth, allowed);
+}
+
 double tt_growth_to_decide(const tt_clusters *clusters, double limit, double allowed) {
     const double step = 1.1;
     excess over = excess_over(clusters, limit);
-    for (int steps = 0; pow(step, steps) < MAX_GROWTH; steps++) {
-        tt_interval share = share_interval(over.share, over.worth * pow(step, steps));
-        if (share.high <= allowed || share.low > allowed) return pow(step, steps);
-    }
+    for (int steps = 0; pow(step, steps) < MAX_GROWTH; steps++)
+        if (tells(over, pow(step, steps), allowed)) return pow(step, steps);
     return INFINITY;
 }

@@ -52,6 +52,8 @@ tt_interval tt_lost_share(const tt_clusters *clusters);
 /* How many times as many samples would tell whether over `allowed` of all values exceed `limit`, if they went
  * on as they are. INFINITY where they sit on the edge. */
 double tt_growth_to_decide(const tt_clusters *clusters, double limit, double allowed);
+/* Whether `growth` times as many would. */
+bool tt_would_decide(const tt_clusters *clusters, double limit, double allowed, double growth);
 
 /* Half the width of the interval of a sum, from what each cluster adds to it. Drift shows in the slowest
  * `waves` of that series; fewer waves stand slower drift, and give a wider interval. */

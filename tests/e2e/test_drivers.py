@@ -243,3 +243,14 @@ def test_python_runtimes_report_an_exception_and_an_unknown_field(tokentail, ech
     assert (
         "no request field 'typo'" in tokentail.once(*echo, "--extra", "typo=1", code=3).requests[0]["message"]
     )
+
+
+def test_why_runs_its_experiments_in_a_driver(tokentail, model):
+    done = tokentail("why", *model.arguments(), "--prompt-tokens", 64, "--json")
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    names = {experiment["id"] for experiment in result["experiments"]}
+    assert {"prompt-length", "concurrency"} <= names
+    assert "new-connection" not in names
+    assert "send 20 requests" in done.stderr
+    assert tokentail("why", result["file"], "--model-threads", 2).returncode == 2

@@ -197,3 +197,10 @@ def test_a_proxys_password_is_never_printed_or_stored(tokentail, closed_port, pa
     run = tokentail.once(f"http://{address}", "--proxy", f"htp://ann:{password}@{address}", code=3)
     assert "proxy" in run.summary["errors"][0]["message"]
     assert f":{password}@" not in run.stdout + run.stderr + run.path.read_text()
+
+
+def test_mlx_is_known_whatever_its_model_is_called(tokentail, mock):
+    headers = "Server: BaseHTTP/0.6 Python/3.12\r\nAccess-Control-Allow-Methods: *\r\n"
+    listing = reply(200, {"data": [{"id": "other/cached"}, {"id": "/models/tiny"}]}, headers=headers)
+    run = tokentail.run(mock(gets={"/v1/models": listing}).url, "-n", 1)
+    assert (run.summary["server"]["name"], run.summary["server"]["model"]) == ("mlx", "default_model")

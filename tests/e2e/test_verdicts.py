@@ -1,9 +1,11 @@
 """check, compare and history: on run files with known timings, and live with limits far from the truth."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+import peer_samples
 import pytest
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -190,3 +192,67 @@ def test_two_targets_take_turns(tokentail, sim):
     assert (live.pop("file"), live["basis"]) == ("both.jsonl", "rounds")
     assert live["metrics"] == judged(tokentail, 1, "compare", "both.jsonl")["metrics"]
     assert tokentail("compare", quick.url, "both.jsonl").returncode == 2
+
+
+@pytest.mark.parametrize("targets", [1, 2])
+def test_a_close_run_goes_on_within_the_bound_that_it_named(tokentail, sim, targets):
+    # Every other answer is slow, so the median sits on any limit between the two.
+    servers = [sim(*QUICK, "--fault", "stall=40ms,at=1,every=2") for _ in range(targets)]
+    options = (
+        "--max-tokens",
+        2,
+        "--warmup",
+        0,
+        "--no-watch",
+        "--allow-untrusted",
+        "--price",
+        "1/1",
+        "--json",
+    )
+    urls = [server.url for server in servers]
+    done = tokentail("run", *urls, *options, "-o", "close.jsonl", "--budget", "ttft.p50<39ms")
+    result = json.loads(done.stdout)
+    assert "at most 80 requests" in done.stderr
+    for server, summary in zip(servers, result.get("groups", [result]), strict=True):
+        assert summary["requests"] == {"ok": 80, "failed": 0, "cancelled": 0, "unsent": 0}
+        assert len(server.truth(80)) == 80
+    again = tokentail("check", "close.jsonl", "--allow-untrusted", "--budget", "ttft.p50<39ms")
+    assert again.returncode == done.returncode
+
+
+def test_a_killed_run_is_no_pass_and_no_regression(tokentail, made):
+    whole, killed = made("whole.jsonl", requests=60), made("killed.jsonl", requests=600)
+    assert judged(tokentail, 4, "check", killed, "--budget", "drafting")["gates"][0]["doubt"] == "cut-short"
+    assert "cut short" in judged(tokentail, 4, "compare", whole, killed)["headline"]
+
+
+def test_several_groups_are_each_named_and_the_worst_verdict_comes_first(tokentail, sim):
+    url = sim(*QUICK, "--fault", "429,every=2").url
+    tokentail("run", f"{sim(*QUICK).url}#good", f"{url}#bad", "-n", 6, "--warmup", 0, "-o", "two.jsonl")
+    done = tokentail("check", "two.jsonl", "--budget", "errors<=0")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "The verdict is fail, for 1 of the 2 below.")
+    assert "good on sim · bad on sim" in tokentail("why", "two.jsonl").stdout
+    causes = json.loads(tokentail("why", "two.jsonl", "--json").stdout)["causes"]
+    assert [cause["group"] for cause in causes if cause["id"] == "rate-limit"] == [2]
+
+
+def test_imported_runs_are_checked_and_compared(tokentail, made, tmp_path):
+    for name, gap_ms in (("base", 10), ("new", 13)):
+        tokentail("export", made(f"{name}.jsonl", gap_ms=gap_ms), "--format", "vllm", "-o", f"{name}.json")
+        assert tokentail("import", f"{name}.json").returncode == 0
+    assert judged(tokentail, 0, "check", "base.run.jsonl", "--budget", "tpot.p90<11ms")["verdict"] == "pass"
+    assert judged(tokentail, 1, "check", "new.run.jsonl", "--budget", "tpot.p90<11ms")["verdict"] == "fail"
+    metrics = judged(tokentail, 1, "compare", "base.run.jsonl", "new.run.jsonl")["metrics"]
+    assert [m["change"]["estimate"] for m in metrics if m["name"] == "tpot.p50"] == [pytest.approx(0.3)]
+    (tmp_path / "peer.json").write_text(json.dumps(peer_samples.guidellm()))
+    tokentail("import", "peer.json")
+    assert (
+        judged(tokentail, 4, "check", "peer.run.jsonl", "--budget", "smooth")["gates"][0]["doubt"] == "absent"
+    )
+
+
+def test_help_fits_a_terminal(tokentail):
+    commands = re.findall(r"^  ([a-z]+)  ", tokentail("--help").stdout, re.MULTILINE)
+    assert "check" in commands
+    lines = [line for command in commands for line in tokentail(command, "--help").stdout.splitlines()]
+    assert [line for line in lines if len(line) > 80] == []

@@ -2,6 +2,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "exchange/shell.h"
 #include "experiment/template.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -13,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_fill(command, &(tt_binding){"a", "{a}"}, 1, &filled);
     if (tt_split_command(command, &first, &(tt_error){0})) {
         for (size_t i = 0; i < first.count; i++) {
-            tt_add_quoted(&quoted, tt_span_of(first.words[i]));
+            tt_shell_quote(&quoted, tt_span_of(first.words[i]));
             tt_buf_putc(&quoted, ' ');
         }
         if (!tt_split_command(tt_buf_text(&quoted), &second, &(tt_error){0}) || second.count != first.count)

@@ -11,6 +11,7 @@ typedef struct {
 
 static inline tt_run new_run(int protocols) {
     tt_run run = tt_run_blank();
+    run.end.reason = TT_END_DONE;
     for (int id = 0; id < protocols; id++) {
         tt_protocol protocol = tt_protocol_blank();
         protocol.id = id, protocol.streams = 1, protocol.warmup = 1;

@@ -112,10 +112,10 @@ TEST(too_many_limits_are_refused) {
 
 TEST(a_preset_projects_short_answers_to_its_own_length) {
     tt_request request = tt_request_blank();
-    request.due_us = 0;
+    request.due_us = 0, request.outcome = TT_OUTCOME_OK;
     for (int64_t i = 0; i < 10; i++) tt_request_add_chunk(&request, (tt_chunk){100000 + 20000 * i, 4});
     const tt_request *measured = &request;
-    tt_summary summary = {.measured = {&measured, 1}, .ok = 1, .output_tokens = 10};
+    tt_summary summary = {.measured = {&measured, 1}, .ok = 1, .tpot_ms.n = 1, .output_tokens = 10};
     tt_budget budget = parsed("chat");
     tt_miss misses[TT_LATENCIES];
     tt_budget_misses(&budget, &summary, misses);

@@ -2,6 +2,7 @@
 
 #include "analysis/check.h"
 #include "analysis/reading.h"
+#include "base/random.h"
 #include "made_runs.h"
 
 static const answer QUICK = {100, 10, 20}, FAILED = {.outcome = TT_OUTCOME_FAILED};
@@ -178,7 +179,69 @@ TEST(a_planned_run_passes_though_one_request_is_slow) {
     }
 }
 
-RUN_TESTS(T(a_percentile_passes_from_its_least_count_and_says_what_is_lacking),
+TEST(a_stopped_run_neither_passes_nor_is_blamed_for_what_was_not_due) {
+    static const tt_end_reason ends[] = {TT_END_NONE, TT_END_INTERRUPTED, TT_END_GAVE_UP};
+    for (size_t i = 0; i < TT_COUNT(ends); i++) {
+        tt_run run = even_run(60, QUICK), slow = even_run(60, QUICK);
+        run.protocols->requests = slow.protocols->requests = 300;
+        run.end.reason = slow.end.reason = ends[i];
+        tt_check check = checked(run, "ttft.p90<1s,errors<10%");
+        assert_int_equal(check.verdict, ends[i] == TT_END_GAVE_UP ? TT_FAIL : TT_UNDECIDED);
+        assert_int_equal(check.gates->doubt, ends[i] == TT_END_GAVE_UP ? TT_NO_DOUBT : TT_DOUBT_CUT_SHORT);
+        assert_int_equal(check.more_requests, TT_UNKNOWN);
+        assert_int_equal(checked(slow, "ttft.p90<50ms").verdict, TT_FAIL);
+    }
+    tt_run merged = even_run(60, QUICK);
+    merged.protocols->missing_ranks = 1;
+    assert_int_equal(checked(merged, "ttft.p90<1s").verdict, TT_UNDECIDED);
+}
+
+static tt_check checked_at_random(uint64_t seed, int count, size_t slow_in_100) {
+    tt_random random = {seed};
+    tt_run run = new_run(1);
+    for (int i = 0; i < count; i++)
+        add_answers(&run, 1, (answer){tt_random_below(&random, 100) < slow_in_100 ? 900 : 100, 10, 1});
+    return checked(run, "ttft.p90<300ms");
+}
+
+static tt_verdict verdict_when_going_on(uint64_t seed, size_t slow_in_100) {
+    for (int count = 87;; count *= 2) {
+        tt_check check = checked_at_random(seed, count, slow_in_100);
+        if (count == 4 * 87 || tt_check_may_stop(&check)) return check.verdict;
+    }
+}
+
+TEST(going_on_decides_more_and_errs_no_oftener) {
+    enum { TRIALS = 300 };
+    int decided_at_once = 0, decided = 0, wrong_at_the_end = 0, wrong = 0;
+    for (uint64_t seed = 1; seed <= TRIALS; seed++) {
+        decided_at_once += checked_at_random(seed, 87, 4).verdict == TT_PASS;
+        decided += verdict_when_going_on(seed, 4) == TT_PASS;
+        /* On the limit itself, either verdict is wrong. */
+        wrong_at_the_end += checked_at_random(seed, 4 * 87, 10).verdict != TT_UNDECIDED;
+        wrong += verdict_when_going_on(seed, 10) != TT_UNDECIDED;
+    }
+    assert_in_range(decided_at_once, 0, TRIALS / 2);
+    assert_in_range(decided, TRIALS * 3 / 4, TRIALS);
+    assert_in_range(wrong, 0, TT_MIN(wrong_at_the_end + 2, TRIALS / 20));
+}
+
+TEST(why_and_check_time_a_long_answer_to_the_presets_length) {
+    tt_run run = even_run(30, (answer){100, 5, 400});
+    tt_budget budget = budget_of("completion");
+    tt_summary summary;
+    tt_summarise(&run, run.protocols, &summary);
+    tt_miss misses[TT_LATENCIES];
+    tt_budget_misses(&budget, &summary, misses);
+    assert_true(summary.ttlt_ms.p90 > 2000 && misses[TT_TTLT].over_ms == 0);
+    tt_summary_free(&summary);
+    assert_int_equal(checked(run, "completion").verdict, TT_PASS);
+}
+
+RUN_TESTS(cmocka_unit_test(a_stopped_run_neither_passes_nor_is_blamed_for_what_was_not_due),
+          cmocka_unit_test(going_on_decides_more_and_errs_no_oftener),
+          cmocka_unit_test(why_and_check_time_a_long_answer_to_the_presets_length),
+          T(a_percentile_passes_from_its_least_count_and_says_what_is_lacking),
           T(one_long_answer_bounds_no_gap), T(a_clear_miss_needs_few_samples),
           T(the_count_that_undecided_names_decides),
           T(lost_requests_are_infinitely_slow_and_cancelled_ones_are_not),

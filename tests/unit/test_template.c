@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/random.h"
+#include "exchange/shell.h"
 #include "experiment/template.h"
 
 static void assert_words(const char *command, const char *expected) {
@@ -44,7 +45,7 @@ TEST(any_quoted_word_splits_back_to_itself) {
         tt_argv argv = {0};
         for (size_t left = tt_random_below(&random, 8); left; left--)
             tt_buf_putc(&word, alphabet[tt_random_below(&random, strlen(alphabet))]);
-        tt_add_quoted(&quoted, tt_buf_span(&word));
+        tt_shell_quote(&quoted, tt_buf_span(&word));
         assert_true(tt_split_command(quoted.ptr, &argv, &(tt_error){0}));
         assert_int_equal(argv.count, 1);
         assert_string_equal(argv.words[0], tt_buf_text(&word));

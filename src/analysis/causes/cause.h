@@ -29,6 +29,7 @@ typedef struct {
     const char *lever;   /* NULL for the cause's usual one on this server */
     const char *probe;   /* of the protocol that showed it */
     size_t protocols;    /* how many showed it */
+    size_t group;        /* the place in the run of the one that the evidence is from */
     bool is_of_failures; /* its cost is the time that failed requests took */
 } tt_finding;
 
