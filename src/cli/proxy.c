@@ -12,7 +12,7 @@ enum { DEFAULT_PORT = 8500, SPARE_FILES = 64, LEAST_TOKEN_BYTES = 16, MAX_CONNEC
 
 typedef struct {
     tt_words upstreams;
-    const char *token_env, *hedge, *hedge_cap, *opener_model, *log, *metrics_url, *ca_file;
+    const char *token_env, *hedge, *hedge_cap, *opener_model, *log, *metrics_url, *otlp_url, *ca_file;
     int64_t port;
     bool race, insecure, no_log, watch;
     tt_proxy_config proxy;
@@ -21,6 +21,7 @@ typedef struct {
     char *copies[TT_MAX_UPSTREAMS + 1];
     tt_route metrics_route;
     tt_buf metrics_target;
+    tt_otlp_settings otlp;
 } settings;
 
 static bool read_secret(const char *variable, const char **secret, tt_error *err) {
@@ -147,6 +148,12 @@ static bool choose_records(settings *chosen, tt_error *err) {
                        "--watch needs an upstream on this machine");
     records->watches = chosen->watch || chosen->metrics_url;
     records->watch = (tt_watch_plan){chosen->watch, TT_UNKNOWN, url->port, .scrape_when_idle = true};
+    chosen->metrics_route = chosen->otlp.route =
+        (tt_route){.ca_file = chosen->ca_file, .insecure = chosen->insecure};
+    if (chosen->otlp_url) {
+        if (!tt_otlp_settings_read(&chosen->otlp, chosen->otlp_url, err)) return false;
+        records->otlp = &chosen->otlp;
+    }
     if (chosen->metrics_url) {
         const tt_url *page = &chosen->metrics_route.url;
         if (!tt_url_parse(chosen->metrics_url, &chosen->metrics_route.url, err)) return false;
@@ -177,6 +184,7 @@ static tt_exit proxy(int argc, char **argv, tt_error *err) {
         tt_proxy_serve(&chosen->proxy, &chosen->records, err);
     for (size_t i = 0; i < TT_COUNT(chosen->copies); i++) free(chosen->copies[i]);
     tt_buf_free(&chosen->metrics_target);
+    tt_otlp_settings_free(&chosen->otlp);
     tt_options_free(&tt_command_proxy, chosen, &operands);
     free(chosen);
     return TT_EXIT_OK;
@@ -198,6 +206,7 @@ static const tt_option options[] = {
      "remove all but the last N set aside (keep all)", 1, INT32_MAX},
     {"log", 0, TT_OPT_TEXT, AT(log), "FILE", "append the log here (standard output)"},
     {"no-log", 0, TT_OPT_FLAG, AT(no_log), NULL, "write no log"},
+    {"otlp", 0, TT_OPT_TEXT, AT(otlp_url), "URL", "send spans and metrics to this OTLP/HTTP collector"},
     {"session-header", 0, TT_OPT_TEXT, AT(proxy.session_header), "NAME",
      "joins calls into a turn (X-Session-Id)"},
     {"turn-gap", 0, TT_OPT_DURATION, AT(proxy.turn_gap_us), "D",
@@ -236,7 +245,8 @@ const tt_command tt_command_proxy = {
                 "  OPENAI_BASE_URL=http://127.0.0.1:8500/v1 python app.py\n"
                 "  tokentail proxy --upstream http://a:8000 --upstream http://b:8000 --hedge p95\n",
     .details = "An upstream may go on with #model=NAME and #key-env=VARIABLE, which replace the\n"
-               "caller's. The caller's own key goes to the first upstream alone.\n",
+               "caller's. The caller's own key goes to the first upstream alone.\n"
+               "A collector's key goes in OTEL_EXPORTER_OTLP_HEADERS.\n",
     .options = options,
     .main = proxy,
 };

@@ -49,16 +49,25 @@ void tt_fetcher_close(tt_fetcher *fetcher) {
     *fetcher = (tt_fetcher){0};
 }
 
+static bool is_called_off(const tt_fetcher *fetcher) {
+    return (fetcher->give_up && *fetcher->give_up) || (fetcher->last_us && tt_now_us() >= *fetcher->last_us);
+}
+
 bool tt_fetch(tt_fetcher *fetcher, const char *target, int64_t timeout_us) {
+    return tt_fetch_post(fetcher, target, (tt_span){0}, timeout_us);
+}
+
+bool tt_fetch_post(tt_fetcher *fetcher, const char *target, tt_span body, int64_t timeout_us) {
     fetcher->status = 0;
     fetcher->broke = TT_FAIL_NONE;
     fetcher->done = false;
     tt_buf_truncate(&fetcher->headers, 0);
     tt_buf_truncate(&fetcher->body, 0);
     int64_t deadline_us = tt_now_us() + timeout_us;
-    tt_link_send(fetcher->link, &(tt_call){.target = target, .headers = fetcher->request_headers});
+    tt_link_send(fetcher->link,
+                 &(tt_call){.target = target, .headers = fetcher->request_headers, .body = body});
     /* The loop's own tick wakes us to look at the deadline. */
-    while (!fetcher->done && tt_now_us() < deadline_us && !(fetcher->give_up && *fetcher->give_up))
+    while (!fetcher->done && tt_now_us() < deadline_us && !is_called_off(fetcher))
         event_base_loop(fetcher->loop.base, EVLOOP_ONCE);
     if (!fetcher->done) {
         tt_link_abort(fetcher->link);

@@ -1,4 +1,4 @@
-/* Small blocking GETs, for asking a server about itself. */
+/* Small blocking requests, for asking a server about itself or handing it a record. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,12 +8,13 @@
 
 /* It must not move once it is open. */
 typedef struct {
-    /* Of the last GET; valid until the next. */
+    /* Of the last request; valid until the next. */
     int status; /* 0 where no reply came */
     tt_failure broke;
     tt_buf headers, body;
 
-    const atomic_bool *give_up; /* another thread sets it to end a GET early; may be NULL */
+    const atomic_bool *give_up;  /* another thread sets it to end a GET early; may be NULL */
+    const atomic_llong *last_us; /* or sets the monotonic time by which any must end; may be NULL */
 
     tt_loop loop;
     tt_client *client;
@@ -27,3 +28,4 @@ bool tt_fetcher_open(tt_fetcher *fetcher, const tt_route *route, tt_span headers
 void tt_fetcher_close(tt_fetcher *fetcher);
 /* Returns whether a whole 200 reply came. */
 bool tt_fetch(tt_fetcher *fetcher, const char *target, int64_t timeout_us);
+bool tt_fetch_post(tt_fetcher *fetcher, const char *target, tt_span body, int64_t timeout_us);

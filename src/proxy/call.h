@@ -15,6 +15,10 @@ typedef struct tt_proxy_call {
     tt_buf body; /* until its prompt has been hashed */
 } tt_proxy_call;
 
+static inline const char *tt_outcome_word(const tt_request *request) {
+    return request->outcome == TT_OUTCOME_OK ? "ok" : request->error ? "failed" : "cancelled";
+}
+
 /* Each is a name after "tokentail_", and its help. Those in microseconds are told in seconds. */
 // clang-format off
 #define TT_PROXY_COUNTS(X) \

@@ -33,6 +33,10 @@ static void enter(downstream *self, phase next) {
     self->since_us = tt_loop_now_us(&self->proxy->loop);
 }
 
+static bool is_between_requests(const downstream *self) {
+    return self->phase == READING_HEAD && !self->parser.head_text.len;
+}
+
 static void drop_body(downstream *self) {
     self->proxy->body_bytes -= self->body.len;
     tt_buf_free(&self->body);
@@ -166,6 +170,8 @@ static void on_readable(evutil_socket_t fd, short what, void *context) {
     ssize_t got = recv(fd, block, sizeof self->proxy->block, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
     self->outlet.is_gone |= got <= 0;
+    /* A head has its own time, however long the connection was idle before it. */
+    if (got > 0 && is_between_requests(self)) enter(self, READING_HEAD);
     if (got > 0) take_bytes(self, (tt_span){block, (size_t)got});
     go_on(self);
 }
@@ -211,12 +217,12 @@ static void check(downstream *self, int64_t now_us) {
     if (self->page && self->page->is_ready) send_page(self);
     /* While an answer is made, the client owes us nothing but to read it. */
     if (self->exchange && !tt_outlet_backlog(&self->outlet)) self->since_us = now_us;
-    bool is_between_requests = self->phase == READING_HEAD && !self->parser.head_text.len;
+
     bool is_late =
         now_us - self->since_us > (self->phase == LINGERING ? LINGER_US : self->proxy->config->idle_us);
-    if (is_late && self->phase <= READING_BODY && !is_between_requests) {
+    if (is_late && self->phase <= READING_BODY && !is_between_requests(self)) {
         refuse(self, 408, "the request did not come within the proxy's --idle-timeout");
-    } else if (is_late || (is_between_requests && self->proxy->is_draining)) {
+    } else if (is_late || (is_between_requests(self) && self->proxy->is_draining)) {
         self->outlet.is_gone = true;
     }
     go_on(self);

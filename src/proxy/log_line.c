@@ -47,7 +47,7 @@ static void put_pace(const tt_request *request, tt_buf *out) {
 void tt_word_log_line(const tt_proxy_call *call, int64_t origin_unix_us, tt_buf *out) {
     const tt_request *request = &call->request;
     bool is_ok = request->outcome == TT_OUTCOME_OK;
-    const char *outcome = is_ok ? "ok" : request->error ? "failed" : "cancelled";
+    const char *outcome = tt_outcome_word(request);
     tt_json_open(out, NULL, '{');
     put_time(out, origin_unix_us + request->due_us);
     tt_json_put_text(out, "level", request->error ? "error" : "info");

@@ -4,9 +4,11 @@
 
 #include "analysis/prefix_break.h"
 
-const double tt_metric_bounds_s[TT_METRIC_BOUNDS] = {0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.075,
-                                                     0.1,   0.15,  0.2,  0.3,   0.5,  0.75, 1,    1.5,  2,
-                                                     3,     5,     8,    15,    30,   60,   120,  300};
+const tt_bounds tt_second_bounds = {TT_MAX_BOUNDS, {0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.075,
+                                                    0.1,   0.15,  0.2,  0.3,   0.5,  0.75, 1,    1.5,  2,
+                                                    3,     5,     8,    15,    30,   60,   120,  300}};
+const tt_bounds tt_token_bounds = {
+    14, {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144, 1048576, 4194304, 16777216, 67108864}};
 
 static const struct {
     const char *name, *help;
@@ -37,21 +39,37 @@ tt_group *tt_group_of(tt_metrics *metrics, const tt_proxy_call *call) {
     return group;
 }
 
+const char *tt_ending_name(size_t ending) {
+    return ending == TT_ENDED_WELL        ? "ok"
+           : ending == TT_ENDED_CANCELLED ? "cancelled"
+                                          : tt_failure_names[ending];
+}
+
+int64_t tt_histogram_count(const tt_histogram *histogram) {
+    int64_t count = 0;
+    for (size_t i = 0; i < TT_COUNT(histogram->counts); i++) count += histogram->counts[i];
+    return count;
+}
+
+static void count_in(tt_histogram *histogram, const tt_bounds *bounds, double value) {
+    if (isnan(value)) return;
+    histogram->counts[tt_count_below(bounds->at, bounds->count, value)]++;
+    histogram->sum += value;
+}
+
 static void observe(tt_histogram *histogram, double ms) {
-    if (isnan(ms)) return;
-    histogram->counts[tt_count_below(tt_metric_bounds_s, TT_METRIC_BOUNDS, ms / 1e3)]++;
-    histogram->sum_s += ms / 1e3;
+    count_in(histogram, &tt_second_bounds, ms / 1e3);
 }
 
 void tt_group_add(tt_group *group, const tt_proxy_call *call) {
     const tt_request *request = &call->request;
-    *(request->outcome == TT_OUTCOME_OK ? &group->ok
-      : request->error                  ? &group->failed[request->error]
-                                        : &group->cancelled) += 1;
-    if (request->outcome != TT_OUTCOME_OK) return;
-    group->prompt_tokens += TT_MAX(request->prompt_tokens, 0);
+    bool is_ok = request->outcome == TT_OUTCOME_OK;
+    size_t ending = is_ok ? TT_ENDED_WELL : request->error ? (size_t)request->error : TT_ENDED_CANCELLED;
+    observe(&group->durations[ending], tt_ms(request->end_us - request->due_us));
+    if (!is_ok) return;
+    count_in(&group->prompt_tokens, &tt_token_bounds, tt_known(request->prompt_tokens));
+    count_in(&group->output_tokens, &tt_token_bounds, tt_known(request->output_tokens));
     group->cached_tokens += TT_MAX(request->cached_tokens, 0);
-    group->output_tokens += TT_MAX(request->output_tokens, 0);
     group->broken_prefixes += tt_breaks_a_prefix(request);
     observe(&group->histograms[TT_METRIC_TTLT], tt_ttlt_ms(request));
     if (call->awaited) return;
@@ -79,14 +97,15 @@ static void write_histogram(const tt_group *group, tt_metric metric, tt_buf *out
     const tt_histogram *histogram = &group->histograms[metric];
     const char *name = histograms[metric].name;
     long long count = 0;
-    for (size_t i = 0; i <= TT_METRIC_BOUNDS; i++) {
+    for (size_t i = 0; i <= tt_second_bounds.count; i++) {
         count += histogram->counts[i];
         begin_sample(out, name, "_bucket", group);
-        if (i < TT_METRIC_BOUNDS) tt_buf_printf(out, ",le=\"%g\"} %lld\n", tt_metric_bounds_s[i], count);
+        if (i < tt_second_bounds.count)
+            tt_buf_printf(out, ",le=\"%g\"} %lld\n", tt_second_bounds.at[i], count);
     }
     tt_buf_printf(out, ",le=\"+Inf\"} %lld\n", count);
     begin_sample(out, name, "_sum", group);
-    tt_buf_printf(out, "} %.6f\n", histogram->sum_s);
+    tt_buf_printf(out, "} %.6f\n", histogram->sum);
     begin_sample(out, name, "_count", group);
     tt_buf_printf(out, "} %lld\n", count);
 }
@@ -102,19 +121,18 @@ static void write_totals(const tt_group *first, const tt_group *end, tt_buf *out
     describe(out, "requests_total", "counter",
              "Calls by how they ended: ok, cancelled, or the kind of their failure.");
     for (const tt_group *group = first; group < end; group++) {
-        write_total(out, "requests_total", group, "outcome", "ok", group->ok);
-        write_total(out, "requests_total", group, "outcome", "cancelled", group->cancelled);
-        for (size_t kind = 1; kind < TT_FAILURE_KINDS; kind++)
-            if (group->failed[kind])
-                write_total(out, "requests_total", group, "outcome", tt_failure_names[kind],
-                            group->failed[kind]);
+        for (size_t ending = 0; ending < TT_ENDINGS; ending++) {
+            int64_t count = tt_histogram_count(&group->durations[ending]);
+            if (count || ending == TT_ENDED_WELL || ending == TT_ENDED_CANCELLED)
+                write_total(out, "requests_total", group, "outcome", tt_ending_name(ending), count);
+        }
     }
     describe(out, "tokens_total", "counter",
              "Tokens of good calls, where the upstream counts them; cached ones are among the prompts'.");
     for (const tt_group *group = first; group < end; group++) {
-        write_total(out, "tokens_total", group, "kind", "prompt", group->prompt_tokens);
+        write_total(out, "tokens_total", group, "kind", "prompt", (int64_t)group->prompt_tokens.sum);
         write_total(out, "tokens_total", group, "kind", "cached", group->cached_tokens);
-        write_total(out, "tokens_total", group, "kind", "output", group->output_tokens);
+        write_total(out, "tokens_total", group, "kind", "output", (int64_t)group->output_tokens.sum);
     }
     describe(out, "broken_prefixes_total", "counter",
              "Calls that repeated an earlier prompt's text after a start that differed.");

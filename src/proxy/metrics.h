@@ -3,16 +3,26 @@
 
 #include "proxy/call.h"
 
-enum { TT_MAX_GROUPS = 64, TT_METRIC_BOUNDS = 26 };
+enum { TT_MAX_GROUPS = 64, TT_MAX_BOUNDS = 26 };
+/* How a call ended: well, by a kind of failure, or cancelled. */
+enum { TT_ENDED_WELL = TT_FAIL_NONE, TT_ENDED_CANCELLED = TT_FAILURE_KINDS, TT_ENDINGS };
+const char *tt_ending_name(size_t ending);
 
 typedef enum { TT_METRIC_TTFT, TT_METRIC_GAP, TT_METRIC_TPOT, TT_METRIC_TTLT, TT_METRICS } tt_metric;
 
 typedef struct {
-    int64_t counts[TT_METRIC_BOUNDS + 1]; /* up to and including each bound; not cumulative */
-    double sum_s;
+    int64_t counts[TT_MAX_BOUNDS + 1]; /* up to and including each bound; not cumulative */
+    double sum;
 } tt_histogram;
 
-extern const double tt_metric_bounds_s[TT_METRIC_BOUNDS];
+int64_t tt_histogram_count(const tt_histogram *histogram);
+
+typedef struct {
+    size_t count;
+    double at[TT_MAX_BOUNDS];
+} tt_bounds;
+
+extern const tt_bounds tt_second_bounds, tt_token_bounds;
 
 /* The calls to one model by one API. */
 typedef struct {
@@ -20,8 +30,8 @@ typedef struct {
     char model[160];
     int64_t protocols[2]; /* in the run file, of its streamed and its awaited calls; or TT_UNKNOWN */
     tt_histogram histograms[TT_METRICS];
-    int64_t ok, cancelled, failed[TT_FAILURE_KINDS];
-    int64_t prompt_tokens, cached_tokens, output_tokens, broken_prefixes;
+    tt_histogram durations[TT_ENDINGS], prompt_tokens, output_tokens;
+    int64_t cached_tokens, broken_prefixes;
 } tt_group;
 
 /* Start from {0}. */

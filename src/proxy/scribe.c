@@ -6,12 +6,13 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/thread.h"
+#include "proxy/exporter.h"
 #include "proxy/log.h"
 #include "proxy/log_line.h"
-#include "proxy/metrics.h"
+#include "proxy/otlp.h"
 #include "workload/overlap.h"
 
-enum { PERIOD_US = 50000 };
+enum { PERIOD_US = 50000, EXPORT_METRICS_EVERY_US = 15000000 };
 /* Past the first, prompts go unhashed; past the second, calls go unrecorded. */
 #define MAX_BYTES_WITH_PROMPTS (128 * TT_MIB)
 #define MAX_WAITING_BYTES (192 * TT_MIB)
@@ -31,6 +32,10 @@ struct tt_scribe {
     tt_progress progress;
     tt_log *log;
     tt_metrics metrics;
+    const tt_otlp_settings *otlp;
+    tt_exporter *exporter;
+    tt_random span_ids;
+    int64_t start_unix_us, next_export_us;
     tt_overlap overlap;
     int64_t calls, origin_us;
     tt_buf text;
@@ -121,13 +126,29 @@ static void note(tt_scribe *self, tt_proxy_call *call) {
     request->protocol = *protocol;
     request->id = self->calls++;
     tt_group_add(group, call);
+    int64_t origin_unix_us = self->origin_us + tt_wall_offset_ns() / 1000;
     if (self->log) {
         tt_buf_truncate(&self->text, 0);
-        tt_word_log_line(call, self->origin_us + tt_wall_offset_ns() / 1000, &self->text);
+        tt_word_log_line(call, origin_unix_us, &self->text);
         tt_log_add(self->log, tt_buf_span(&self->text));
+    }
+    if (self->exporter && (!call->trace.is_set || call->trace.is_sampled)) {
+        tt_buf_truncate(&self->text, 0);
+        tt_word_span(call, &self->proxy->upstreams[request->upstream].route.url, origin_unix_us,
+                     &self->span_ids, &self->text);
+        tt_exporter_add_span(self->exporter, tt_buf_span(&self->text));
     }
     tt_recorder_add_request(self->recorder, request);
     *request = tt_request_blank();
+}
+
+static void export_metrics(tt_scribe *self) {
+    if (!self->exporter || !self->metrics.count) return;
+    self->next_export_us = tt_now_us() + EXPORT_METRICS_EVERY_US;
+    tt_buf_truncate(&self->text, 0);
+    tt_word_otlp_metrics(tt_buf_span(&self->otlp->resource), &self->metrics, self->start_unix_us,
+                         tt_wall_us(), &self->text);
+    tt_exporter_set_metrics(self->exporter, tt_buf_span(&self->text));
 }
 
 static void make_page(tt_scribe *self, tt_page *page) {
@@ -153,6 +174,7 @@ static void catch_up(void *context) {
         free_call(call);
     }
     self->counts->lost_records = tt_recorder_lost(self->recorder);
+    if (tt_now_us() >= self->next_export_us) export_metrics(self);
     for (tt_page *page = pages, *next = NULL; page; page = next) {
         next = page->next;
         make_page(self, page);
@@ -166,11 +188,15 @@ tt_scribe *tt_scribe_start(const tt_scribe_config *config, const tt_proxy_config
     self->proxy = proxy;
     self->counts = counts;
     self->origin_us = origin_us;
+    self->otlp = config->otlp;
+    if (self->otlp) self->span_ids = tt_random_for(self->otlp->instance, "spans", 0);
+    self->start_unix_us = tt_wall_us();
     self->last = &self->first;
     pthread_mutex_init(&self->lock, NULL);
     tt_recording recording = config->recording;
     recording.origin_us = origin_us;
-    bool ok = (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
+    bool ok = (!self->otlp || (self->exporter = tt_exporter_start(self->otlp, &counts->lost_spans, err))) &&
+              (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
               (self->recorder = tt_recorder_open(&recording, err)) &&
               (self->ticker = tt_ticker_start(PERIOD_US, catch_up, self, err));
     if (ok && config->watches) self->watch = tt_watch_start(&config->watch, self->recorder, &self->progress);
@@ -188,9 +214,11 @@ int64_t tt_scribe_stop(tt_scribe *scribe) {
     tt_watch_stop(scribe->watch);
     if (scribe->recorder) {
         catch_up(scribe);
+        export_metrics(scribe);
         scribe->counts->lost_records = tt_recorder_finish(scribe->recorder);
     }
     tt_log_close(scribe->log);
+    tt_exporter_stop(scribe->exporter);
     int64_t calls = scribe->calls;
     free(scribe->metrics.groups);
     tt_overlap_free(&scribe->overlap);

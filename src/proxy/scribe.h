@@ -5,12 +5,14 @@
 #include "engine/watch.h"
 #include "proxy/call.h"
 #include "proxy/config.h"
+#include "proxy/otlp_settings.h"
 
 typedef struct {
     tt_recording recording;
     const char *log_path; /* NULL for standard output */
     bool has_log, watches;
     tt_watch_plan watch;
+    const tt_otlp_settings *otlp; /* or NULL */
 } tt_scribe_config;
 
 /* The rest may be read once `is_ready` is set. */
