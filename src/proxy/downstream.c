@@ -10,6 +10,8 @@
 
 /* A client that is still sending would lose our refusal to a reset, were we to close at once. */
 enum { LINGER_US = 2000000 };
+/* Each holds a copy of its page until it has read it. */
+enum { MAX_PAGE_READERS = 32 };
 #define MAX_BYTES_OF_ALL_BODIES (1024 * TT_MIB)
 
 typedef enum { READING_HEAD, READING_BODY, ANSWERING, FLUSHING, LINGERING } phase;
@@ -25,7 +27,7 @@ typedef struct tt_downstream {
     struct event *readable;
     tt_http_parser parser;
     tt_buf body, unread; /* the second is of requests that came before their turn */
-    bool has_unread_body;
+    bool has_unread_body, reads_a_page;
 } downstream;
 
 static void enter(downstream *self, phase next) {
@@ -47,8 +49,8 @@ static void close_now(downstream *self) {
     if (self->next) self->next->link = self->link;
     self->proxy->counts->connections--;
     self->proxy->waiting_for_pages -= self->page != NULL;
-    tt_page_release(self->page);
-    drop_body(self);
+    self->proxy->page_readers -= self->reads_a_page;
+tt_page_release(self->page); drop_body(self);
     event_free(self->readable);
     event_free(self->outlet.writable);
     close(self->outlet.fd);
@@ -83,8 +85,14 @@ static void answer(downstream *self) {
             tt_exchange_start(self->proxy, head, &self->body, &self->outlet, on_exchange_done, self);
         return;
     }
-    drop_body(self);
-    self->page = tt_scribe_order_page(self->proxy->scribe, head->target);
+    if (self->proxy->page_readers >= MAX_PAGE_READERS) {
+refuse(self, 503, "too many are reading the proxy's pages; try again soon");
+return;
+}
+drop_body(self);
+self->reads_a_page = true;
+self->proxy->page_readers++;
+self->page = tt_scribe_order_page(self->proxy->scribe, head->target);
     self->proxy->waiting_for_pages++;
 }
 
@@ -141,7 +149,9 @@ static void take_bytes(downstream *self, tt_span bytes) {
 /* Does all that can be done now. `self` may be gone afterwards. */
 static void go_on(downstream *self) {
     while (!self->outlet.is_gone && self->phase == FLUSHING && !tt_outlet_backlog(&self->outlet)) {
-        if (self->outlet.closes || self->proxy->is_draining) {
+self->proxy->page_readers -= self->reads_a_page;
+self->reads_a_page = false;
+if (self->outlet.closes || self->proxy->is_draining) {
             shutdown(self->outlet.fd, SHUT_WR);
             self->outlet.is_gone = !self->has_unread_body && !self->unread.len;
             enter(self, LINGERING);

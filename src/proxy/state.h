@@ -17,7 +17,7 @@ typedef struct {
     tt_proxy_counts *counts;
 
     struct tt_downstream *downstreams;
-    int64_t waiting_for_pages;
+    int64_t waiting_for_pages, page_readers;
     size_t body_bytes; /* of all requests in hand */
     bool is_draining;
     char block[1 << 16];

@@ -239,6 +239,19 @@ def test_labels_are_bounded_and_stay_text(sim, proxy):
     assert front.metric('ttft_seconds_count{api="openai",model="other"}') == 16
 
 
+def test_the_page_shows_the_recent_calls(sim, proxy):
+    front = proxy(sim("--ttft", "1ms", "--gap", "1ms").url)
+    assert "No call has ended" in front.get("/tokentail/")
+    for model in ("one", "</script>two", "one"):
+        front.post({"model": model, "max_tokens": 4}).read()
+    lines = front.log(3)
+    data = front.get("/tokentail").partition('type="application/json">')[2].partition("</script>")[0]
+    one, two = (group["summary"] for group in json.loads(data)["runs"][0]["groups"])
+    assert (one["requests"]["ok"], two["ttft_ms"]["p50"]) == (2, pytest.approx(lines[1]["ttft_ms"]))
+    # Each gives its place back.
+    assert {front.raw("GET /tokentail/x HTTP/1.0\r\n\r\n")[9:12] for _ in range(34)} == {b"404"}
+
+
 def test_files_rotate_and_each_opens_whole(tokentail, sim, proxy, tmp_path):
     front = proxy(sim("--ttft", "0", "--gap", "0").url, "--rotate-size", "1", "--keep", 2)
     for number in range(5):
