@@ -36,6 +36,13 @@ static bool has_any(tt_json body, const char *const *keys) {
     return false;
 }
 
+/* The model would go on from the caller's own last words, which an opener must not split. */
+static bool continues_an_answer(tt_json body) {
+tt_json last = {0};
+for (tt_json_walk walk = tt_json_enter(tt_json_get(body, "messages")); tt_json_next(&walk);) last = walk.value;
+return tt_json_equals(tt_json_get(last, "role"), "assistant");
+}
+
 static bool wants_an_opener(const tt_proxy_ask *ask, tt_json body) {
     static const char *const not_plain[] = {"tools",
                                             "functions",
@@ -55,17 +62,23 @@ static bool wants_an_opener(const tt_proxy_ask *ask, tt_json body) {
     tt_span value = tt_http_header(ask->head->headers, TT_OPENER_HEADER);
     bool asks = tt_span_is_nocase(value, "yes") || tt_span_is_nocase(value, "true") || tt_span_is(value, "1");
     return asks && ask->streams && (ask->api == &tt_api_openai || ask->api == &tt_api_ollama) &&
-           !has_any(body, not_plain);
+           !has_any(body, not_plain) && !continues_an_answer(body);
+}
+
+/* A list of numbers is one prompt, as tokens. */
+static bool is_several_prompts(tt_json prompt) {
+tt_json_walk walk = tt_json_enter(prompt);
+return tt_json_is_array(prompt) && tt_json_next(&walk) && (tt_json_is_string(walk.value) || tt_json_is_array(walk.value)) && tt_json_next(&walk);
 }
 
 static void read_body(tt_proxy_ask *ask, const tt_route_match *route, tt_json body) {
-    enum { MODEL, STREAM, CHOICES, PREVIOUS, CONVERSATION, CACHED, KEYS };
-    static const char *const keys[KEYS] = {"model",        "stream",       "n", "previous_response_id",
+    enum { MODEL, STREAM, CHOICES, SETTINGS, PROMPT, PREVIOUS, CONVERSATION, CACHED, KEYS };
+    static const char *const keys[KEYS] = {"model",        "stream",       "n", "generationConfig", "prompt", "previous_response_id",
                                            "conversation", "cachedContent"};
     tt_json values[KEYS];
     tt_json_pick(body, keys, KEYS, values);
     /* Several answers in one stream have no gaps of their own. */
-    if (tt_json_number(values[CHOICES]) > 1) return;
+    if (tt_json_number(values[CHOICES]) > 1 || tt_json_number(tt_json_get(values[SETTINGS], "candidateCount")) > 1 || is_several_prompts(values[PROMPT])) return;
     ask->api = route->api;
     ask->model_is_in_path = tt_route_names_model(ask->api);
     ask->model = ask->model_is_in_path              ? route->model

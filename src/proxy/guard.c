@@ -33,7 +33,8 @@ static bool climbs(tt_span target) {
     tt_span path = tt_span_cut(&target, '?');
     char *decoded = tt_alloc(path.len + 1, 1);
     tt_url_decode(path, decoded, path.len + 1);
-    bool found = false;
+    /* Nothing after a NUL would be looked at. */
+bool found = tt_span_has_nocase(path, "%00");
     for (const char *at = decoded; !found && (at = strstr(at, "..")); at++)
         found = at > decoded && strchr("/\\", at[-1]) && strchr("/\\;", at[2]);
     free(decoded);
@@ -58,7 +59,7 @@ static tt_refusal check_form(const tt_http_head *head) {
     size_t encodings = count_of(head->headers, "transfer-encoding");
     if (count_of(head->headers, "host") > 1 || encodings > 1 || (encodings && head->is_old))
         return (tt_refusal){400, "the request's framing or host is ambiguous"};
-    if (climbs(head->target)) return (tt_refusal){400, "a path cannot hold .."};
+    if (climbs(head->target)) return (tt_refusal){400, "a path cannot hold .. or %00"};
     if (tt_span_has_nocase(tt_http_header(head->headers, "upgrade"), "websocket"))
         return (tt_refusal){501, "this proxy does not carry WebSockets; connect to the upstream itself"};
     return (tt_refusal){0};

@@ -10,13 +10,17 @@ typedef struct tt_open_turn {
     bool has_published;
 } open_turn;
 
-/* The key's own slot, or else the one that has been still the longest. */
+static bool is_stiller(const open_turn *turn, const open_turn *other) {
+return !turn->open != !other->open ? !turn->open : turn->last_us < other->last_us;
+}
+
+/* The key's own slot, or else the one that has been still the longest. A call in flight is not still. */
 static open_turn *slot_for(tt_turns *turns, uint64_t key) {
     if (!turns->slots) turns->slots = tt_alloc((size_t)SETS * WAYS, sizeof *turns->slots);
     open_turn *set = &turns->slots[(key >> 1) % SETS * WAYS], *stillest = set;
     for (open_turn *turn = set; turn < set + WAYS; turn++) {
         if (turn->key == key) return turn;
-        if (turn->last_us < stillest->last_us) stillest = turn;
+        if (is_stiller(turn, stillest)) stillest = turn;
     }
     return stillest;
 }
