@@ -43,6 +43,13 @@ repair_paths() {
     find "$usr" -type f -name libc.so -exec sed -i "s| /usr\(/[^ ]*_nonshared\)| $usr\1|" {} +
 }
 
+# A browser that finds no font does not start.
+list_fonts() {
+    [[ -d $1/usr/lib/chromium ]] || return 0
+    echo "<fontconfig><dir>$1/usr/share/fonts</dir><dir>/usr/share/fonts</dir>" \
+        "<cachedir>$UNPACKED/font-cache</cachedir></fontconfig>" >"$UNPACKED/fonts.conf"
+}
+
 # apt needs no root if its lists and downloads go elsewhere. It still checks signatures.
 apt_unpack() {
     local state=$UNPACKED/apt root=$UNPACKED/root package dir
@@ -59,7 +66,7 @@ apt_unpack() {
         dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$root" || return
         rm "$package"
     done
-    repair_links "$root" && repair_paths "$root" && use_unpacked
+    repair_links "$root" && repair_paths "$root" && list_fonts "$root" && use_unpacked
 }
 
 apt_provide() {

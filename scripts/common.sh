@@ -24,6 +24,10 @@ use_unpacked() {
     prepend PATH "$usr/bin"
     prepend PATH "$usr/sbin"
     for dir in "$usr"/lib/*-linux-*; do prepend LD_LIBRARY_PATH "$dir"; done
+    # Debian's script in bin would look for the browser under /usr.
+    prepend PATH "$usr/lib/chromium"
+    for dir in "$usr"/lib/*-linux-*/pulseaudio; do prepend LD_LIBRARY_PATH "$dir"; done
+    [[ ! -f $UNPACKED/fonts.conf ]] || export FONTCONFIG_FILE=$UNPACKED/fonts.conf
     [[ -d $usr/include ]] || return 0
     prepend CMAKE_PREFIX_PATH "$usr"
     for dir in "$usr/include" "$usr"/include/*-linux-*; do prepend C_INCLUDE_PATH "$dir"; done

@@ -1,6 +1,5 @@
 // Canvases that redraw when their size or the theme changes, answer the pointer and the keys, and can be saved.
 
-const FONT = "12px system-ui, sans-serif";
 const liveCharts = new Set();
 const tooltip = make("div.tooltip", { hidden: "", role: "status" });
 
@@ -33,8 +32,11 @@ function forgetCharts() {
 // The few strokes that every chart is made of. Colours go by the names in page.css.
 function penFor(context) {
   const known = {};
-  const ink = (name) => (known[name] ??= colour(name));
-  context.font = FONT;
+  const ink = (name) => {
+    known[name] ??= colour(name);
+    return known[name];
+  };
+  context.font = `12px ${getComputedStyle(document.body).fontFamily}`;
   context.textBaseline = "middle";
   context.lineJoin = "round";
   return {
@@ -114,22 +116,38 @@ function saveChart(canvas, title, legend) {
     pen.text(name, left + 15, middle);
   }
   picture.getContext("2d").drawImage(canvas, margin, top, width, height);
-  make("a", { href: picture.toDataURL(), download: `${title.toLowerCase().replace(/\W+/g, "-")}.png` }).click();
+  make("a", {
+    href: picture.toDataURL(),
+    download: `${title.toLowerCase().replace(/\W+/g, "-")}.png`,
+  }).click();
 }
 
 // `draw(pen, width)` paints it, and `legend` holds pairs of a name and a colour.
 function canvasFigure({ title, note, legend = [], height, draw, controls }) {
-  const canvas = make("canvas", { tabindex: 0, role: "img", "aria-label": joined(title, note), style: { height: `${height}px` } });
-  const redraw = () => canvas.clientWidth > 0 && draw(sizedPen(canvas, canvas.clientWidth, height), canvas.clientWidth);
+  const canvas = make("canvas", {
+    tabindex: 0,
+    role: "img",
+    "aria-label": joined(title, note),
+    style: { height: `${height}px` },
+  });
+  const redraw = () =>
+    canvas.clientWidth > 0 && draw(sizedPen(canvas, canvas.clientWidth, height), canvas.clientWidth);
   const watcher = new ResizeObserver(redraw);
   watcher.observe(canvas);
   liveCharts.add({ redraw, watcher });
   for (const event of ["pointerleave", "blur"]) canvas.addEventListener(event, () => showTip(null));
-  const save = button("Save", () => saveChart(canvas, title, legend), { "aria-label": `Save ${title} as an image`, class: "quiet" });
+  const save = button("Save", () => saveChart(canvas, title, legend), {
+    "aria-label": `Save ${title} as an image`,
+    class: "quiet",
+  });
   const node = make(
     "figure.card",
     make("figcaption", make("h3", title), make("div.controls", controls, save)),
-    legend.length > 0 && make("ul.legend", legend.map(([name, ink]) => make("li", { style: { "--key": `var(--${ink})` } }, name))),
+    legend.length > 0 &&
+      make(
+        "ul.legend",
+        legend.map(([name, ink]) => make("li", { style: { "--key": `var(--${ink})` } }, name)),
+      ),
     canvas,
     note && make("p.note", note),
   );
@@ -145,16 +163,23 @@ function roundTicks(from, to, most) {
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * [1, 2, 5, 10].find((times) => unit * times >= rough * 0.999);
   const first = Math.ceil(from / step - 1e-9);
-  return Array.from({ length: Math.floor(to / step + 1e-9) - first + 1 }, (_, index) => (first + index) * step || 0);
+  return Array.from(
+    { length: Math.floor(to / step + 1e-9) - first + 1 },
+    (_, index) => (first + index) * step || 0,
+  );
 }
 
 function logTicks(from, to, most) {
   const powers = [];
   for (let power = Math.floor(Math.log10(from)); 10 ** power <= to; power++) powers.push(10 ** power);
-  const inside = (factors) => powers.flatMap((power) => factors.map((times) => times * power)).filter((tick) => tick >= from && tick <= to);
+  const inside = (factors) =>
+    powers
+      .flatMap((power) => factors.map((times) => times * power))
+      .filter((tick) => tick >= from && tick <= to);
   const fine = inside([1, 2, 5]);
   if (fine.length <= 2) return roundTicks(from, to, most);
-  return fine.length <= most + 1 ? fine : inside([1]).filter((_, index, all) => index % Math.ceil(all.length / (most + 1)) === 0);
+  const decades = inside([1]).filter((_, index, all) => index % Math.ceil(all.length / (most + 2)) === 0);
+  return [fine, inside([1, 3])].find((ticks) => ticks.length <= most + 2) ?? decades;
 }
 
 // An axis is { values, log, format, label, from, to, ticks }. It covers its values, and 0 unless it is logarithmic.
@@ -188,7 +213,10 @@ function plot({ x, y, marks, height = 230, ...figure }) {
   const draw = (pen, width) => {
     const [formatX, formatY] = [x.format ?? formatTick, y.format ?? formatTick];
     const atY = scaleOf(y, height - 42, y.label ? 26 : 10, height / 50);
-    const left = Math.min(Math.max(...atY.ticks.map((tick) => pen.measure(formatY(tick))), 20) + 10, width / 2);
+    const left = Math.min(
+      Math.max(...atY.ticks.map((tick) => pen.measure(formatY(tick))), 20) + 10,
+      width / 2,
+    );
     const atX = scaleOf(x, left, width - 10, width / 80);
     for (const tick of atY.ticks) {
       pen.box(left, Math.round(atY(tick)), atX.end - left, 1, "grid");
@@ -216,7 +244,9 @@ function plot({ x, y, marks, height = 230, ...figure }) {
   }
   for (const name of ["pointerleave", "blur"]) canvas.addEventListener(name, () => choose(-1));
   canvas.addEventListener("keydown", (event) => {
-    const index = { ArrowRight: chosen + 1, ArrowLeft: chosen - 1, Home: 0, End: spots.length - 1 }[event.key];
+    const index = { ArrowRight: chosen + 1, ArrowLeft: chosen - 1, Home: 0, End: spots.length - 1 }[
+      event.key
+    ];
     if (index == null) return;
     event.preventDefault();
     choose(Math.min(Math.max(index, 0), spots.length - 1));
@@ -225,12 +255,28 @@ function plot({ x, y, marks, height = 230, ...figure }) {
 }
 
 function drawLevel(pen, x, y, value, label) {
-  pen.line([[x.start, y(value)], [x.end, y(value)]], "muted", 1, [4, 3]);
+  pen.line(
+    [
+      [x.start, y(value)],
+      [x.end, y(value)],
+    ],
+    "muted",
+    1,
+    [4, 3],
+  );
   pen.text(label, x.end, y(value) - 9, "right");
 }
 
 function drawMarker(pen, x, y, value, label, row = 0) {
   const fits = x(value) + pen.measure(label) + 6 < x.end;
-  pen.line([[x(value), y.start], [x(value), y.end]], "muted", 1, [4, 3]);
+  pen.line(
+    [
+      [x(value), y.start],
+      [x(value), y.end],
+    ],
+    "muted",
+    1,
+    [4, 3],
+  );
   pen.text(label, x(value) + (fits ? 5 : -5), y.end + 6 + 15 * row, fits ? "left" : "right", "ink");
 }

@@ -43,8 +43,23 @@ function table([heading, ...rows], label) {
     { tabindex: 0, role: "group", "aria-label": label },
     make(
       "table",
-      make("thead", make("tr", heading.map((name) => make("th", { scope: "col" }, name)))),
-      make("tbody", rows.map(([name, ...cells]) => make("tr", make("th", { scope: "row" }, name), cells.map((value) => make("td", cell(value)))))),
+      make(
+        "thead",
+        make(
+          "tr",
+          heading.map((name) => make("th", { scope: "col" }, name)),
+        ),
+      ),
+      make(
+        "tbody",
+        rows.map(([name, ...cells]) =>
+          make(
+            "tr",
+            make("th", { scope: "row" }, name),
+            cells.map((value) => make("td", cell(value))),
+          ),
+        ),
+      ),
     ),
   );
 }
@@ -52,7 +67,10 @@ function table([heading, ...rows], label) {
 // Pairs of a name and a value. One with no value is left out.
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value != null && value !== "" && value !== false);
-  return make("dl.facts", known.map(([name, value]) => make("div", make("dt", capitalised(name)), make("dd", value))));
+  return make(
+    "dl.facts",
+    known.map(([name, value]) => make("div", make("dt", capitalised(name)), make("dd", value))),
+  );
 }
 
 function labelledNotes(notes) {
@@ -60,17 +78,27 @@ function labelledNotes(notes) {
 }
 
 function choice(label, names, selected, onchoose) {
-  const options = names.map((name, index) => make("option", { selected: index === selected ? "" : null }, name));
-  return make("label.choice", make("span", label), make("select", { onchange: (event) => onchoose(event.target.selectedIndex) }, options));
+  const options = names.map((name, index) =>
+    make("option", { selected: index === selected ? "" : null }, name),
+  );
+  return make(
+    "label.choice",
+    make("span", label),
+    make("select", { onchange: (event) => onchoose(event.target.selectedIndex) }, options),
+  );
 }
 
 // Every group of every run, each with a name that tells it from the others.
 const groups = report.runs.flatMap((run) =>
   run.groups.map((group, index) => {
     const labels = Object.values(group.summary.protocol.labels ?? {});
-    const own = group.part ?? joined(group.target, ...labels, group.summary.protocol.awaited && "not streamed");
+    const own =
+      group.part ?? joined(group.target, ...labels, group.summary.protocol.awaited && "not streamed");
     const isAlone = run.groups.length === 1;
-    const name = joined((isAlone || report.runs.length > 1) && run.name, !isAlone && (group.part ? own : `${index + 1}. ${own}`));
+    const name = joined(
+      (isAlone || report.runs.length > 1) && run.name,
+      !isAlone && (group.part ? own : `${index + 1}. ${own}`),
+    );
     return Object.assign(group, { run, name });
   }),
 );

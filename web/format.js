@@ -32,7 +32,9 @@ function formatTickMs(ms) {
 }
 
 function formatShare(share) {
-  return share === 1 ? "max" : `p${Number((100 * share).toFixed(Math.max(0, Math.ceil(-Math.log10(1 - share) - 1e-6) - 1)))}`;
+  return share === 1
+    ? "max"
+    : `p${Number((100 * share).toFixed(Math.max(0, Math.ceil(-Math.log10(1 - share) - 1e-6) - 1)))}`;
 }
 
 function counted(count, noun) {
@@ -49,5 +51,7 @@ function joined(...parts) {
 
 function formatDate(unixUs) {
   const date = new Date(unixUs / 1000);
-  return unixUs == null || Number.isNaN(date.getTime()) ? null : `${date.toISOString().slice(0, 16).replace("T", " ")} UTC`;
+  return unixUs == null || Number.isNaN(date.getTime())
+    ? null
+    : `${date.toISOString().slice(0, 16).replace("T", " ")} UTC`;
 }

@@ -33,13 +33,29 @@ function groupChooser(group) {
     chooseGroup(groups[index]);
     page.querySelector(".chooser select").focus();
   };
-  return (groups.length > 1 || left > 0) && make("div.chooser", choice("In detail", groups.map((each) => each.name), groups.indexOf(group), onchoose), left > 0 && make("span.note", `The page has no room for ${counted(left, "more group")}.`));
+  return (
+    (groups.length > 1 || left > 0) &&
+    make(
+      "div.chooser",
+      choice(
+        "In detail",
+        groups.map((each) => each.name),
+        groups.indexOf(group),
+        onchoose,
+      ),
+      left > 0 && make("span.note", `The page has no room for ${counted(left, "more group")}.`),
+    )
+  );
 }
 
 function trialHeadline({ sweep, tune }, comparison) {
-  const note = (sweep ?? tune)?.notes.find(({ label }) => ["knee", "slope", "best"].includes(label));
   if (comparison) return comparison.headline;
-  return note ? `${capitalised(note.label)}: ${note.text}${note.text.endsWith(".") ? "" : "."}` : (sweep ?? tune) && "It ended with no result.";
+  if (!sweep && !tune) return null;
+  const note = (sweep ?? tune).notes.find(({ label }) => ["knee", "slope", "best"].includes(label));
+  if (!note) return "It ended with no result.";
+  const text = `${note.text.replace(/\.$/, "")}.`;
+  if (note.label === "knee" && sweep.curve.knee != null && /^\d/.test(text)) return `The knee is at ${text}`;
+  return text.startsWith("no ") ? capitalised(text) : `${capitalised(note.label)}: ${text}`;
 }
 
 function showGroup(group) {
@@ -53,7 +69,10 @@ function showGroup(group) {
   timeline = group.timeline.rows.length ? timelineView(group) : null;
   const body = make(
     "div",
-    make("p.eyebrow", joined(group.target, report.runs.length === 1 && run.name, formatDate(run.started_unix_us))),
+    make(
+      "p.eyebrow",
+      joined(group.target, report.runs.length === 1 && run.name, formatDate(run.started_unix_us)),
+    ),
     headline && make("h1.verdict", headline),
     comparisonSection(comparison),
     sweepSection(run),
@@ -61,14 +80,25 @@ function showGroup(group) {
     groupChooser(group),
     make("section", { id: "summary" }, groupHeading(group, headline ? "h2" : "h1"), latencyTiles(group)),
     causesSection(group, goToCause),
-    section("timeline", "Timeline", timeline ? "A row for each request. Beneath them, what the host and the server were doing at that moment." : "There is no request to draw.", timeline?.node),
+    section(
+      "timeline",
+      "Timeline",
+      timeline
+        ? "A row for each request. Beneath them, what the host and the server were doing at that moment."
+        : "There is no request to draw.",
+      timeline?.node,
+    ),
     sessionsSection(group),
     gapsSection(group),
     replaySection(group),
     notesSection(group),
   );
   page.replaceChildren(body);
-  links.replaceChildren(...[...page.querySelectorAll("section:not(#summary)")].map(({ id }) => make("a", { href: `#${id}` }, capitalised(id))));
+  links.replaceChildren(
+    ...[...page.querySelectorAll("section:not(#summary)")].map(({ id }) =>
+      make("a", { href: `#${id}` }, capitalised(id)),
+    ),
+  );
 }
 
 function applyTheme(theme = place.theme ?? (darkness.matches ? "dark" : "light")) {
@@ -86,9 +116,12 @@ function withStorage(use) {
 
 function keepLive() {
   history.scrollRestoration = "manual";
-  addEventListener("pagehide", () => withStorage((storage, key) => storage.setItem(key, JSON.stringify({ ...place, scroll: scrollY }))));
+  addEventListener("pagehide", () =>
+    withStorage((storage, key) => storage.setItem(key, JSON.stringify({ ...place, scroll: scrollY }))),
+  );
   // It waits while a replay plays, a button is held or a menu may be open.
-  const isBusy = () => place.paused || replayFrame != null || document.querySelector("main :active, select:focus:hover");
+  const isBusy = () =>
+    place.paused || replayFrame != null || document.querySelector("main :active, select:focus:hover");
   const reload = () => (isBusy() ? setTimeout(reload, 500) : location.reload());
   setTimeout(reload, 1000 * report.reload_s);
   const label = () => (place.paused ? "Paused: resume" : "Live: pause");
@@ -99,16 +132,28 @@ function keepLive() {
 }
 
 const links = make("nav", { "aria-label": "Sections" });
-const themeButton = button("", () => {
-  place.theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
-  applyTheme();
-}, { title: "Change the theme" });
+const themeButton = button(
+  "",
+  () => {
+    place.theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+    applyTheme();
+  },
+  { title: "Change the theme" },
+);
 
 if (report.reload_s) withStorage((storage, key) => Object.assign(place, JSON.parse(storage.getItem(key))));
 document.body.append(
-  make("header.top", make("strong.brand", "tokentail"), links, make("div.controls", report.reload_s && keepLive(), themeButton)),
+  make(
+    "header.top",
+    make("strong.brand", "tokentail"),
+    links,
+    make("div.controls", report.reload_s && keepLive(), themeButton),
+  ),
   page,
-  make("footer", `Drawn by tokentail ${report.tokentail}. This file holds all that it shows, and contacts nothing.`),
+  make(
+    "footer",
+    `Drawn by tokentail ${report.tokentail}. This file holds all that it shows, and contacts nothing.`,
+  ),
   tooltip,
 );
 applyTheme();
@@ -116,5 +161,8 @@ darkness.addEventListener("change", () => applyTheme());
 addEventListener("beforeprint", () => applyTheme("light"));
 addEventListener("afterprint", () => applyTheme());
 if (groups.length) showGroup(groups.find((group) => keyOf(group) === place.group) ?? firstGroup());
-else page.append(make("h1.verdict", report.reload_s ? "No request has been recorded yet." : "No request was recorded."));
+else
+  page.append(
+    make("h1.verdict", report.reload_s ? "No request has been recorded yet." : "No request was recorded."),
+  );
 if (report.reload_s) scrollTo(0, place.scroll);

@@ -1,11 +1,16 @@
 // What was asked, of what, on which machine; and the command that asks it again.
 
 function commandBlock(command) {
-  const code = make("code", command);
+  const code = make(
+    "code",
+    command.split(/(?<= )(?=--)/).map((option) => make("span", option)),
+  );
   const copy = button("Copy", async () => {
-    getSelection().selectAllChildren(code);
-    // Where the browser refuses, the text is at least selected.
-    const isCopied = await navigator.clipboard?.writeText(command).then(() => true, () => false);
+    const isCopied = await navigator.clipboard?.writeText(command).then(
+      () => true,
+      () => false,
+    );
+    if (!isCopied) getSelection().selectAllChildren(code);
     copy.textContent = isCopied ? "Copied" : "Selected";
   });
   return make("div.command", make("pre", code), copy);
@@ -25,7 +30,10 @@ function noteOf([key, value]) {
 
 function notesCard(title, record, hidden = []) {
   const acronyms = (name) => name.replace(/\b(url|api|cpu|gpu|os|kv)\b/g, (word) => word.toUpperCase());
-  const pairs = Object.entries(record).filter(([key]) => !hidden.includes(key)).map(noteOf).map(([name, value]) => [acronyms(name), value]);
+  const pairs = Object.entries(record)
+    .filter(([key]) => !hidden.includes(key))
+    .map(noteOf)
+    .map(([name, value]) => [acronyms(name), value]);
   return make("div.card", make("h3", title), pairs.length ? facts(pairs) : absent("Nothing is known of it."));
 }
 
@@ -36,6 +44,11 @@ function notesSection({ summary, command, caveats }) {
     command && "This command repeats the run.",
     command && commandBlock(command),
     make("p.note", caveats.join(" ")),
-    make("div.tiles.records", notesCard("Protocol", summary.protocol, ["id", "aim", "template_tokens", "tokens_per_word"]), notesCard("Server", summary.server), notesCard("Machine", summary.machine)),
+    make(
+      "div.tiles.records",
+      notesCard("Protocol", summary.protocol, ["id", "aim", "template_tokens", "tokens_per_word"]),
+      notesCard("Server", summary.server),
+      notesCard("Machine", summary.machine),
+    ),
   );
 }

@@ -27,15 +27,31 @@ function rowParts(row) {
 
 function describeRow(row) {
   return [
-    joined(`Request ${formatCount(row.id)}`, row.warmup && "warm-up, left out of the figures", row.outcome !== "ok" && row.outcome),
+    joined(
+      `Request ${formatCount(row.id)}`,
+      row.warmup && "warm-up, left out of the figures",
+      row.outcome !== "ok" && row.outcome,
+    ),
     row.error,
-    joined(row.connect_ms && `connection ${formatMs(row.connect_ms)}`, row.queue_ms && `queue ${formatMs(row.queue_ms)}`, row.reasoning_ms && `reasoning ${formatMs(row.reasoning_ms)}`),
-    joined(row.ttft_ms != null && `first token ${formatMs(row.ttft_ms)}`, row.ttlt_ms != null && `last ${formatMs(row.ttlt_ms)}`, row.tokens != null && counted(row.tokens, "token")),
+    joined(
+      row.connect_ms && `connection ${formatMs(row.connect_ms)}`,
+      row.queue_ms && `queue ${formatMs(row.queue_ms)}`,
+      row.reasoning_ms && `reasoning ${formatMs(row.reasoning_ms)}`,
+    ),
+    joined(
+      row.ttft_ms != null && `first token ${formatMs(row.ttft_ms)}`,
+      row.ttlt_ms != null && `last ${formatMs(row.ttlt_ms)}`,
+      row.tokens != null && counted(row.tokens, "token"),
+    ),
   ];
 }
 
 function describeStall(stall) {
-  return [`Stall of ${formatMs(stall.ms)} · ${stall.cause}`, `at token ${formatCount(stall.token)} of request ${formatCount(stall.request)}`, stall.evidence];
+  return [
+    `Stall of ${formatMs(stall.ms)} · ${stall.cause}`,
+    `at token ${formatCount(stall.token)} of request ${formatCount(stall.request)}`,
+    stall.evidence,
+  ];
 }
 
 function drawRow(pen, row, at, top, height, width) {
@@ -61,14 +77,23 @@ function drawRow(pen, row, at, top, height, width) {
   if (row.outcome === "ok") return;
   const [x, y, arm] = [at(rowEnd(row)), top + height / 2, Math.min(Math.max(height / 2, 2), 4)];
   const ink = row.outcome === "failed" ? "bad" : "muted";
-  for (const side of [-1, 1]) pen.line([[x - arm, y - side * arm], [x + arm, y + side * arm]], ink, 2);
+  for (const side of [-1, 1])
+    pen.line(
+      [
+        [x - arm, y - side * arm],
+        [x + arm, y + side * arm],
+      ],
+      ink,
+      2,
+    );
 }
 
 // A lane's steps alternate between a time and the value from then on.
 function laneSteps({ steps }, from, to) {
   const seen = [];
   for (let i = 0; i + 2 < steps.length; i += 2) {
-    if (steps[i + 2] >= from && steps[i] <= to && steps[i + 1] != null) seen.push([steps[i], steps[i + 2], steps[i + 1]]);
+    if (steps[i + 2] >= from && steps[i] <= to && steps[i + 1] != null)
+      seen.push([steps[i], steps[i + 2], steps[i + 1]]);
   }
   return seen;
 }
@@ -79,12 +104,22 @@ function drawLane(pen, lane, at, [from, to], top) {
   const [base, tall] = [top + LANE_HEIGHT - 2, LANE_HEIGHT - 24];
   pen.box(at(from), base, at(to) - at(from), 1, "rule");
   for (const [start, end, value] of steps) {
-    const [left, right] = [Math.round(2 * at(Math.max(start, from))) / 2, Math.round(2 * at(Math.min(end, to))) / 2];
-    const height = peak && (tall * value) / peak;
+    const [left, right] = [
+      Math.round(2 * at(Math.max(start, from))) / 2,
+      Math.round(2 * at(Math.min(end, to))) / 2,
+    ];
+    const height = (tall * value) / Math.max(peak, 1); // so that a hundredth of a core looks small
     pen.box(left, base - height, Math.max(right - left, 0.5), height, "evidence");
   }
   pen.text(lane.name, at(from) + 2, top + 12, "left", "ink");
-  pen.text(steps.length ? `peak ${formatNumber(peak)} ${lane.unit}` : "not sampled here", at(to) - 2, top + 12, "right");
+  pen.text(
+    steps.length
+      ? `peak ${formatTick(Number(peak.toPrecision(3)))} ${peak === 1 ? lane.unit.replace(/s$/, "") : lane.unit}`
+      : "not sampled here",
+    at(to) - 2,
+    top + 12,
+    "right",
+  );
 }
 
 function timelineLegend({ rows, stalls }, isAwaited) {
@@ -105,13 +140,21 @@ function timelineNote({ timeline, evidence, summary }) {
   const unticked = rows.filter((row) => row.ttft_ms != null && !row.steps_us).length;
   return [
     !timeline.has_start_times && "The file has no start times, so every row starts at 0.",
-    rows.length < timeline.request_count && `Of ${counted(timeline.request_count, "request")}, ${formatCount(rows.length)} are drawn: the worst, and an even sample of the rest.`,
-    unticked > 0 && (summary.gap_ms ? `There was no room for the ticks of ${counted(unticked, "row")}.` : "The file has no time for each token."),
-    timeline.stalls_left_out > 0 && `The page leaves out ${counted(timeline.stalls_left_out, "shorter stall")}.`,
+    rows.length < timeline.request_count &&
+      `Of ${counted(timeline.request_count, "request")}, ${formatCount(rows.length)} are drawn: the worst, and an even sample of the rest.`,
+    unticked > 0 &&
+      (summary.gap_ms
+        ? `There was no room for the ticks of ${counted(unticked, "row")}.`
+        : "The file has no time for each token."),
+    timeline.stalls_left_out > 0 &&
+      `The page leaves out ${counted(timeline.stalls_left_out, "shorter stall")}.`,
+    rows.some((row) => row.warmup) && "A pale row is a warm-up.",
     evidence.length === 0 && "No host or server counter was recorded, or none moved.",
     evidence.some((lane) => lane.averaged) && "Counters are averaged, except around the longest stalls.",
-    "Drag across it to zoom. Keys: + and − zoom, arrows pan, N and P go to a stall, 0 shows all.",
-  ].filter(Boolean).join(" ");
+    "Drag across the chart to zoom. Keys: + and − zoom, arrows pan, N and P go to a stall, 0 shows all.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 // Returns its node, and `goTo(cause)`, which steps through that cause's stalls from the longest.
@@ -139,22 +182,40 @@ function timelineView(group) {
     layout = { at, seen, pitch, msAt: (x) => from + ((x - left) * (to - from)) / (width - left - 5) };
     const ticks = roundTicks(from, to, width / 90);
     for (const tick of ticks) pen.box(Math.round(at(tick)), AXIS_HEIGHT - 4, 1, height, "grid");
-    drawAxisLabels(pen, ticks, at, (ms) => (to < 1000 ? formatTickMs(ms) : `${formatTick(ms / 1000)} s`), 9, width);
+    drawAxisLabels(
+      pen,
+      ticks,
+      at,
+      (ms) => (to < 1000 ? formatTickMs(ms) : `${formatTick(ms / 1000)} s`),
+      9,
+      width,
+    );
     const boxes = timeline.stalls
       .filter((stall) => tops.has(stall.request) && stall.at_ms <= to && stall.at_ms + stall.ms >= from)
       .map((stall) => [stall, at(stall.at_ms), Math.max(at(stall.at_ms + stall.ms) - at(stall.at_ms), 2)]);
     pen.within(left, 0, width, height, () => {
-      for (const [, x, wide] of timeline.has_start_times ? boxes.slice(0, 40) : []) pen.box(x, AXIS_HEIGHT, wide, height, "stall-band");
+      for (const [, x, wide] of timeline.has_start_times ? boxes.slice(0, 40) : [])
+        pen.box(x, AXIS_HEIGHT, wide, height, "stall-band");
       for (const row of seen) drawRow(pen, row, at, tops.get(row.id), tall, width);
       for (const [stall, x, wide] of boxes) {
         const [top, thick] = [tops.get(stall.request), Math.max(tall, 3)];
         if (stall === stalls[current]) pen.box(x - 2, top - 2, wide + 4, thick + 4, "ink");
         pen.box(x, top, wide, thick, "stall", !cause || stall.cause === cause ? 1 : 0.4);
       }
-      for (const [index, lane] of evidence.entries()) drawLane(pen, lane, at, view, lanesTop + index * LANE_HEIGHT);
-      if (pointer != null) pen.box(Math.min(dragFrom ?? pointer, pointer), AXIS_HEIGHT, Math.max(Math.abs((dragFrom ?? pointer) - pointer), 1), height, "ink", 0.15);
+      for (const [index, lane] of evidence.entries())
+        drawLane(pen, lane, at, view, lanesTop + index * LANE_HEIGHT);
+      if (pointer != null)
+        pen.box(
+          Math.min(dragFrom ?? pointer, pointer),
+          AXIS_HEIGHT,
+          Math.max(Math.abs((dragFrom ?? pointer) - pointer), 1),
+          height,
+          "ink",
+          0.15,
+        );
     });
-    for (const row of left > 1 && pitch >= 13 ? seen : []) pen.text(formatCount(row.id), left - 8, tops.get(row.id) + tall / 2, "right");
+    for (const row of left > 1 && pitch >= 13 ? seen : [])
+      pen.text(formatCount(row.id), left - 8, tops.get(row.id) + tall / 2, "right");
   }
 
   function show(from, to) {
@@ -165,7 +226,9 @@ function timelineView(group) {
     place.zoom = isWhole ? null : view;
     [canvas.dataset.fromMs, canvas.dataset.toMs] = view;
     const stall = stalls[current];
-    status.textContent = stall ? joined(`${current + 1} of ${formatCount(stalls.length)}`, ...describeStall(stall)) : "";
+    status.textContent = stall
+      ? joined(`${current + 1} of ${formatCount(stalls.length)}`, ...describeStall(stall))
+      : "";
     redraw();
   }
 
@@ -193,13 +256,19 @@ function timelineView(group) {
   function tipAt(x, y) {
     const ms = layout.msAt(x);
     if (y >= lanesTop) {
-      const reading = (lane) => laneSteps(lane, ms, ms).map((each) => `${lane.name}: ${formatNumber(each[2])} ${lane.unit}`)[0];
+      const reading = (lane) =>
+        laneSteps(lane, ms, ms).map((each) => `${lane.name}: ${formatNumber(each[2])} ${lane.unit}`)[0];
       return [`At ${(ms / 1000).toFixed(2)} s`, ...evidence.map(reading)];
     }
     const index = Math.floor((y - AXIS_HEIGHT) / layout.pitch);
     const reach = layout.pitch < 4 ? Math.ceil(3 / layout.pitch) : 0;
-    const near = new Set(layout.seen.slice(Math.max(index - reach, 0), Math.max(index + reach + 1, 0)).map((row) => row.id));
-    const stall = timeline.stalls.find((each) => near.has(each.request) && x >= layout.at(each.at_ms) - 2 && x <= layout.at(each.at_ms + each.ms) + 2);
+    const near = new Set(
+      layout.seen.slice(Math.max(index - reach, 0), Math.max(index + reach + 1, 0)).map((row) => row.id),
+    );
+    const stall = timeline.stalls.find(
+      (each) =>
+        near.has(each.request) && x >= layout.at(each.at_ms) - 2 && x <= layout.at(each.at_ms + each.ms) + 2,
+    );
     return stall ? describeStall(stall) : layout.seen[index] && describeRow(layout.seen[index]);
   }
 
@@ -243,15 +312,28 @@ function timelineView(group) {
   }
   canvas.addEventListener("dblclick", reset);
   // A plain wheel scrolls the page. A pinch on a touchpad arrives with Ctrl.
-  canvas.addEventListener("wheel", (event) => {
-    const isZoom = event.ctrlKey || event.metaKey;
-    if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
-    event.preventDefault();
-    if (isZoom) zoom(Math.exp(event.deltaY / 200), layout.msAt(event.offsetX));
-    else pan(event.deltaX / canvas.clientWidth);
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      const isZoom = event.ctrlKey || event.metaKey;
+      if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
+      event.preventDefault();
+      if (isZoom) zoom(Math.exp(event.deltaY / 200), layout.msAt(event.offsetX));
+      else pan(event.deltaX / canvas.clientWidth);
+    },
+    { passive: false },
+  );
   canvas.addEventListener("keydown", (event) => {
-    const keys = { "+": [zoom, 0.5], "=": [zoom, 0.5], "-": [zoom, 2], ArrowLeft: [pan, -0.25], ArrowRight: [pan, 0.25], n: [step, 1], p: [step, -1], 0: [reset] };
+    const keys = {
+      "+": [zoom, 0.5],
+      "=": [zoom, 0.5],
+      "-": [zoom, 2],
+      ArrowLeft: [pan, -0.25],
+      ArrowRight: [pan, 0.25],
+      n: [step, 1],
+      p: [step, -1],
+      0: [reset],
+    };
     const [act, amount] = keys[event.key] ?? keys[event.key.toLowerCase()] ?? [];
     if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -260,7 +342,8 @@ function timelineView(group) {
   show(...(place.zoom ?? whole));
 
   function goTo(wanted) {
-    if (wanted !== cause) [cause, stalls, current] = [wanted, timeline.stalls.filter((stall) => stall.cause === wanted), -1];
+    if (wanted !== cause)
+      [cause, stalls, current] = [wanted, timeline.stalls.filter((stall) => stall.cause === wanted), -1];
     step(1);
     node.scrollIntoView({ block: "start" });
     canvas.focus({ preventScroll: true });

@@ -1,42 +1,96 @@
 // What sets several groups against each other: comparisons, sweeps and tunings.
 
 function changeChart({ metrics, tolerance }) {
-  const rows = metrics.filter((row) => row.change.estimate != null && row.metric !== "errors");
+  const rows = metrics.filter(
+    (row) => row.change.estimate != null && row.change.estimate > -1 && row.metric !== "errors",
+  );
   if (!rows.length) return null;
   // Ratios, on a logarithmic axis: half and double lie equally far from no change.
-  const ratio = (change) => (change == null ? null : Math.max(1 + change, 0.01));
-  const ends = rows.flatMap(({ change }) => [change.low, change.estimate, change.high].map(ratio)).filter(Boolean);
-  const [from, to] = [Math.min(...ends, 1 - Math.min(tolerance, 0.9)) / 1.1, Math.max(...ends, 1 + tolerance) * 1.1];
-  const ticks = to / from > 30 ? [0.01, 0.1, 1, 10, 100] : to / from > 2.5 ? [0.1, 0.25, 0.5, 1, 2, 4, 10] : [0.6, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2];
-  const percent = (times) => (times == null ? "unbounded" : times === 1 ? "0" : `${times > 1 ? "+" : "−"}${formatCount(100 * Math.abs(times - 1))}%`);
+  const ratio = (change) => (change == null || change <= -1 ? null : 1 + change);
+  const ends = rows
+    .flatMap(({ change }) => [change.low, change.estimate, change.high].map(ratio))
+    .filter(Boolean);
+  const [from, to] = [
+    Math.min(...ends, 1 - Math.min(tolerance, 0.9)) / 1.1,
+    Math.max(...ends, 1 + tolerance) * 1.1,
+  ];
+  const ticks =
+    to / from > 30
+      ? [0.01, 0.1, 1, 10, 100]
+      : to / from > 2.5
+        ? [0.1, 0.25, 0.5, 1, 2, 4, 10]
+        : [0.6, 0.8, 0.9, 1, 1.1, 1.25, 1.5, 2];
+  const percent = (times) =>
+    times == null
+      ? "unbounded"
+      : times === 1
+        ? "0"
+        : `${times > 1 ? "+" : "−"}${formatTick(Number((100 * Math.abs(times - 1)).toPrecision(3)))}%`;
   return plot({
     title: "Change from the base",
     note: `Lines are 95% intervals; a dotted one has no bound. The band is the tolerance of ${formatTick(100 * tolerance)}%.`,
     height: 60 + 26 * rows.length,
-    x: { values: ends, log: true, from, to, ticks: ticks.filter((tick) => tick >= from && tick <= to), format: percent, label: "new against base" },
-    y: { values: [], from: -rows.length + 0.4, to: 0.6, ticks: rows.map((_, index) => -index), format: (tick) => rows[Math.abs(tick)].name },
+    x: {
+      values: ends,
+      log: true,
+      from,
+      to,
+      ticks: ticks.filter((tick) => tick >= from && tick <= to),
+      format: percent,
+      label: "new against base",
+    },
+    y: {
+      values: [],
+      from: -rows.length + 0.4,
+      to: 0.6,
+      ticks: rows.map((_, index) => -index),
+      format: (tick) => rows[Math.abs(tick)].name,
+    },
     marks(pen, x, y) {
       pen.box(x(1 - tolerance), y.end, x(1 + tolerance) - x(1 - tolerance), y.start - y.end, "grid");
       pen.box(x(1), y.end, 1, y.start - y.end, "muted");
       return rows.map((row, index) => {
         const [low, estimate, high] = [row.change.low, row.change.estimate, row.change.high].map(ratio);
         const ink = row.verdict === "fail" ? "stall" : row.better ? "token" : "muted";
-        pen.line([[x(low ?? from), y(-index)], [x(high ?? to), y(-index)]], ink, 2, low && high ? [] : [2, 3]);
+        pen.line(
+          [
+            [x(low ?? from), y(-index)],
+            [x(high ?? to), y(-index)],
+          ],
+          ink,
+          2,
+          low && high ? [] : [2, 3],
+        );
         pen.dot(x(estimate), y(-index), 4, ink, ink === "muted");
-        return [x(estimate), y(-index), [`${row.name} ${percent(estimate)}`, `${percent(low)} to ${percent(high)}`, row.verdict]];
+        return [
+          x(estimate),
+          y(-index),
+          [`${row.name} ${percent(estimate)}`, `${percent(low)} to ${percent(high)}`, row.verdict],
+        ];
       });
     },
   });
 }
 
 function comparisonOf(group) {
-  const sides = (comparison) => [comparison.base, comparison.new].map(([run, index]) => report.runs[run].groups[index]);
-  const found = report.comparisons.find((each) => sides(each)[1] === group) ?? report.comparisons.find((each) => sides(each)[0] === group);
+  const sides = (comparison) =>
+    [comparison.base, comparison.new].map(([run, index]) => report.runs[run].groups[index]);
+  const found =
+    report.comparisons.find((each) => sides(each)[1] === group) ??
+    report.comparisons.find((each) => sides(each)[0] === group);
   return found && { ...found, sides: sides(found) };
 }
 
 function comparisonSection(comparison) {
-  if (!comparison) return report.runs.length > 1 && section("comparison", "Comparison", "This run is not compared: the runs differ in their number of groups.");
+  if (!comparison)
+    return (
+      report.runs.length > 1 &&
+      section(
+        "comparison",
+        "Comparison",
+        "This run is not compared: the runs differ in their number of groups.",
+      )
+    );
   const [base, next] = comparison.sides;
   const isComparable = comparison.verdict !== "incomparable";
   return section(
@@ -65,13 +119,28 @@ function tradeChart(title, points, x, y, note) {
     x: { values: known.map((point) => point.x), ...x },
     y: { values: known.map((point) => point.y), format: formatTickMs, ...y },
     marks(pen, atX, atY) {
-      pen.line(known.filter((point) => point.isJoined).map((point) => [atX(point.x), atY(point.y)]), "token", 2);
+      pen.line(
+        known.filter((point) => point.isJoined).map((point) => [atX(point.x), atY(point.y)]),
+        "token",
+        2,
+      );
       const taken = [];
       for (const point of [...known].sort((a, b) => b.isKey - a.isKey)) {
         const [left, top, half] = [atX(point.x), atY(point.y), pen.measure(point.name) / 2];
-        pen.dot(left, top, point.isKey ? 6 : 4, point.isKey ? "stall" : "token", !point.isJoined && !point.isKey);
-        const middle = Math.max(Math.min(left - half / 2, atX.end - half), atX.start + half);
-        if (taken.some((other) => Math.abs(other[0] - middle) < other[2] + half + 4 && Math.abs(other[1] - top) < 14)) continue;
+        pen.dot(
+          left,
+          top,
+          point.isKey ? 6 : 4,
+          point.isKey ? "stall" : "token",
+          !point.isJoined && !point.isKey,
+        );
+        const middle = Math.max(Math.min(left - half - 2, atX.end - half), atX.start + half);
+        if (
+          taken.some(
+            (other) => Math.abs(other[0] - middle) < other[2] + half + 4 && Math.abs(other[1] - top) < 14,
+          )
+        )
+          continue;
         taken.push([middle, top, half]);
         pen.text(point.name, middle, top - 14, "center", point.isKey ? "ink" : "muted");
       }
@@ -91,7 +160,11 @@ function sweepSection({ sweep }) {
         x: isLoad ? step.output_tokens_per_s : step.value,
         y: step[key]?.[statistic],
         name: step.value === knee ? `knee: ${formatTick(step.value)}` : isLoad ? formatTick(step.value) : "",
-        lines: [`${over} ${formatTick(step.value)}`, `${formatNumber(step.output_tokens_per_s)} tokens a second`, `${label} ${formatMs(step[key]?.[statistic])}`],
+        lines: [
+          `${over} ${formatTick(step.value)}`,
+          `${formatNumber(step.output_tokens_per_s)} tokens a second`,
+          `${label} ${formatMs(step[key]?.[statistic])}`,
+        ],
         isKey: step.value === knee,
         isJoined: true,
       })),
@@ -99,26 +172,75 @@ function sweepSection({ sweep }) {
       { label },
       isLoad && `Each point is a step, named by its ${over}.`,
     );
-  const rows = steps.map((step) => [formatTick(step.value), formatNumber(step.output_tokens_per_s), formatMs(step.ttft_ms?.p50), formatMs(step.ttft_ms?.p90), formatMs(step.tpot_ms?.p50), formatMs(step.gap_ms?.p50), step.strain ?? "", ...(sweep.verdict ? [step.verdict] : [])]);
+  const rows = steps.map((step) => [
+    formatTick(step.value),
+    formatNumber(step.output_tokens_per_s),
+    formatMs(step.ttft_ms?.p50),
+    formatMs(step.ttft_ms?.p90),
+    formatMs(step.tpot_ms?.p50),
+    formatMs(step.gap_ms?.p50),
+    step.strain ?? "",
+    ...(sweep.verdict ? [step.verdict] : []),
+  ]);
   return section(
     "sweep",
     `Sweep over ${over}`,
     null,
-    make("div.grid", chart("First token", "ttft_ms", "p50", "median wait"), chart("Pace of an answer", "tpot_ms", "p50", "median time for a token")),
-    steps.length > 0 && make("div.card", table([[over, "tokens a second", "first token p50", "p90", "per token p50", "gap p50", "strain", ...(sweep.verdict ? ["budget"] : [])], ...rows], "Steps")),
+    make(
+      "div.grid",
+      chart("First token", "ttft_ms", "p50", "median wait"),
+      chart("Pace of an answer", "tpot_ms", "p50", "median time for a token"),
+    ),
+    steps.length > 0 &&
+      make(
+        "div.card",
+        table(
+          [
+            [
+              over,
+              "tokens a second",
+              "first token p50",
+              "p90",
+              "per token p50",
+              "gap p50",
+              "strain",
+              ...(sweep.verdict ? ["budget"] : []),
+            ],
+            ...rows,
+          ],
+          "Steps",
+        ),
+      ),
     labelledNotes(sweep.notes),
   );
 }
 
 function tuningSection({ tune, groups: own }) {
   if (!tune) return null;
-  const { candidates, goal, best, command } = tune.tuning;
-  const nameOf = (candidate) => Object.entries(candidate.setting ?? {}).map((pair) => pair.join("=")).join(" ");
+  const { candidates, goal, best, command, worse } = tune.tuning;
+  const nameOf = (candidate) =>
+    Object.entries(candidate.setting ?? {})
+      .map((pair) => pair.join("="))
+      .join(" ");
+  const drawback = ({ measure, from, to, than }) => {
+    const format = /^(ttft|first_visible|gap|tpot|ttlt|publish)\./.test(measure) ? formatMs : formatNumber;
+    return {
+      label: "worse",
+      text: `${measure} is ${format(to)}, against ${format(from)} with ${nameOf({ setting: than })}`,
+    };
+  };
   const formatGoal = tune.unit === "ms" ? formatMs : formatNumber;
   const points = candidates.map((candidate, index) => {
     const summary = own[candidate.group]?.summary;
     const [x, y, isKey] = [summary?.output_tokens_per_s, summary?.gap_ms?.p99, index === 0 && best != null];
-    return { x, y, isKey, isJoined: candidate.efficient, name: `${isKey ? "best: " : ""}${nameOf(candidate)}`, lines: [nameOf(candidate), `${formatNumber(x)} tokens a second`, `gap p99 ${formatMs(y)}`] };
+    return {
+      x,
+      y,
+      isKey,
+      isJoined: candidate.efficient,
+      name: `${isKey ? "best: " : ""}${nameOf(candidate)}`,
+      lines: [nameOf(candidate), `${formatNumber(x)} tokens a second`, `gap p99 ${formatMs(y)}`],
+    };
   });
   const rows = candidates.map((each) => [
     nameOf(each),
@@ -133,10 +255,22 @@ function tuningSection({ tune, groups: own }) {
     `Settings ranked by ${goal}, the best first.`,
     make(
       "div.grid",
-      tradeChart("Throughput against the tail", points.sort((a, b) => a.x - b.x), { label: "throughput, tokens a second" }, { label: "gap p99" }, "The line joins settings that no other beats on both."),
-      make("div.card", table([["setting", goal, "95% interval", "state", ...(tune.verdict ? ["budget"] : [])], ...rows], "Settings")),
+      tradeChart(
+        "Throughput against the tail",
+        points.sort((a, b) => a.x - b.x),
+        { label: "throughput, tokens a second" },
+        { label: "gap p99" },
+        "The line joins settings that no other beats on both.",
+      ),
+      make(
+        "div.card",
+        table(
+          [["setting", goal, "95% interval", "state", ...(tune.verdict ? ["budget"] : [])], ...rows],
+          "Settings",
+        ),
+      ),
     ),
-    labelledNotes(tune.notes),
+    labelledNotes([...tune.notes, ...worse.map(drawback)]),
     command && commandBlock(command),
   );
 }
