@@ -147,7 +147,7 @@ function timeSplit({ why, groups: own }) {
     key === "prefill" && !own[0].summary.server_timings.prefill_ms ? "prefill and the rest" : name;
   return make(
     "div.split",
-    make("h3", `Where a mean request's ${formatMs(time.total / why.requests.ok)} go`),
+    make("h3", `A mean request takes ${formatMs(time.total / why.requests.ok)}`),
     make(
       "div.bar",
       parts.map(([key, , ink]) =>

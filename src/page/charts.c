@@ -5,7 +5,7 @@
 
 #include "render/verdicts.h"
 
-enum { BINS_PER_DECADE = 16, TAIL_STEPS_PER_DECADE = 20 };
+static const double BINS_PER_DECADE = 16, TAIL_STEPS_PER_DECADE = 20;
 /* The histogram's first bin takes all that is shorter. */
 static const double SHORTEST_BIN_MS = 0.01;
 

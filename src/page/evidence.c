@@ -45,7 +45,7 @@ static bool is_near_a_stall(const tt_gaps *gaps, size_t close_ups, int64_t at_us
 }
 
 static double value_over(const tt_run *run, const lane *kind, const tt_point *from, const tt_point *to) {
-    if (kind->per_us)
+    if (kind->per_us > 0)
         return kind->per_us * tt_rate_per_us(run, kind->counter, (tt_window){from->at_us, to->at_us});
     double sum = 0;
     for (const tt_point *point = from; point < to; point++) sum += point->value;
@@ -60,7 +60,8 @@ static void put_lane(const tt_case *run_case, const lane *kind, tt_window span, 
     while (last > first && last[-1].at_us >= span.to_us) last--;
     bool moves = false;
     for (const tt_point *point = first; point < last; point++) moves |= point[1].value != point->value;
-    if (first == last || !(moves || (!kind->per_us && !kind->only_if_it_moves && first->value != 0))) return;
+    if (first == last || !(moves || (kind->per_us == 0 && !kind->only_if_it_moves && first->value != 0)))
+        return;
 
     size_t stride = ((size_t)(last - first) + room - 1) / room, spare = room;
     tt_json_open(out, NULL, '{');
