@@ -1,5 +1,6 @@
 #include "cli/measurement.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -104,6 +105,9 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     *protocol = self->plan.protocol;
     tt_fields_unshare(tt_protocol_fields, protocol);
     tt_target_describe(target, protocol);
+    if (index && self->operand_count > 1)
+        snprintf(protocol->salt, sizeof protocol->salt, "%016" PRIx64,
+                 tt_mix(self->plan.trial.workload.salt, (int64_t)index));
     protocol->server.was_asleep &= !self->session.recorder;
     protocol->labels = labels_as_json(&self->settings->labels);
     protocol->max_tokens = body->max_tokens;

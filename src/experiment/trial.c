@@ -29,7 +29,18 @@ static tt_job job_on(const runner *self, tt_lane *lanes, size_t lane_count) {
                     .ranks = self->trial->ranks};
 }
 
+static bool takes_turns(const runner *self) {
+    return self->lane_count > 1 && !self->trial->workload.weight_count;
+}
+
+/* Two targets may be one server, whose cache would else hand each the other's prefill. */
+static void use_salt_of(const tt_lane *lane, tt_workload *workload) {
+    workload->salt = strtoull(lane->protocol.salt, NULL, 16);
+    if (workload->prompts) tt_prompts_resalt(workload->prompts, workload->salt);
+}
+
 static bool run_job(runner *self, const tt_job *job, tt_job_result *result) {
+    if (takes_turns(self)) use_salt_of(job->lanes, &self->trial->workload);
     if (!tt_engine_run(self->engine, job, result, self->err)) return false;
     if (result->reason == TT_END_INTERRUPTED) self->end->reason = TT_END_INTERRUPTED;
     return true;
@@ -142,7 +153,7 @@ static bool run_rounds(runner *self) {
 }
 
 static bool run_load(runner *self) {
-    if (self->lane_count > 1 && !self->trial->workload.weight_count) return run_rounds(self);
+    if (takes_turns(self)) return run_rounds(self);
     tt_job_result result = {0};
     bool ok = true;
     for (int64_t round = 0; ok && (!round || goes_on(self, &result, 1)); round++) {

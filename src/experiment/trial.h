@@ -20,7 +20,8 @@ typedef struct {
 } tt_trial;
 
 /* The lanes are the models of a mix where the workload has weights. Else each is a target that gets every
- * visit, in turns, so that drift falls on all alike. Their protocols are added to the run here. */
+ * visit, in turns, so that drift falls on all alike, with its own protocol's salt. Their protocols are added
+ * to the run here. */
 bool tt_trial_run(tt_trial *trial, tt_lane *lanes, size_t lane_count, tt_recorder *recorder,
                   tt_progress *progress, tt_end *end, tt_error *err);
 /* A part of a trial's visits on one lane, for an experiment that does other things between the parts. */

@@ -202,6 +202,10 @@ static double cached_share(tt_side side) {
 }
 
 /* Either would pass for a change in TTFT, or drown one. */
+static bool is_unsalted(const tt_protocol *protocol) {
+    return strcmp(protocol->prompts, "file") == 0 || strcmp(protocol->prompts, "text") == 0;
+}
+
 static void add_cache_notes(const tt_comparison *comparison, tt_sheet *sheet) {
     const double notable = 0.25;
     const tt_protocol *base = comparison->unlike[0], *new = comparison->unlike[1];
@@ -211,7 +215,9 @@ static void add_cache_notes(const tt_comparison *comparison, tt_sheet *sheet) {
                           "a prefix cache held %.0f%% of the base's prompt tokens, and %.0f%% of the new",
                           100 * before, 100 * after);
     } else if (comparison->surroundings.change == TT_HOST_SHARED && after >= notable &&
-               strcmp(base->url, new->url) == 0 && strcmp(base->model, new->model) == 0) {
+               strcmp(base->url, new->url) == 0 &&
+               (strcmp(base->salt, new->salt) == 0 || is_unsalted(base)) &&
+               strcmp(base->model, new->model) == 0) {
         tt_sheet_add_note(
             sheet, "cache",
             "both sides are one server, so whichever goes second finds the prompt in its cache");

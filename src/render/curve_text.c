@@ -160,6 +160,9 @@ static void add_budget(const tt_curve *curve, tt_screen *screen) {
         tt_buf_puts(&text, "; no higher step was taken");
     } else if (next->check.verdict == TT_PASS) {
         tt_buf_printf(&text, "; %s met it too, but could not last", STEP(next));
+    } else if (next->check.verdict == TT_UNDECIDED &&
+               (next->strain == TT_FAILS || next->strain == TT_FALLS_BEHIND)) {
+        tt_buf_printf(&text, "; %s could not last, whatever more requests would show", STEP(next));
     } else {
         tt_buf_printf(&text, "; %s at %s, where ", next->check.verdict == TT_FAIL ? "missed" : "open",
                       STEP(next));

@@ -56,6 +56,10 @@ static tt_prompts *create_own(tt_prompt_list list) {
     return create((tt_prompts){.source = OWN, .salt = salt, .list = list});
 }
 
+void tt_prompts_resalt(tt_prompts *prompts, uint64_t salt) {
+    if (prompts->source != OWN) prompts->salt = salt;
+}
+
 tt_prompts *tt_prompts_builtin(uint64_t salt) {
     tt_prompts *prompts = create((tt_prompts){.source = BUILTIN, .salt = salt});
     for (size_t i = 0; i < TT_BUILTIN_PROMPT_COUNT; i++)

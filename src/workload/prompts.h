@@ -33,6 +33,7 @@ typedef struct tt_prompts tt_prompts;
  * `salt` and the request's index; the text after it follows from `seed` and the index alone. */
 tt_prompts *tt_prompts_builtin(uint64_t salt);
 tt_prompts *tt_prompts_generated(int64_t tokens, uint64_t seed, uint64_t salt);
+void tt_prompts_resalt(tt_prompts *prompts, uint64_t salt);
 /* The user's own prompts are sent as they are. These return NULL on bad input. */
 tt_prompts *tt_prompts_single(const char *text, tt_error *err);
 tt_prompts *tt_prompts_parse(const char *path, tt_span bytes, tt_error *err);

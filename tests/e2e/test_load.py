@@ -275,7 +275,12 @@ def test_several_targets_take_turns_on_the_same_prompts(tokentail, mock):
         first.url, second.url, *NAMED, "-n", 4, "--warmup", 0, "--price", "1/10", "--price", "2/0"
     )
     assert "".join(order) == "abbaabba"
-    assert [seen.body for seen in first.posts] == [seen.body for seen in second.posts]
+    for one, other in zip(first.posts, second.posts, strict=True):
+        salts, texts = zip(
+            *(seen.body["messages"][-1]["content"].split(".", 1) for seen in (one, other)), strict=True
+        )
+        assert salts[0] != salts[1]
+        assert texts[0] == texts[1]
     assert {seen.connection for seen in first.posts} == {first.posts[0].connection}
     costs = [group["cost"]["per_request"]["mean"] for group in run.summary["groups"]]
     assert costs == pytest.approx([130e-6, 200e-6])

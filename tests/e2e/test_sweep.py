@@ -79,6 +79,12 @@ def test_an_interrupted_sweep_keeps_its_whole_steps(sim, tokentail, tmp_path, co
     assert values(json.loads(stdout)) == [10]
 
 
+def test_a_step_that_loses_requests_is_not_left_open(sim, tokentail):
+    server = sim("--ttft", "1ms", "--gap", "0", "--fault", "429,every=4")
+    sweep(tokentail, server, "--budget", "ttft.p90<20s", "-n", 12, "--warmup", 0, code=3)
+    assert "1 stream could not last" in " ".join(tokentail("show", "sweep.jsonl").stdout.split())
+
+
 def test_failures_end_it(sim, tokentail):
     result, _ = sweep(tokentail, sim("--fault", "status=500"), "--warmup", 0, code=3)
     assert [step["strain"] for step in result["curve"]["steps"]] == ["fails"]

@@ -256,3 +256,11 @@ def test_help_fits_a_terminal(tokentail):
     assert "check" in commands
     lines = [line for command in commands for line in tokentail(command, "--help").stdout.splitlines()]
     assert [line for line in lines if len(line) > 80] == []
+
+
+def test_two_targets_on_one_server_do_not_feed_each_others_cache(tokentail, sim):
+    server = sim("--ttft", "1ms", "--gap", "1ms", "--prefix-cache", 100000)
+    targets = (server.url, f"{server.url}#api=anthropic")
+    done = tokentail("run", *targets, "-n", 4, "--prompt-tokens", 200, "--max-tokens", 2, "--json")
+    assert done.returncode == 0, done.stderr
+    assert {line["cached_tokens"] for line in server.truth(10)} == {0}
