@@ -177,8 +177,9 @@ def churn(options: argparse.Namespace) -> bool:
                 client(front.port, load, front.folder / "run.jsonl"),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-            ):
-                time.sleep(0.2)
+            ) as sender:
+                while sender.poll() is None and total(page(front, "/metrics"), "tokentail_open_requests") < 8:
+                    time.sleep(0.01)
                 victim = int(tenth % 3 == 2)
                 sims[victim].process.kill()
                 sims[victim].process.wait()
@@ -206,10 +207,8 @@ def churn(options: argparse.Namespace) -> bool:
             print((front.folder / "said").read_text())
             return False
     growth = max(memory[7:]) / max(memory[2:5]) - 1
-    print(
-        f"\nThe peak of the last three tenths is {growth:+.1%} on that of the third to fifth; flat is under 10%."
-    )
-    return growth < 0.1 and every >= options.requests
+    print(f"\nThe peak of tenths 8 to 10 is {growth:+.1%} on that of 3 to 5; flat is under 10%.")
+    return growth < 0.1 and every >= options.requests and failovers > 0
 
 
 def hedge(_: argparse.Namespace) -> bool:
@@ -246,6 +245,7 @@ def main() -> int:
     for name, hint in fronts.missing().items():
         if name in options.proxies and ("cost" in chosen or ("hold" in chosen and name == "nginx")):
             parser.error(f"{name} is missing: {hint}")
+    os.environ["TOKENTAIL_API_KEY"] = fronts.KEY
     os.sched_setaffinity(0, {CORES[0]})
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

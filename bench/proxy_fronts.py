@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -17,6 +18,8 @@ from rig import DEFAULT_BINARY
 
 BINARY = os.environ.get("TOKENTAIL", DEFAULT_BINARY)
 LITELLM = peer_tools.HOME / "litellm/bin/litellm"
+# LiteLLM does not start without a key, so every proxy is sent this one.
+KEY = f"sk-{secrets.token_hex(32)}"
 LITELLM_OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
@@ -115,7 +118,7 @@ def free_port() -> int:
 @contextlib.contextmanager
 def serving(words: Sequence[object], folder: Path, port: int, core: int) -> Iterator[Server]:
     command = ["taskset", "-c", str(core), *map(str, words)]
-    env = peer_tools.environment() | LITELLM_OFFLINE
+    env = peer_tools.environment() | LITELLM_OFFLINE | {"LITELLM_MASTER_KEY": KEY}
     with (
         (folder / "said").open("ab") as said,
         subprocess.Popen(command, cwd=folder, env=env, stdout=said, stderr=said) as process,

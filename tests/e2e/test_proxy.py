@@ -75,7 +75,8 @@ def test_the_sdks_get_the_same_answers_as_directly(sim, proxy):
 @pytest.mark.parametrize("through_libcurl", [False, True])
 def test_bytes_and_headers_pass_as_they_are(mock, proxy, tls, through_libcurl):
     blob = bytes(range(256)) * 1200
-    head = b"HTTP/1.1 299 X\r\nSet-Cookie: a\r\nSet-Cookie: b\r\nConnection: X-Hop\r\nX-Hop: 1\r\nContent-Length: %d\r\n\r\n"
+    head = b"HTTP/1.1 299 X\r\nSet-Cookie: a\r\nSet-Cookie: b\r\n"
+    head += b"Connection: X-Hop\r\nX-Hop: 1\r\nContent-Length: %d\r\n\r\n"
 
     def echo(seen):
         return [head % len(blob), *([] if seen.method == "HEAD" else [blob])]
