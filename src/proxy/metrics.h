@@ -5,7 +5,11 @@
 
 enum { TT_MAX_GROUPS = 64, TT_MAX_BOUNDS = 26 };
 /* How a call ended: well, by a kind of failure, or cancelled. */
-enum { TT_ENDED_WELL = TT_FAIL_NONE, TT_ENDED_CANCELLED = TT_FAILURE_KINDS, TT_ENDINGS };
+enum {
+    TT_ENDED_WELL = TT_FAIL_NONE,
+    TT_ENDED_CANCELLED = TT_FAILURE_KINDS,
+    TT_ENDINGS = TT_FAILURE_KINDS + 1
+};
 const char *tt_ending_name(size_t ending);
 
 typedef enum { TT_METRIC_TTFT, TT_METRIC_GAP, TT_METRIC_TPOT, TT_METRIC_TTLT, TT_METRICS } tt_metric;

@@ -1,6 +1,7 @@
 /* The proxy's pure parts: hedging, turns, the recent calls, and rotation. */
 #include "unit.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -138,7 +139,7 @@ TEST(the_recent_calls_are_bounded_by_count_size_and_age) {
     assert_true(view.protocol_count == 1 && view.protocols->id == 1);
     free(view.protocols);
     for (int64_t id = 20000; id < 20030; id++) add_call(&recent, id, 0, 60000);
-    assert_in_range(recent.bytes, TT_MAX_RECENT_BYTES * 0.9, TT_MAX_RECENT_BYTES);
+    assert_in_range(recent.bytes, TT_MAX_RECENT_BYTES / 10 * 9, TT_MAX_RECENT_BYTES);
     view = tt_recent_view(&recent, 20028 + TT_RECENT_US);
     assert_int_equal(view.request_count, 2);
     free(view.protocols);
@@ -150,11 +151,10 @@ TEST(the_recent_calls_are_bounded_by_count_size_and_age) {
 static void expect_and_remove(const char *folder, const char *name, const char *start) {
     char path[128], text[256] = "";
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
-    assert_true(fread(text, 1, sizeof text - 1, file) > 0);
+    int fd = open(path, O_RDONLY);
+    assert_true(fd >= 0 && read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
     assert_true(tt_span_starts(tt_span_of(text), start));
-    assert_int_equal(fclose(file) | unlink(path), 0);
+    assert_int_equal(unlink(path), 0);
 }
 
 TEST(a_files_age_runs_from_its_first_call) {
@@ -167,7 +167,8 @@ TEST(a_files_age_runs_from_its_first_call) {
     static const struct {
         const char *lines;
         int64_t at_us;
-    } writes[] = {{"", 0}, {"a\n", 500}, {"b\n", 599}, {"c\n", 600}, {"", 5000}, {"d\n", 9000}, {"e\n", 9099}};
+    } writes[] = {{"", 0},    {"a\n", 500},  {"b\n", 599}, {"c\n", 600},
+                  {"", 5000}, {"d\n", 9000}, {"e\n", 9099}};
     for (size_t i = 0; i < TT_COUNT(writes); i++)
         assert_true(tt_rotation_write(&rotation, &fd, tt_span_of(writes[i].lines), writes[i].at_us));
     close(fd);
@@ -180,6 +181,6 @@ TEST(a_files_age_runs_from_its_first_call) {
 
 RUN_TESTS(T(hedges_never_pass_their_share_and_a_calm_time_saves_up_few),
           T(a_percentile_waits_for_samples_and_follows_a_change), T(equal_first_tokens_are_never_hedged),
-          T(a_session_starts_a_turn_only_after_an_answer_and_a_pause), T(calls_at_once_are_branches_of_one_step),
-          T(a_long_call_keeps_its_turn_while_others_come_and_go),
+          T(a_session_starts_a_turn_only_after_an_answer_and_a_pause),
+          T(calls_at_once_are_branches_of_one_step), T(a_long_call_keeps_its_turn_while_others_come_and_go),
           T(the_recent_calls_are_bounded_by_count_size_and_age), T(a_files_age_runs_from_its_first_call))
