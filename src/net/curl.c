@@ -64,7 +64,13 @@ static const tt_arrival *arrival_of(curl_link *link) {
                     now_us(link) - link->arrival.at_us < POLL_HOLDS_FOR_US;
     if (is_timed || peek_holds(link)) return &link->arrival;
     link->peek.wall_ns = TT_UNKNOWN;
+    tt_arrival peeked = link->arrival;
     link->arrival = tt_loop_arrival(client->base.loop, &link->base.reads, -1, TT_UNKNOWN, false);
+    /* A segment that overtakes the peek takes its stamp away, but what had piled up by then is still late. */
+    if (peeked.window_us > 0 && link->peek.at_us >= client->acting_since_us) {
+        link->arrival.window_us = peeked.window_us + link->arrival.at_us - peeked.at_us;
+        link->arrival.was_away |= peeked.was_away;
+    }
     int64_t unwatched_us = link->arrival.at_us - client->acting_since_us;
     if (unwatched_us > POLL_HOLDS_FOR_US)
         link->arrival.window_us = TT_MAX(link->arrival.window_us, unwatched_us);
