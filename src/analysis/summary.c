@@ -5,6 +5,8 @@
 
 #include "analysis/warnings.h"
 
+static const double LEAST_HANG_MS = 1000;
+
 static double dns_ms(const tt_request *request) {
     return tt_known_ms(request->dns_us);
 }
@@ -84,6 +86,7 @@ struct tt_summary_tally {
     round_span round;
     double answering_ms, arriving_ms, arrival_gaps;
     double least_ms_per_token;
+    tt_samples silences_ms[2]; /* in which requests were cancelled: before any output, and after some */
 };
 
 static const round_span NO_ROUND = {TT_UNKNOWN, INT64_MAX};
@@ -154,6 +157,21 @@ static void add_to_total(int64_t *total, int64_t count) {
     *total = *total < 0 || count < 0 || count > INT64_MAX - *total ? TT_UNKNOWN : *total + count;
 }
 
+static void count_silence(tt_summary_tally *tally, const tt_request *request) {
+    if (request->outcome != TT_OUTCOME_CANCELLED || request->slow_client_us >= 0 || request->sent_us < 0)
+        return;
+    size_t chunks = request->chunk_count;
+    double ms = tt_ms(request->end_us - (chunks ? request->chunks[chunks - 1].at_us : request->sent_us));
+    if (ms > LEAST_HANG_MS) tt_samples_add(&tally->silences_ms[chunks > 0], ms);
+}
+
+static int64_t take_hung(tt_samples *silences_ms, double longest_good_ms) {
+    int64_t hung = 0;
+    for (size_t i = 0; i < silences_ms->count; i++) hung += silences_ms->values[i] > 2 * longest_good_ms;
+    tt_samples_free(silences_ms);
+    return hung;
+}
+
 /* A prefill's time holds a fixed cost, and a later token costs more than an earlier one. So even the best
  * pace of the run overstates what a cached token, which is an early one, would have taken. */
 static void count_prefill(tt_summary_tally *tally, const tt_request *request) {
@@ -194,6 +212,7 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
         return;
     }
     count_outcome(summary, request);
+    count_silence(tally, request);
     count_time(tally, request);
     tt_trust_add(&summary->trust, request);
     tt_sessions_add(&tally->sessions, request);
@@ -239,6 +258,9 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     }
     summary->cost = tt_distribution_take(&tally->costs);
     summary->gaps = tt_gaps_finish(&tally->gaps);
+    summary->hung =
+        take_hung(&tally->silences_ms[0], protocol->awaited ? summary->ttlt_ms.max : summary->ttft_ms.max) +
+        take_hung(&tally->silences_ms[1], summary->gaps.ms.max);
     summary->steady = tt_steady_finish(&tally->steady);
     if (protocol->awaited) summary->steady.ttft_ms = summary->ttft_ms;
     summary->sessions = tt_sessions_finish(&tally->sessions);

@@ -24,6 +24,7 @@ typedef struct {
     int64_t warm_at_us; /* when the last warm-up ended, or 0 */
 
     int64_t ok, failed, cancelled, unsent, resent, slow_clients;
+    int64_t hung; /* cancelled in a silence far longer than any that a good answer had */
     struct {
         int64_t count;
         char message[sizeof((tt_request *)0)->message]; /* the first of its kind */

@@ -186,6 +186,11 @@ static void warn_of_the_load(tt_summary *summary) {
         warn(summary, "late-start",
              "the warm-up ran %s past the agreed start; give a later --start-at, or --warmup 0",
              tt_format_ms(tt_ms(overrun_us)).text);
+    if (summary->hung)
+        warn(summary, "hung",
+             "%s requests were cancelled in a long silence, which is in no figure; to measure it, let them "
+             "end or reach --timeout",
+             tt_format_count(summary->hung).text);
     if (summary->slow_clients)
         warn(summary, "slow-client",
              "%s answers were held back by clients that did not read; they count as cancelled, in no latency",

@@ -14,7 +14,7 @@ static void convert(const char *input, const settings *chosen, tt_error *err) {
                 chosen->output);
         return;
     }
-    const tt_format *format = tt_find_format(chosen->format ? chosen->format : "csv", err);
+    const tt_export_format *format = tt_find_format(chosen->format ? chosen->format : "csv", err);
     tt_run run = tt_run_blank();
     if (format && (!chosen->output || tt_may_write_from(input, chosen->output, chosen->force, err)) &&
         tt_run_load(input, &run, err) && tt_format_fits(format, &run, input, err))

@@ -27,9 +27,9 @@ int tt_sink_finish(tt_sink *sink) {
     return sink->failure;
 }
 
-const tt_format *tt_find_format(const char *name, tt_error *err) {
-    static const tt_format *const formats[] = {&tt_format_csv, &tt_format_chunks, &tt_format_vllm,
-                                               &tt_format_trace};
+const tt_export_format *tt_find_format(const char *name, tt_error *err) {
+    static const tt_export_format *const formats[] = {&tt_format_csv, &tt_format_chunks, &tt_format_vllm,
+                                                      &tt_format_trace};
     tt_span typed = tt_span_of(name);
     if (tt_span_is_nocase(typed, "perfetto")) return &tt_format_trace;
     for (size_t i = 0; i < TT_COUNT(formats); i++)
@@ -38,7 +38,7 @@ const tt_format *tt_find_format(const char *name, tt_error *err) {
     return NULL;
 }
 
-bool tt_format_fits(const tt_format *format, const tt_run *run, const char *path, tt_error *err) {
+bool tt_format_fits(const tt_export_format *format, const tt_run *run, const char *path, tt_error *err) {
     for (size_t i = 0; format->lack && i < run->request_count; i++) {
         const char *lack = format->lack(run, &run->requests[i]);
         if (lack)

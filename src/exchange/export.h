@@ -20,11 +20,11 @@ typedef struct {
     /* What the run lacks for this format, or NULL. May itself be NULL. */
     const char *(*lack)(const tt_run *run, const tt_request *request);
     void (*write)(const tt_run *run, tt_sink *sink);
-} tt_format;
+} tt_export_format;
 
-extern const tt_format tt_format_csv, tt_format_chunks, tt_format_vllm, tt_format_trace;
+extern const tt_export_format tt_format_csv, tt_format_chunks, tt_format_vllm, tt_format_trace;
 
-const tt_format *tt_find_format(const char *name, tt_error *err);
-bool tt_format_fits(const tt_format *format, const tt_run *run, const char *path, tt_error *err);
+const tt_export_format *tt_find_format(const char *name, tt_error *err);
+bool tt_format_fits(const tt_export_format *format, const tt_run *run, const char *path, tt_error *err);
 /* As a run file. */
 void tt_write_run(const tt_run *run, tt_sink *sink);

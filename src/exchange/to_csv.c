@@ -113,5 +113,5 @@ static const char *lacks_chunks(const tt_run *run, const tt_request *request) {
     return request->lacks_gaps ? "time for each chunk" : NULL;
 }
 
-const tt_format tt_format_csv = {"csv", NULL, write_requests};
-const tt_format tt_format_chunks = {"chunks", lacks_chunks, write_chunks};
+const tt_export_format tt_format_csv = {"csv", NULL, write_requests};
+const tt_export_format tt_format_chunks = {"chunks", lacks_chunks, write_chunks};

@@ -130,4 +130,4 @@ static const char *lack(const tt_run *run, const tt_request *request) {
     return request->outcome == TT_OUTCOME_OK && !tt_request_is_placed(request) ? "start times" : NULL;
 }
 
-const tt_format tt_format_trace = {"trace", lack, write_trace};
+const tt_export_format tt_format_trace = {"trace", lack, write_trace};

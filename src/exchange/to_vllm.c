@@ -195,4 +195,4 @@ static const char *lack(const tt_run *run, const tt_request *request) {
                                                                                    : NULL;
 }
 
-const tt_format tt_format_vllm = {"vllm", lack, write_results};
+const tt_export_format tt_format_vllm = {"vllm", lack, write_results};

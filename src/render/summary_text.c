@@ -38,6 +38,10 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
     if (summary->failed)
         tt_buf_printf(&text, " %s of %s requests failed.", COUNT(summary->failed),
                       COUNT(summary->failed + summary->ok));
+    if (summary->hung) tt_buf_printf(&text, " That leaves out %s that hung.", COUNT(summary->hung));
+    if (summary->unsent && *summary->protocol->arrivals && summary->run->end.reason == TT_END_DONE &&
+        summary->protocol->missing_ranks <= 0)
+        tt_buf_printf(&text, " It did not keep up: %s requests were never sent.", COUNT(summary->unsent));
     if (!summary->trust.trusted) tt_buf_puts(&text, " Do not trust these times: see below.");
     tt_screen_row(screen, TT_STRONG, NULL, "%s", text.ptr);
     tt_buf_free(&text);

@@ -12,7 +12,7 @@ static void require(bool holds) {
     if (!holds) abort();
 }
 
-static void check_export(const tt_format *format, const tt_run *run, bool is_json) {
+static void check_export(const tt_export_format *format, const tt_run *run, bool is_json) {
     tt_error err = {0};
     if (!tt_format_fits(format, run, "run", &err)) return;
     tt_sink sink = {.fd = -1};

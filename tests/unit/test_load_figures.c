@@ -189,6 +189,21 @@ TEST(sessions_that_never_began_are_unsent) {
     assert_int_equal(summarise()->unsent, 3);
 }
 
+TEST(a_request_cancelled_in_a_long_silence_hung) {
+    begin("", 1);
+    add(0, 3000, 5, 20);
+    static const struct {
+        int64_t chunks, silence_ms, hung;
+    } cases[] = {{2, 900, 0}, {0, 5000, 0}, {2, 1500, 1}, {0, 7000, 2}};
+    for (size_t i = 0; i < TT_COUNT(cases); i++) {
+        tt_request *request = add(0, 0, cases[i].chunks, 0);
+        request->outcome = TT_OUTCOME_CANCELLED;
+        request->end_us = cases[i].silence_ms * TT_US_PER_MS;
+        assert_int_equal(summarise()->hung, cases[i].hung);
+    }
+    assert_string_equal(summary.warnings[0].id, "hung");
+}
+
 TEST(cost_and_the_caches_saving_follow_the_servers_counts) {
     begin("", 1);
     protocol->price_in = 2, protocol->price_out = 10;
@@ -221,5 +236,6 @@ RUN_TESTS(T(a_tally_gives_the_percentiles_of_the_sorted_samples),
           T(other_targets_turns_are_not_in_a_targets_throughput),
           T(the_wait_under_a_cap_is_queueing_and_our_own_lateness_is_not),
           T(time_to_publish_runs_to_the_final_answers_first_text_and_its_parts_add_up),
-          T(sessions_that_never_began_are_unsent), T(cost_and_the_caches_saving_follow_the_servers_counts),
+          T(sessions_that_never_began_are_unsent), T(a_request_cancelled_in_a_long_silence_hung),
+          T(cost_and_the_caches_saving_follow_the_servers_counts),
           T(unseen_reasoning_keeps_its_count_and_has_no_pace))

@@ -70,8 +70,8 @@ static void assert_gaps(tt_arrivals arrivals, double mean_ms, double spread) {
         squares += pow(next_ms - at_ms - mean_ms, 2);
         at_ms = next_ms;
     }
-    assert_near(at_ms / COUNT, mean_ms, 0.02 * mean_ms);
-    assert_near(squares / COUNT / mean_ms / mean_ms, spread, 0.06 * spread + 1e-6);
+    assert_near(at_ms / (double)COUNT, mean_ms, 0.02 * mean_ms);
+    assert_near(squares / (double)COUNT / mean_ms / mean_ms, spread, 0.06 * spread + 1e-6);
     assert_near(tt_ms(tt_arrival_us(&arrivals, &(tt_arrival_walk){0}, COUNT)), at_ms, 0);
 }
 
