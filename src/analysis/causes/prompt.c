@@ -22,7 +22,7 @@ static bool cache_seems_off(const tt_case *run_case) {
     tt_samples shared = {0}, fresh = {0};
     for (size_t i = 0, measured = 0; i < run_case->summary->all.count; i++) {
         const tt_request *request = run_case->summary->all.items[i];
-        if (request->warmup ? request->outcome != TT_OUTCOME_OK : !tt_request_is_measured(request)) continue;
+        if (request->outcome != TT_OUTCOME_OK) continue;
         double share = share_of_prompt(request, request->prefix_bytes);
         double ms = request->warmup ? prefill_or_wait_ms(request) : run_case->waits[measured++].prefill_ms;
         if (request->cached_tokens < 0 && tt_prompt_tokens(request) > SHORT_PROMPT_TOKENS &&
