@@ -163,12 +163,17 @@ static tt_failure kind_of(const curl_link *link, CURLcode code) {
 
 static void abort_call(tt_link *base) {
     curl_link *link = (curl_link *)base;
-    if (link->active) tt_curl.multi_remove_handle(((curl_client *)base->client)->multi, link->easy);
+    if (!link->active) return;
+    /* libcurl may keep an HTTP/2 reset back until the connection's next use, while the server goes on
+     * generating. No other call shares the connection, so it is closed. */
+    tt_curl.easy_setopt(link->easy, CURLOPT_FORBID_REUSE, 1L);
+    tt_curl.multi_remove_handle(((curl_client *)base->client)->multi, link->easy);
     link->active = false;
 }
 
 static void end_call(curl_link *link, CURLcode code) {
-    abort_call(&link->base);
+    tt_curl.multi_remove_handle(((curl_client *)link->base.client)->multi, link->easy);
+    link->active = false;
     if (code == CURLE_OK || link->hung_up) {
         link->base.events->end(link->base.context, TT_FAIL_NONE, "", &link->arrival);
     } else if (code == CURLE_WRITE_ERROR) {
@@ -294,10 +299,6 @@ static bool open_handle(curl_link *link) {
     tt_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
-    /* libcurl 7.88 garbles the second request on a connection that began as HTTP/2 without TLS. */
-    if (version_option(route) == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
-        strstr(tt_curl.version(), "libcurl/7.88."))
-        tt_curl.easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
@@ -326,6 +327,10 @@ static void set_call(curl_link *link) {
     tt_url_add_origin(&link->base.client->route->url, &text);
     tt_buf_puts(&text, call->target);
     tt_curl.easy_setopt(link->easy, CURLOPT_URL, text.ptr);
+    /* libcurl 7.88 garbles the second request on a connection that began as HTTP/2 without TLS. */
+    bool garbles = version_option(link->base.client->route) == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
+                   strstr(tt_curl.version(), "libcurl/7.88.");
+    tt_curl.easy_setopt(link->easy, CURLOPT_FORBID_REUSE, (long)garbles);
 
     tt_curl.slist_free_all(link->headers);
     /* Left alone, libcurl holds a large body back for a "100 Continue". */

@@ -25,7 +25,7 @@ void tt_hedging_learn(tt_hedging *hedging, int64_t waited_us) {
     hedging->first_tokens[tt_bucket_of(waited_us)]++;
     if (++hedging->count % RECKON_EVERY) return;
     /* The bucket's far edge, so that the requests within it are not hedged. */
-    const double edge = 1 + 0.5 / TT_BUCKETS_AN_OCTAVE;
+    const double edge = 1 + 0.5 / (double)TT_BUCKETS_AN_OCTAVE;
     hedging->delay_us =
         llround(1e3 * edge * tt_buckets_percentile_ms(hedging->first_tokens, hedging->config->percentile));
     if (hedging->count % HALVE_AT) return;

@@ -59,6 +59,7 @@ void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
     }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->url);
+    if (protocol->awaited && strcmp(protocol->transport, "proxy") == 0) tt_buf_puts(parts, ", not streamed");
 }
 
 static void add_context(const tt_summary *summary, tt_screen *screen) {
