@@ -131,8 +131,7 @@ static void put_tuning(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_render_ranking_json(&ranking, out);
     tt_json_put_text(out, "unit", tt_metric_unit(ranking.aim.goal.metric));
     tt_page_put_labelled(&screen, "notes",
-                         (const char *[]){"best", "budget", "crashed", "timing", "trade", NULL},
-                         out);
+                         (const char *[]){"best", "budget", "crashed", "timing", "trade", NULL}, out);
     tt_json_close(out, '}');
     tt_buf_free(&screen.text);
     tt_ranking_free(&ranking);

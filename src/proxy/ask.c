@@ -38,9 +38,10 @@ static bool has_any(tt_json body, const char *const *keys) {
 
 /* The model would go on from the caller's own last words, which an opener must not split. */
 static bool continues_an_answer(tt_json body) {
-tt_json last = {0};
-for (tt_json_walk walk = tt_json_enter(tt_json_get(body, "messages")); tt_json_next(&walk);) last = walk.value;
-return tt_json_equals(tt_json_get(last, "role"), "assistant");
+    tt_json last = {0};
+    for (tt_json_walk walk = tt_json_enter(tt_json_get(body, "messages")); tt_json_next(&walk);)
+        last = walk.value;
+    return tt_json_equals(tt_json_get(last, "role"), "assistant");
 }
 
 static bool wants_an_opener(const tt_proxy_ask *ask, tt_json body) {
@@ -67,18 +68,23 @@ static bool wants_an_opener(const tt_proxy_ask *ask, tt_json body) {
 
 /* A list of numbers is one prompt, as tokens. */
 static bool is_several_prompts(tt_json prompt) {
-tt_json_walk walk = tt_json_enter(prompt);
-return tt_json_is_array(prompt) && tt_json_next(&walk) && (tt_json_is_string(walk.value) || tt_json_is_array(walk.value)) && tt_json_next(&walk);
+    tt_json_walk walk = tt_json_enter(prompt);
+    return tt_json_is_array(prompt) && tt_json_next(&walk) &&
+           (tt_json_is_string(walk.value) || tt_json_is_array(walk.value)) && tt_json_next(&walk);
 }
 
 static void read_body(tt_proxy_ask *ask, const tt_route_match *route, tt_json body) {
     enum { MODEL, STREAM, CHOICES, SETTINGS, PROMPT, PREVIOUS, CONVERSATION, CACHED, KEYS };
-    static const char *const keys[KEYS] = {"model",        "stream",       "n", "generationConfig", "prompt", "previous_response_id",
-                                           "conversation", "cachedContent"};
+    static const char *const keys[KEYS] = {
+        "model",        "stream",       "n", "generationConfig", "prompt", "previous_response_id",
+        "conversation", "cachedContent"};
     tt_json values[KEYS];
     tt_json_pick(body, keys, KEYS, values);
     /* Several answers in one stream have no gaps of their own. */
-    if (tt_json_number(values[CHOICES]) > 1 || tt_json_number(tt_json_get(values[SETTINGS], "candidateCount")) > 1 || is_several_prompts(values[PROMPT])) return;
+    if (tt_json_number(values[CHOICES]) > 1 ||
+        tt_json_number(tt_json_get(values[SETTINGS], "candidateCount")) > 1 ||
+        is_several_prompts(values[PROMPT]))
+        return;
     ask->api = route->api;
     ask->model_is_in_path = tt_route_names_model(ask->api);
     ask->model = ask->model_is_in_path              ? route->model

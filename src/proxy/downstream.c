@@ -50,7 +50,8 @@ static void close_now(downstream *self) {
     self->proxy->counts->connections--;
     self->proxy->waiting_for_pages -= self->page != NULL;
     self->proxy->page_readers -= self->reads_a_page;
-tt_page_release(self->page); drop_body(self);
+    tt_page_release(self->page);
+    drop_body(self);
     event_free(self->readable);
     event_free(self->outlet.writable);
     close(self->outlet.fd);
@@ -86,13 +87,13 @@ static void answer(downstream *self) {
         return;
     }
     if (self->proxy->page_readers >= MAX_PAGE_READERS) {
-refuse(self, 503, "too many are reading the proxy's pages; try again soon");
-return;
-}
-drop_body(self);
-self->reads_a_page = true;
-self->proxy->page_readers++;
-self->page = tt_scribe_order_page(self->proxy->scribe, head->target);
+        refuse(self, 503, "too many are reading the proxy's pages; try again soon");
+        return;
+    }
+    drop_body(self);
+    self->reads_a_page = true;
+    self->proxy->page_readers++;
+    self->page = tt_scribe_order_page(self->proxy->scribe, head->target);
     self->proxy->waiting_for_pages++;
 }
 
@@ -149,9 +150,9 @@ static void take_bytes(downstream *self, tt_span bytes) {
 /* Does all that can be done now. `self` may be gone afterwards. */
 static void go_on(downstream *self) {
     while (!self->outlet.is_gone && self->phase == FLUSHING && !tt_outlet_backlog(&self->outlet)) {
-self->proxy->page_readers -= self->reads_a_page;
-self->reads_a_page = false;
-if (self->outlet.closes || self->proxy->is_draining) {
+        self->proxy->page_readers -= self->reads_a_page;
+        self->reads_a_page = false;
+        if (self->outlet.closes || self->proxy->is_draining) {
             shutdown(self->outlet.fd, SHUT_WR);
             self->outlet.is_gone = !self->has_unread_body && !self->unread.len;
             enter(self, LINGERING);

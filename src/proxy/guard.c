@@ -34,7 +34,7 @@ static bool climbs(tt_span target) {
     char *decoded = tt_alloc(path.len + 1, 1);
     tt_url_decode(path, decoded, path.len + 1);
     /* Nothing after a NUL would be looked at. */
-bool found = tt_span_has_nocase(path, "%00");
+    bool found = tt_span_has_nocase(path, "%00");
     for (const char *at = decoded; !found && (at = strstr(at, "..")); at++)
         found = at > decoded && strchr("/\\", at[-1]) && strchr("/\\;", at[2]);
     free(decoded);

@@ -19,12 +19,13 @@ static void draw(const tt_run *view, tt_buf *out) {
 }
 
 static void say_that_it_is_idle(tt_buf *out) {
-    tt_buf_printf(out,
-                  "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"color-scheme\" "
-                  "content=\"light dark\"><meta http-equiv=\"refresh\" content=\"2\"><link rel=\"icon\" "
-                  "href=\"data:,\"><title>tokentail proxy</title>\n<p>No call has ended in the last %d minutes. "
-                  "Give an SDK this address, without /tokentail/, as its base URL.</p></html>\n",
-                  TT_RECENT_US / US_PER_MINUTE);
+    tt_buf_printf(
+        out,
+        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"color-scheme\" "
+        "content=\"light dark\"><meta http-equiv=\"refresh\" content=\"2\"><link rel=\"icon\" "
+        "href=\"data:,\"><title>tokentail proxy</title>\n<p>No call has ended in the last %d minutes. "
+        "Give an SDK this address, without /tokentail/, as its base URL.</p></html>\n",
+        TT_RECENT_US / US_PER_MINUTE);
 }
 
 tt_span tt_live_page_html(tt_live_page *page, tt_recent *recent, int64_t origin_us) {

@@ -14,7 +14,7 @@ typedef struct {
 
 /* Keeps a copy. */
 void tt_recent_add(tt_recent *recent, const tt_request *request);
-/* What is left at this time, with only the protocols that it uses. It borrows all but the list of those, which
- * the caller frees. */
+/* What is left at this time, with only the protocols that it uses. It borrows all but the list of those,
+ * which the caller frees. */
 tt_run tt_recent_view(tt_recent *recent, int64_t now_us);
 void tt_recent_free(tt_recent *recent);

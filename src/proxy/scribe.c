@@ -38,8 +38,8 @@ struct tt_scribe {
     tt_random span_ids;
     int64_t start_unix_us, next_export_us;
     tt_overlap overlap;
-tt_recent recent;
-tt_live_page live_page;
+    tt_recent recent;
+    tt_live_page live_page;
     int64_t calls, origin_us;
     tt_buf text;
 };
@@ -117,7 +117,7 @@ static int64_t add_protocol(tt_scribe *self, const tt_group *group, bool awaited
     protocol.shares_prefixes = true;
     protocol.server.local = tt_url_is_loopback(url);
     tt_recorder_add_protocol(self->recorder, &protocol);
-tt_run_add_protocol(&self->recent.run, &protocol);
+    tt_run_add_protocol(&self->recent.run, &protocol);
     return protocol.id;
 }
 
@@ -143,7 +143,7 @@ static void note(tt_scribe *self, tt_proxy_call *call) {
         tt_exporter_add_span(self->exporter, tt_buf_span(&self->text));
     }
     tt_recent_add(&self->recent, request);
-tt_recorder_add_request(self->recorder, request);
+    tt_recorder_add_request(self->recorder, request);
     *request = tt_request_blank();
 }
 
@@ -157,18 +157,19 @@ static void export_metrics(tt_scribe *self) {
 }
 
 static void make_page(tt_scribe *self, tt_page *page) {
-page->status = 200;
-if (strcmp(page->path, "/metrics") == 0) {
-page->headers = "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n";
-tt_write_metrics(&self->metrics, self->counts, &page->body);
-} else if (strcmp(page->path, "/tokentail/") == 0 || strcmp(page->path, "/tokentail") == 0) {
-page->headers = "Content-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n" "X-Frame-Options: DENY\r\n";
-tt_buf_add(&page->body, tt_live_page_html(&self->live_page, &self->recent, self->origin_us));
-} else {
-page->status = 404;
-page->headers = "Content-Type: text/plain\r\n";
-tt_buf_puts(&page->body, "The proxy's own pages are /tokentail/ and /metrics.\n");
-}
+    page->status = 200;
+    if (strcmp(page->path, "/metrics") == 0) {
+        page->headers = "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n";
+        tt_write_metrics(&self->metrics, self->counts, &page->body);
+    } else if (strcmp(page->path, "/tokentail/") == 0 || strcmp(page->path, "/tokentail") == 0) {
+        page->headers = "Content-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n"
+                        "X-Frame-Options: DENY\r\n";
+        tt_buf_add(&page->body, tt_live_page_html(&self->live_page, &self->recent, self->origin_us));
+    } else {
+        page->status = 404;
+        page->headers = "Content-Type: text/plain\r\n";
+        tt_buf_puts(&page->body, "The proxy's own pages are /tokentail/ and /metrics.\n");
+    }
     page->is_ready = true;
 }
 
@@ -212,12 +213,12 @@ tt_scribe *tt_scribe_start(const tt_scribe_config *config, const tt_proxy_config
     bool ok = (!self->otlp || (self->exporter = tt_exporter_start(self->otlp, &counts->lost_spans, err))) &&
               (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
               (self->recorder = tt_recorder_open(&recording, err));
-self->recent.run = tt_run_blank();
-if (ok) {
-self->recent.run.header = tt_recorder_hold(self->recorder)->header;
-tt_recorder_release(self->recorder);
-}
-ok = ok && (self->ticker = tt_ticker_start(PERIOD_US, catch_up, self, err));
+    self->recent.run = tt_run_blank();
+    if (ok) {
+        self->recent.run.header = tt_recorder_hold(self->recorder)->header;
+        tt_recorder_release(self->recorder);
+    }
+    ok = ok && (self->ticker = tt_ticker_start(PERIOD_US, catch_up, self, err));
     if (ok && config->watches) self->watch = tt_watch_start(&config->watch, self->recorder, &self->progress);
     if (ok) return self;
     tt_scribe_stop(self);
@@ -241,8 +242,8 @@ int64_t tt_scribe_stop(tt_scribe *scribe) {
     int64_t calls = scribe->calls;
     free(scribe->metrics.groups);
     tt_overlap_free(&scribe->overlap);
-tt_recent_free(&scribe->recent);
-tt_buf_free(&scribe->live_page.html);
+    tt_recent_free(&scribe->recent);
+    tt_buf_free(&scribe->live_page.html);
     tt_buf_free(&scribe->text);
     free(scribe);
     return calls;

@@ -11,7 +11,7 @@ typedef struct tt_open_turn {
 } open_turn;
 
 static bool is_stiller(const open_turn *turn, const open_turn *other) {
-return !turn->open != !other->open ? !turn->open : turn->last_us < other->last_us;
+    return !turn->open != !other->open ? !turn->open : turn->last_us < other->last_us;
 }
 
 /* The key's own slot, or else the one that has been still the longest. A call in flight is not still. */

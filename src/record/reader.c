@@ -181,8 +181,9 @@ bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
         if (!reader->failed && run->request_count > before) return true;
     }
     if (!reader->failed && !run->protocol_count)
-        reader->failed = !tt_fail(err, "wait for a request if it is still being written; else run the measurement again", "%s %s", reader->name,
-                                  reader->has_header ? "ends before its first request" : "is empty");
+        reader->failed = !tt_fail(
+            err, "wait for a request if it is still being written; else run the measurement again", "%s %s",
+            reader->name, reader->has_header ? "ends before its first request" : "is empty");
     return false;
 }
 

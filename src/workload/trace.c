@@ -95,7 +95,8 @@ static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
 static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
     int64_t count = 0;
     double value = 0;
-    bool is_whole = parse_exponent(cell, &value) && value <= (double)TT_MAX_PROMPT_TOKENS && value == floor(value);
+    bool is_whole =
+        parse_exponent(cell, &value) && value <= (double)TT_MAX_PROMPT_TOKENS && value == floor(value);
     if (is_whole) count = llround(value);
     if (!is_whole && (!tt_parse_count(without_point(cell), &count) || count > TT_MAX_PROMPT_TOKENS))
         return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count",

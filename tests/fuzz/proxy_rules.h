@@ -23,7 +23,8 @@ static const char *fault_in_headers(const tt_upstream_config *upstream, bool is_
         if (tt_shows_token(CLIENT_TOKEN, name, value)) return "the client token went upstream";
         if (tt_span_is_nocase(name, "host")) return "the caller chose the host";
         bool is_ours = upstream->key && tt_span_ends(value, upstream->key);
-        if (!is_first && tt_names_a_secret(name) && !is_ours) return "a caller's key went to a later upstream";
+        if (!is_first && tt_names_a_secret(name) && !is_ours)
+            return "a caller's key went to a later upstream";
     }
     return NULL;
 }
@@ -79,7 +80,8 @@ static const char *fault_in_passing(tt_span input, bool *was_let_through) {
         char model[40];
         tt_name_model(&ask, model, sizeof model);
         tt_prompt_parts parts = tt_read_prompt(ask.body, &prompt);
-        if (parts.tools_bytes + parts.system_bytes > prompt.len) fault = "a prompt's parts are over its length";
+        if (parts.tools_bytes + parts.system_bytes > prompt.len)
+            fault = "a prompt's parts are over its length";
         for (size_t i = 0; !fault && i < config.upstream_count; i++) fault = fault_as_sent(&config, i, &ask);
     }
     tt_http_free(&parser);

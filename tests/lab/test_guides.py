@@ -80,7 +80,7 @@ def test_capacity_and_its_workflow(follow, tmp_path):
     )
     assert "goodput" in outputs[2]
     assert failures == ["1", "1"]  # the guide's comparison, and the workflow's
-    assert "| tpot.p50" in (tmp_path / "summary.md").read_text()
+    assert "| **tpot.p50**" in (tmp_path / "summary.md").read_text()
     assert (tmp_path / "latency.html").exists()
 
 

@@ -40,7 +40,8 @@ TEST(the_guard_lets_through_only_what_it_should) {
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         tt_http_head head = head_of(cases[i].target, cases[i].headers);
         int status = tt_guard(cases[i].config, &head).status;
-        if (status != cases[i].status) fail_msg("%s with %s got %d", cases[i].target, cases[i].headers, status);
+        if (status != cases[i].status)
+            fail_msg("%s with %s got %d", cases[i].target, cases[i].headers, status);
     }
 }
 
@@ -52,8 +53,10 @@ TEST(a_request_says_its_api_and_what_may_be_done_with_it) {
     } cases[] = {
         {CHAT, "{\"stream\":true,\"tools\":[],\"response_format\":null}", &tt_api_openai, true, true, true},
         {CHAT, "{\"stream\":true,\"tools\":[{}]}", &tt_api_openai, true, true, false},
-        {CHAT, "{\"stream\":true,\"response_format\":{\"type\":\"json_object\"}}", &tt_api_openai, true, true},
-        {CHAT, "{\"stream\":true,\"messages\":[{\"role\":\"user\"},{\"role\":\"assistant\",\"content\":\"{\"}]}",
+        {CHAT, "{\"stream\":true,\"response_format\":{\"type\":\"json_object\"}}", &tt_api_openai, true,
+         true},
+        {CHAT,
+         "{\"stream\":true,\"messages\":[{\"role\":\"user\"},{\"role\":\"assistant\",\"content\":\"{\"}]}",
          &tt_api_openai, true, true, false},
         {CHAT, "{}", &tt_api_openai, false, true, false},
         {CHAT, "{\"stream\":true,\"n\":2}"},
@@ -98,11 +101,11 @@ TEST(only_a_sound_traceparent_is_joined) {
 
 TEST(a_prompt_is_read_in_the_order_in_which_it_is_cached) {
     tt_buf text = {0};
-    tt_prompt_parts parts =
-        tt_read_prompt(TT_SPAN("{\"messages\":[{\"role\":\"developer\",\"content\":\"b\\u00e9\"},{\"role\":\"user\","
-                               "\"content\":[{\"type\":\"text\",\"text\":\"c\"}]},{\"role\":\"system\",\"content\":"
-                               "\"d\"}],\"system\":\"a\",\"tools\":[1]}"),
-                       &text);
+    tt_prompt_parts parts = tt_read_prompt(
+        TT_SPAN("{\"messages\":[{\"role\":\"developer\",\"content\":\"b\\u00e9\"},{\"role\":\"user\","
+                "\"content\":[{\"type\":\"text\",\"text\":\"c\"}]},{\"role\":\"system\",\"content\":"
+                "\"d\"}],\"system\":\"a\",\"tools\":[1]}"),
+        &text);
     assert_string_equal(text.ptr, "[1]a\nb\u00e9\nc\nd\n");
     assert_true(parts.tools_bytes == 3 && parts.system_bytes == 6);
     tt_buf_free(&text);
@@ -135,11 +138,13 @@ TEST(a_base_url_means_what_it_meant_to_the_sdk) {
 TEST(whatever_is_let_through_goes_on_as_one_request) {
     static const char *const targets[] = {CHAT, "/v1/messages?key=k&a", "/model/m/converse-stream",
                                           "/v1beta/models/m:streamGenerateContent", "/"};
-    static const char *const headers[] = {"Authorization: Bearer own", "Cookie: a",  "Connection: api-key, x",
-                                          "Transfer-Encoding: gzip",   "X-Api-Key: own", "Host: a",
-                                          "Expect: 100-continue",      "Accept: */*", " folded"};
-    static const char *const bodies[] = {"{\"model\":\"m\",\"stream\":true}", "{\"a\":{\"model\":1},\"model\":\"\\\"\"}",
-                                         "{\"model\":null}", "[]", ""};
+    static const char *const headers[] = {
+        "Authorization: Bearer own", "Cookie: a",      "Connection: api-key, x",
+        "Transfer-Encoding: gzip",   "X-Api-Key: own", "Host: a",
+        "Expect: 100-continue",      "Accept: */*",    " folded"};
+    static const char *const bodies[] = {"{\"model\":\"m\",\"stream\":true}",
+                                         "{\"a\":{\"model\":1},\"model\":\"\\\"\"}", "{\"model\":null}", "[]",
+                                         ""};
     static const char noise[] = "\r\n\t :\"\\%/.\0\x7f";
     tt_random random = {8};
     int let_through = 0;
@@ -147,7 +152,8 @@ TEST(whatever_is_let_through_goes_on_as_one_request) {
         tt_buf text = {0};
         const char *body = PICK(bodies);
         tt_buf_printf(&text, "POST %s HTTP/1.1\r\nApi-Key: " CLIENT_TOKEN "\r\n", PICK(targets));
-        for (size_t n = tt_random_below(&random, 4); n > 0; n--) tt_buf_printf(&text, "%s\r\n", PICK(headers));
+        for (size_t n = tt_random_below(&random, 4); n > 0; n--)
+            tt_buf_printf(&text, "%s\r\n", PICK(headers));
         tt_buf_printf(&text, "Content-Length: %zu\r\n\r\n%s", strlen(body), body);
         for (size_t n = tt_random_below(&random, 3); n > 0; n--) {
             char wrong = PICK(noise);
@@ -162,6 +168,7 @@ TEST(whatever_is_let_through_goes_on_as_one_request) {
     assert_in_range(let_through, 4000, 16000);
 }
 
-RUN_TESTS(T(the_guard_lets_through_only_what_it_should), T(a_request_says_its_api_and_what_may_be_done_with_it),
-          T(only_a_sound_traceparent_is_joined), T(a_prompt_is_read_in_the_order_in_which_it_is_cached),
+RUN_TESTS(T(the_guard_lets_through_only_what_it_should),
+          T(a_request_says_its_api_and_what_may_be_done_with_it), T(only_a_sound_traceparent_is_joined),
+          T(a_prompt_is_read_in_the_order_in_which_it_is_cached),
           T(a_base_url_means_what_it_meant_to_the_sdk), T(whatever_is_let_through_goes_on_as_one_request))
