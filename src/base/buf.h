@@ -29,5 +29,5 @@ static inline const char *tt_buf_text(const tt_buf *buf) {
 }
 
 static inline tt_span tt_buf_span(const tt_buf *buf) {
-    return (tt_span){tt_buf_text(buf), buf->len};
+    return (tt_span){tt_buf_text(buf), buf->ptr ? buf->len : 0};
 }

@@ -174,7 +174,7 @@ static void tell_of_failure(tt_exchange *self, const tt_attempt *attempt) {
 
 static void end_sample(tt_exchange *self) {
     const tt_request *lost = &self->sample->request;
-    if (!lost->error) {
+    if (!lost->error && self->winner && self->winner->request.chunk_count) {
         int64_t at_us = lost->chunk_count ? lost->chunks->at_us : now_of(self);
         self->proxy->counts->hedge_samples++;
         self->proxy->counts->hedge_saved_us += TT_MAX(at_us - self->winner->request.chunks->at_us, 0);
