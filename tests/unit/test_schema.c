@@ -5,13 +5,11 @@
 
 #include "record/run.h"
 
-static json_t *definitions;
+static json_t *schema;
 
 static json_t *keys_of(const char *kind) {
-    if (!definitions)
-        definitions = json_object_get(
-            json_load_file("docs/run-file.schema.json", JSON_REJECT_DUPLICATES, NULL), "$defs");
-    json_t *keys = json_object_get(json_object_get(definitions, kind), "properties");
+    if (!schema) schema = json_load_file("docs/run-file.schema.json", JSON_REJECT_DUPLICATES, NULL);
+    json_t *keys = json_object_get(json_object_get(json_object_get(schema, "$defs"), kind), "properties");
     assert_non_null(keys);
     return keys;
 }
