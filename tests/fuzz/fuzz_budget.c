@@ -19,6 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_budget_misses(&budget, &summary, misses);
     for (size_t i = 0; i < budget.count; i++) {
         tt_metric metric = budget.limits[i].measure.metric;
+        /* The time to a preset's length comes from single requests, and this summary has none. */
+        if (budget.limits[i].measure.tokens > 0) continue;
         if (metric < TT_LATENCIES && !(budget.limits[i].bound > 0 && misses[metric].over_ms > 0)) abort();
     }
     return 0;
