@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import socket
 import ssl
 import subprocess
@@ -15,6 +16,9 @@ from mocks import Mock
 from proxies import Proxy
 
 PATIENCE_S = 20
+
+# A shell's background job ignores Ctrl-C, and so would every program that a test sends it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Sim:
