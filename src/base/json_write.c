@@ -45,6 +45,13 @@ void tt_json_close(tt_buf *out, char bracket) {
     tt_buf_putc(out, bracket);
 }
 
+void tt_json_reopen(tt_buf *out) {
+    size_t len = out->len - 1;
+    /* A copied value may have space before its bracket, which would be taken for a separator. */
+    while (tt_is_space(out->ptr[len - 1])) len--;
+    tt_buf_truncate(out, len);
+}
+
 void tt_json_put_raw(tt_buf *out, const char *key, tt_span json) {
     begin_value(out, key);
     tt_buf_add(out, tt_span_trim(json));

@@ -7,6 +7,8 @@
 /* `bracket` is '{' or '[' to open, '}' or ']' to close. */
 void tt_json_open(tt_buf *out, const char *key, char bracket);
 void tt_json_close(tt_buf *out, char bracket);
+/* Takes back the bracket that `out` ends in, so that members can be added. */
+void tt_json_reopen(tt_buf *out);
 
 /* `json` must be one valid value. */
 void tt_json_put_raw(tt_buf *out, const char *key, tt_span json);

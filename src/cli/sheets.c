@@ -36,7 +36,7 @@ void tt_sheets_add(tt_sheets *sheets, tt_sheet sheet) {
 
 void tt_sheets_add_file(tt_sheets *sheets, const char *path) {
     tt_sheet_add_note(&sheets->items[sheets->count - 1], "file", "%s", path);
-    tt_buf_truncate(&sheets->json, sheets->json.len - strlen("}"));
+    tt_json_reopen(&sheets->json);
     tt_json_put_text(&sheets->json, "file", path);
     tt_json_close(&sheets->json, '}');
 }

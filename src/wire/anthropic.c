@@ -27,9 +27,8 @@ static void put_result(tt_buf *out, const tt_message *result, tt_json messages) 
     tt_json_close(out, '}');
 }
 
-/* The mark is a member of the block, which is opened again. */
 static void mark_cache(tt_buf *out) {
-    tt_buf_truncate(out, out->len - 1);
+    tt_json_reopen(out);
     tt_json_put_raw(out, "cache_control", TT_SPAN("{\"type\":\"ephemeral\"}"));
     tt_json_close(out, '}');
 }

@@ -208,6 +208,7 @@ TEST(cache_marks_follow_the_system_prompt_and_the_last_two_messages) {
     init(&tt_api_anthropic, (tt_ask){"m", 4, .marks_cache = true}, NULL);
     assert_int_equal(count_of(written(TALK, 0), "\",\"cache_control\":{\"type\":\"ephemeral\"}}"), 3);
     assert_contains(written(TALK, 0), "\"A\"}]");
+    assert_contains(written("[{\"content\":[{\"type\":\"image\"\n }]}]", 0), "\"image\",\"cache_control\"");
     init(&tt_api_bedrock, (tt_ask){"m", 4, .marks_cache = true}, NULL);
     assert_int_equal(count_of(written(TALK, 0), "},{\"cachePoint\":{\"type\":\"default\"}}]"), 3);
     assert_int_equal(count_of(written(NULL, 0), "cachePoint"), 1);
