@@ -11,25 +11,6 @@
 /* Unsent requests that the file only counts may be any number, so they share this many clusters. */
 enum { MAX_UNSENT_CLUSTERS = 10000 };
 
-static const struct {
-    const char *name, *unit;
-} metrics[TT_METRICS] = {
-    {"ttft", "ms"},       {"first_visible", "ms"},
-    {"gap", "ms"},        {"tpot", "ms"},
-    {"ttlt", "ms"},       {"publish", "ms"},
-    {"length", "tokens"}, {"tail_ratio", "ratio"},
-    {"errors", "share"},  {"throughput", "tokens_per_s"},
-    {"smooth", "ratio"},
-};
-
-const char *tt_metric_name(tt_metric metric) {
-    return metrics[metric].name;
-}
-
-const char *tt_metric_unit(tt_metric metric) {
-    return metrics[metric].unit;
-}
-
 tt_short_text tt_statistic_name(double statistic) {
     tt_short_text name;
     snprintf(name.text, sizeof name.text, "p%g", 100 * statistic);
@@ -54,6 +35,15 @@ tt_short_text tt_format_metric(tt_metric metric, double value) {
              : metric == TT_THROUGHPUT ? "/s"
                                        : "");
     return out;
+}
+
+double tt_distribution_at(const tt_distribution *distribution, double statistic) {
+    const double held[][2] = {{TT_MEAN, distribution->mean}, {0.5, distribution->p50},
+                              {0.9, distribution->p90},      {0.95, distribution->p95},
+                              {0.99, distribution->p99},     {1, distribution->max}};
+    for (size_t i = 0; i < TT_COUNT(held); i++)
+        if (held[i][0] == statistic) return held[i][1];
+    return NAN;
 }
 
 static bool is_lost(const tt_request *request) {
@@ -135,15 +125,14 @@ double tt_request_value(const tt_summary *summary, const tt_request *request, tt
     if (is_lost(request)) return measure.metric == TT_LENGTH ? NAN : INFINITY;
     if (request->outcome != TT_OUTCOME_OK) return NAN;
     switch (measure.metric) {
-    case TT_TTFT: return tt_ttft_ms(request);
     case TT_FIRST_VISIBLE: return visible_ms(request);
     case TT_GAP: return own_gap_ms(request, measure.statistic);
-    case TT_TPOT: return tt_tpot_ms(request);
     case TT_TTLT:
         return measure.tokens ? time_to_tokens_ms(summary, request, measure.tokens) : tt_ttlt_ms(request);
     case TT_LENGTH: return (double)tt_output_tokens(request);
     case TT_ERRORS: return 0;
-    default: return NAN;
+    default:
+        return tt_metric_table[measure.metric].figure ? tt_metric_table[measure.metric].figure(request) : NAN;
     }
 }
 

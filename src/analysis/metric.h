@@ -2,28 +2,8 @@
  * is infinitely slow, and one that was cancelled is left out. Summaries must come from tt_summarise. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/metric_table.h"
 #include "stats/interval.h"
-
-typedef enum {
-    /* In ms. */
-    TT_TTFT,
-    TT_FIRST_VISIBLE,
-    TT_GAP,
-    TT_TPOT,
-    TT_TTLT,
-    TT_PUBLISH,
-    TT_LENGTH, /* output tokens of a good answer */
-    /* These have no statistic. */
-    TT_TAIL_RATIO,
-    TT_ERRORS,     /* the share of requests that failed or went unsent */
-    TT_THROUGHPUT, /* output tokens a second: the only one of which more is better */
-    TT_SMOOTHNESS, /* its figure is the tail ratio of the good answers */
-    TT_METRICS,
-} tt_metric;
-
-/* How many of them, from the first, are latencies of a single request. */
-#define TT_LATENCIES TT_PUBLISH
 
 /* Such as {TT_TTFT, 0.95} or {TT_TPOT, TT_MEAN}. */
 typedef struct {
@@ -32,15 +12,12 @@ typedef struct {
     int64_t tokens;   /* of TTLT: take the time to this many tokens, whatever an answer's length; or 0 */
 } tt_measure;
 
-static inline bool tt_metric_has_statistic(tt_metric metric) {
-    return metric < TT_TAIL_RATIO;
-}
-
-const char *tt_metric_name(tt_metric metric);                   /* "ttft" */
-const char *tt_metric_unit(tt_metric metric);                   /* as JSON names it: "ms", "share" */
 tt_short_text tt_statistic_name(double statistic);              /* "p95" */
 tt_short_text tt_measure_name(tt_measure measure);              /* "ttft.p95" */
 tt_short_text tt_format_metric(tt_metric metric, double value); /* "108 ms", "0.50%", "never" */
+
+/* A distribution's mean, max, p50, p90, p95 or p99; NAN for any other statistic. */
+double tt_distribution_at(const tt_distribution *distribution, double statistic);
 
 /* Whether a part of the work is missing for no fault of the server's: the run was interrupted or killed, or a
  * rank's file is lacking. The slowest requests are the likeliest to be among it. */

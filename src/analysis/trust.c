@@ -42,7 +42,7 @@ static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_
         snprintf(trust->doubt, sizeof trust->doubt,
                  "tokentail fell behind and read %.1f%% of chunks late; %s",
                  100.0 * (double)trust->merged / (double)trust->chunks, advice);
-    } else if (too_many(trust->late_sends, trust->sends) && strcmp(protocol->clock, "imported") == 0) {
+    } else if (too_many(trust->late_sends, trust->sends) && tt_protocol_is_imported(protocol)) {
         snprintf(trust->doubt, sizeof trust->doubt,
                  "%s sent %lld request%s late, which counts in their latencies", protocol->transport,
                  (long long)trust->late_sends, tt_plural(trust->late_sends));

@@ -186,8 +186,8 @@ static void add_scope(const tt_comparison *comparison, tt_sheet *sheet) {
     if (!tt_span_is(tt_span_of(base->extra), new->extra ? new->extra : ""))
         tt_sheet_add_note(sheet, "note", "--extra differs: %s, against %s",
                           base->extra ? base->extra : "none", new->extra ? new->extra : "none");
-    bool base_is_driven = strcmp(base->transport, "driver") == 0;
-    if (base_is_driven != (strcmp(new->transport, "driver") == 0))
+    bool base_is_driven = tt_protocol_is_driver(base);
+    if (base_is_driven != tt_protocol_is_driver(new))
         tt_sheet_add_note(sheet, "note",
                           "%s ran in process and the other was served: with the same model and settings, the "
                           "change is the transport's cost",

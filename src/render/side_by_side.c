@@ -2,37 +2,51 @@
 #include "render/summary.h"
 
 #include <math.h>
+#include <stdio.h>
 
+#include "analysis/metric.h"
 #include "base/say.h"
 
 enum { NAME_COLUMNS = 26, CELL_COLUMNS = 13, CELLS = 4 };
 
-#define AT(member) offsetof(tt_summary, member)
+/* A latency at one percentile, or else the figure at `offset` in a summary. */
 static const struct figure {
+    tt_measure latency;
     const char *name;
     size_t offset;
-    size_t count_offset; /* of its samples, where it is a percentile that needs many */
-    double share;
     bool more_is_better, is_money;
 } figures[] = {
-    {"first token p50, ms", AT(ttft_ms.p50)},
-    {"first token p95, ms", AT(ttft_ms.p95), AT(ttft_ms.n), 0.95},
-    {"first visible p50, ms", AT(first_visible_ms.p50)},
-    {"per token p50, ms", AT(tpot_ms.p50)},
-    {"gap p99, ms", AT(gaps.ms.p99), AT(gaps.ms.n), 0.99},
-    {"last token p50, ms", AT(ttlt_ms.p50)},
-    {"last token p95, ms", AT(ttlt_ms.p95), AT(ttlt_ms.n), 0.95},
-    {"time to publish p50, ms", AT(sessions.publish_ms.p50)},
-    {"tokens a second, p50", AT(decode_tokens_per_s.p50), .more_is_better = true},
-    {"cost of a request", AT(cost.mean), .is_money = true},
+    {{TT_TTFT, 0.5}},
+    {{TT_TTFT, 0.95}},
+    {{TT_FIRST_VISIBLE, 0.5}},
+    {{TT_TPOT, 0.5}},
+    {{TT_GAP, 0.99}},
+    {{TT_TTLT, 0.5}},
+    {{TT_TTLT, 0.95}},
+    {{TT_PUBLISH, 0.5}},
+    {.name = "tokens a second, p50", offsetof(tt_summary, decode_tokens_per_s.p50), .more_is_better = true},
+    {.name = "cost of a request", offsetof(tt_summary, cost.mean), .is_money = true},
 };
 
-static const void *member(const tt_summary *summary, size_t offset) {
-    return (const char *)summary + offset;
+static double value_of(const tt_summary *summary, const struct figure *figure) {
+    const void *member = (const char *)summary + figure->offset;
+    if (figure->name) return *(const double *)member;
+    return tt_distribution_at(tt_metric_distribution(summary, figure->latency.metric),
+                              figure->latency.statistic);
 }
 
-static double value_of(const tt_summary *summary, const struct figure *figure) {
-    return *(const double *)member(summary, figure->offset);
+static bool is_loose(const tt_summary *summary, const struct figure *figure) {
+    if (figure->name || figure->latency.statistic <= 0.5) return false;
+    size_t samples = tt_metric_distribution(summary, figure->latency.metric)->n;
+    return samples && samples < tt_samples_to_bound(figure->latency.statistic);
+}
+
+static void add_name(const struct figure *figure, tt_screen *screen) {
+    char name[64];
+    if (!figure->name)
+        snprintf(name, sizeof name, "%s %.8s, ms", tt_metric_table[figure->latency.metric].label,
+                 tt_statistic_name(figure->latency.statistic).text);
+    tt_buf_printf(&screen->text, "%-*s", NAME_COLUMNS, figure->name ? figure->name : name);
 }
 
 static void add_figure(const tt_summary *all, size_t count, size_t from, size_t to,
@@ -41,17 +55,14 @@ static void add_figure(const tt_summary *all, size_t count, size_t from, size_t 
     for (size_t i = 0; i < count; i++)
         best = (figure->more_is_better ? fmax : fmin)(best, value_of(&all[i], figure));
     if (isnan(best)) return;
-    tt_buf_printf(&screen->text, "%-*s", NAME_COLUMNS, figure->name);
+    add_name(figure, screen);
     for (size_t i = from; i < to; i++) {
         double value = value_of(&all[i], figure);
-        bool is_loose =
-            figure->count_offset && !isnan(value) &&
-            *(const size_t *)member(&all[i], figure->count_offset) < tt_samples_to_bound(figure->share);
         tt_screen_styled(screen, value == best ? TT_STRONG : TT_PLAIN, "%*s%s", CELL_COLUMNS - 1,
                          (figure->is_money ? tt_format_money : tt_format_number)(value).text,
-                         is_loose     ? "*"
-                         : i + 1 < to ? " "
-                                      : "");
+                         is_loose(&all[i], figure) ? "*"
+                         : i + 1 < to              ? " "
+                                                   : "");
     }
     tt_buf_putc(&screen->text, '\n');
 }

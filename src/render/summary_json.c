@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
 #include "render/summary_load.h"
@@ -56,12 +57,9 @@ static void put_outcomes(const tt_summary *summary, tt_buf *out) {
 }
 
 static void put_latencies(const tt_summary *summary, tt_buf *out) {
-    tt_json_put_distribution(out, "ttft_ms", &summary->ttft_ms);
-    tt_json_put_distribution(out, "first_visible_ms", &summary->first_visible_ms);
-    tt_json_put_distribution(out, "gap_ms", &summary->gaps.ms);
-    tt_json_put_distribution(out, "tpot_ms", &summary->tpot_ms);
+    for (tt_metric metric = 0; metric < TT_LATENCIES; metric++)
+        tt_json_put_distribution(out, tt_metric_table[metric].key, tt_metric_distribution(summary, metric));
     tt_json_put_bool(out, "tpot_estimated", summary->tpot_is_estimated);
-    tt_json_put_distribution(out, "ttlt_ms", &summary->ttlt_ms);
     tt_json_put_distribution(out, "decode_tokens_per_s", &summary->decode_tokens_per_s);
     tt_json_open(out, "tokens", '{');
     tt_json_put_count(out, "prompt", summary->prompt_tokens);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
 #include "render/summary_load.h"
@@ -53,13 +54,13 @@ void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
         tt_add_part(parts, "%s%sfrom your code", model, *model ? ", " : "");
         return;
     }
-    if (strcmp(protocol->clock, "imported") == 0) {
+    if (tt_protocol_is_imported(protocol)) {
         tt_add_part(parts, "%s%simported from %s", model, *model ? ", " : "", protocol->transport);
         return;
     }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->url);
-    if (protocol->awaited && strcmp(protocol->transport, "proxy") == 0) tt_buf_puts(parts, ", not streamed");
+    if (protocol->awaited && tt_protocol_is_proxy(protocol)) tt_buf_puts(parts, ", not streamed");
 }
 
 static void add_context(const tt_summary *summary, tt_screen *screen) {
@@ -92,23 +93,28 @@ static bool add_figures(tt_screen *screen, const char *name, const tt_distributi
     return loose_p99;
 }
 
+static bool add_metric(const tt_summary *summary, tt_metric metric, tt_screen *screen) {
+    const tt_metric_row *row = &tt_metric_table[metric];
+    if (metric == TT_PUBLISH ? !summary->sessions.sessions : row->needs_stream && summary->protocol->awaited)
+        return false;
+    tt_buf name = {0};
+    tt_buf_puts(&name, row->label);
+    if (row->short_form) tt_buf_printf(&name, " (%s)", row->short_form);
+    if (metric == TT_TPOT && summary->tpot_is_estimated) tt_buf_puts(&name, " ~");
+    bool marked = add_figures(screen, tt_buf_text(&name), tt_metric_distribution(summary, metric));
+    tt_buf_free(&name);
+    const tt_distribution *from_send = metric == TT_TTFT ? &summary->sent_ttft_ms : &summary->sent_ttlt_ms;
+    if ((metric == TT_TTFT || metric == TT_TTLT) && from_send->n)
+        add_figures(screen, "  from the send", from_send);
+    return marked;
+}
+
 static void add_table(const tt_summary *summary, tt_screen *screen) {
     tt_screen_styled(screen, TT_FAINT, "%-20s%9s %8s %8s %8s %8s %10s", "ms", "mean", "p50", "p95", "p99",
                      "max", "n");
     tt_buf_putc(&screen->text, '\n');
     bool marked = false;
-    if (!summary->protocol->awaited) {
-        marked |= add_figures(screen, "first token (TTFT)", &summary->ttft_ms);
-        if (summary->sent_ttft_ms.n) add_figures(screen, "  from the send", &summary->sent_ttft_ms);
-        marked |= add_figures(screen, "first visible", &summary->first_visible_ms);
-        marked |= add_figures(screen, "gap", &summary->gaps.ms);
-        marked |= add_figures(screen, summary->tpot_is_estimated ? "per token (TPOT) ~" : "per token (TPOT)",
-                              &summary->tpot_ms);
-    }
-    marked |= add_figures(screen, "last token (TTLT)", &summary->ttlt_ms);
-    if (summary->sent_ttlt_ms.n) add_figures(screen, "  from the send", &summary->sent_ttlt_ms);
-    if (summary->sessions.sessions)
-        marked |= add_figures(screen, "time to publish", &summary->sessions.publish_ms);
+    for (tt_metric metric = 0; metric <= TT_PUBLISH; metric++) marked |= add_metric(summary, metric, screen);
     tt_buf notes = {0};
     if (marked)
         tt_add_part(&notes, "* too few samples: p95 needs %zu, p99 %zu", tt_samples_to_bound(0.95),
@@ -156,9 +162,9 @@ static void add_tokens(const tt_summary *summary, tt_screen *screen) {
     tt_buf parts = {0};
     if (summary->prompt_tokens >= 0) tt_buf_printf(&parts, "%s in, ", COUNT(summary->prompt_tokens));
     tt_buf_printf(&parts, "%s out (%s)", COUNT(summary->output_tokens),
-                  !summary->counted_by_server                         ? "counted as chunks"
-                  : strcmp(summary->protocol->clock, "imported") == 0 ? "as imported"
-                                                                      : "server");
+                  !summary->counted_by_server                  ? "counted as chunks"
+                  : tt_protocol_is_imported(summary->protocol) ? "as imported"
+                                                               : "server");
     tt_add_part(&parts, "%s a second overall", NUMBER(summary->output_tokens_per_s));
     for (size_t i = 0; i < summary->finish_count; i++)
         tt_buf_printf(&parts, "%s %s %s", i ? "," : " · finish", summary->finishes[i].name,
@@ -222,7 +228,7 @@ static void add_machine(const tt_summary *summary, tt_screen *screen) {
     if (*machine->governor) tt_add_part(&parts, "%s governor", machine->governor);
     if (parts.len && tt_protocol_is_library(summary->protocol))
         tt_buf_puts(&parts, " (where your code ran)");
-    else if (parts.len && strcmp(summary->protocol->transport, "driver") != 0)
+    else if (parts.len && !tt_protocol_is_driver(summary->protocol))
         tt_buf_puts(&parts, local ? " (client; server on loopback)" : " (the client, not the server)");
     tt_screen_parts(screen, TT_PLAIN, "machine", &parts);
 }
@@ -230,7 +236,7 @@ static void add_machine(const tt_summary *summary, tt_screen *screen) {
 static void add_trust(const tt_summary *summary, tt_screen *screen) {
     const tt_trust *trust = &summary->trust;
     tt_buf text = {0};
-    bool is_imported = strcmp(trust->clock, "imported") == 0,
+    bool is_imported = tt_protocol_is_imported(summary->protocol),
          by_user = is_imported || strcmp(trust->clock, "user") == 0;
     if (!trust->trusted) {
         tt_buf_printf(&text, "poor: %s", trust->doubt);

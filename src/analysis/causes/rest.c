@@ -14,7 +14,7 @@ static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding)
     if (!summary->trust.overloaded) return TT_NOT_FOUND;
     if (tt_protocol_is_library(summary->protocol))
         finding->lever = "hand each item to a queue, and do the slow work on another thread or task";
-    if (strcmp(summary->protocol->transport, "proxy") == 0)
+    if (tt_protocol_is_proxy(summary->protocol))
         finding->lever = "give the proxy a free core, or spread the traffic over several proxies";
     if (summary->all.items[0]->imported)
         finding->lever =
