@@ -43,7 +43,7 @@ enum { TT_MAX_STREAMS = 100000, TT_MAX_RANKS = 10000 };
     {"temperature", 0, TT_OPT_TEXT, offsetof(owner, load.temperature), "T", "the sampling temperature (0), or none"}, \
     {"stop", 0, TT_OPT_WORDS, offsetof(owner, load.stops), "TEXT", "a stop sequence; repeatable"}, \
     {"cache-marks", 0, TT_OPT_FLAG, offsetof(owner, load.marks_cache), NULL, "ask for prompt caching, where one must ask"}, \
-    {"requests", 'n', TT_OPT_COUNT, offsetof(owner, load.requests), "N", "requests or sessions to measure (20, or a file's)", 1, INT32_MAX}, \
+    {"requests", 'n', TT_OPT_COUNT, offsetof(owner, load.requests), "N", "requests or sessions to measure (20, or a file's)", 1, INT32_MAX, .heading = "How much, and when"}, \
     {"duration", 0, TT_OPT_DURATION, offsetof(owner, load.duration_us), "D", "send for this long, then let streams finish", 1}, \
     {"streams", 'c', TT_OPT_COUNT, offsetof(owner, load.streams), "N", "how many at once (1); with --rate, a cap (none)", 1, TT_MAX_STREAMS}, \
     {"rate", 0, TT_OPT_TEXT, offsetof(owner, load.rate), "N|FROM-TO", "arrivals a second, whatever the server does"}, \
@@ -54,7 +54,7 @@ enum { TT_MAX_STREAMS = 100000, TT_MAX_RANKS = 10000 };
     {"cancel", 0, TT_OPT_TEXT, offsetof(owner, load.cancel), "SHARE", "hang up on this share of answers, as in 10%"}, \
     {"cancel-after", 0, TT_OPT_TEXT, offsetof(owner, load.cancel_after), "SPREAD", "after so many chunks (up to half the cap)"}, \
     {"mix", 0, TT_OPT_WORDS, offsetof(owner, load.mix), "MODEL=W,...", "share the load among models or adapters"}, \
-    {"turns", 0, TT_OPT_TEXT, offsetof(owner, load.turns), "SPREAD", "times that a session's user speaks (1)"}, \
+    {"turns", 0, TT_OPT_TEXT, offsetof(owner, load.turns), "SPREAD", "times that a session's user speaks (1)", .heading = "Sessions and agents"}, \
     {"turn-tokens", 0, TT_OPT_TEXT, offsetof(owner, load.turn_tokens), "SPREAD", "what the user says in later turns (50)"}, \
     {"think-time", 0, TT_OPT_TEXT, offsetof(owner, load.think_time), "SPREAD", "the pause between turns (0)"}, \
     {"steps", 0, TT_OPT_TEXT, offsetof(owner, load.steps), "SPREAD", "an agent's steps a turn, the answer included (1)"}, \
@@ -63,21 +63,21 @@ enum { TT_MAX_STREAMS = 100000, TT_MAX_RANKS = 10000 };
     {"tool-time", 0, TT_OPT_TEXT, offsetof(owner, load.tool_time), "SPREAD", "how long a tool takes (0)"}, \
     {"tool-tokens", 0, TT_OPT_TEXT, offsetof(owner, load.tool_tokens), "SPREAD", "the length of its result (100)"}, \
     {"session-header", 0, TT_OPT_TEXT, offsetof(owner, load.session_header), "NAME", "name each session in this header, for a router"}, \
-    {"warmup", 0, TT_OPT_COUNT, offsetof(owner, load.warmup), "N", "requests to send first, and leave out (1)", 0, INT32_MAX}, \
+    {"warmup", 0, TT_OPT_COUNT, offsetof(owner, load.warmup), "N", "requests to send first, and leave out (1)", 0, INT32_MAX, .heading = "Method"}, \
     {"seed", 0, TT_OPT_COUNT, offsetof(owner, load.seed), "N", "chooses text, lengths and arrivals (0)", 0, INT64_C(1) << 53}
 
 #define TT_LOAD_OPTIONS(owner) \
-    {"scenario", 0, TT_OPT_TEXT, offsetof(owner, load.scenario_name), "NAME|FILE", "chat, completion, review, drafting, agent, or yours"}, \
+    {"scenario", 0, TT_OPT_TEXT, offsetof(owner, load.scenario_name), "NAME|FILE", "chat, completion, review, drafting, agent, or yours", .heading = "What to send"}, \
     TT_SCENARIO_OPTIONS(owner), \
     {"salt", 0, TT_OPT_TEXT, offsetof(owner, load.salt), "SALT", "repeat an earlier run's prompts exactly"}, \
     {"threads", 0, TT_OPT_COUNT, offsetof(owner, load.threads), "N", "event loops that share the streams (1)", 1, 256}
 
 #define TT_ROUND_OPTIONS(owner) \
-    {"rounds", 0, TT_OPT_COUNT, offsetof(owner, load.rounds), "N", "turns that each of several targets gets", 1, 1000000}, \
+    {"rounds", 0, TT_OPT_COUNT, offsetof(owner, load.rounds), "N", "turns that each of several targets gets", 1, 1000000, .heading = "Several targets"}, \
     {"cool-down", 0, TT_OPT_DURATION, offsetof(owner, load.cool_down_us), "D", "the pause before each such turn (0)"}
 
 #define TT_RANK_OPTIONS(owner) \
-    {"rank", 0, TT_OPT_COUNT, offsetof(owner, load.rank), "N", "this process's share, from 0 (the launcher's)", 0, TT_MAX_RANKS - 1}, \
+    {"rank", 0, TT_OPT_COUNT, offsetof(owner, load.rank), "N", "this process's share, from 0 (the launcher's)", 0, TT_MAX_RANKS - 1, .heading = "Several machines"}, \
     {"ranks", 0, TT_OPT_COUNT, offsetof(owner, load.ranks), "N", "how many processes share the load (the launcher's)", 1, TT_MAX_RANKS}, \
     {"start-at", 0, TT_OPT_TEXT, offsetof(owner, load.start_at), "TIME", "start then: Unix seconds, or 2030-01-31T12:00:00Z"}
 // clang-format on

@@ -34,6 +34,7 @@ static void put_verbatim(const char *text) {
 }
 
 static void put_option(const tt_option *option) {
+    if (option->heading) printf(".PP\n.I %s\n", option->heading);
     fputs(".TP\n\\fB", stdout);
     if (option->letter) printf("\\-%c\\fR, \\fB", option->letter);
     fputs("\\-\\-", stdout);

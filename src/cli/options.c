@@ -151,6 +151,7 @@ void tt_options_print_help(const tt_command *command) {
     printf("%s\n\nExamples:\n%s\nUsage: tokentail %s %s%s[OPTION]...\n\n", command->summary,
            command->examples, command->name, command->operands, *command->operands ? " " : "");
     for (const tt_option *option = command->options; option->name; option++) {
+        if (option->heading) printf("%s%s:\n", option == command->options ? "" : "\n", option->heading);
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("  ");
         width += printf("--%s %s", option->name, option->value_name ? option->value_name : "");
         printf("%*s%s\n", TT_MAX(HELP_COLUMN - width, 1), "", option->help);

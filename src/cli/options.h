@@ -31,6 +31,7 @@ typedef struct {
     const char *value_name; /* as the help shows it */
     const char *help;
     int64_t min, max;
+    const char *heading; /* in the help, over this option and those that follow; may be NULL */
 } tt_option;
 
 typedef struct tt_command tt_command;

@@ -247,9 +247,9 @@ static const tt_option options[] = {
      "let a step pass though its times are not trusted"},
     {"keep-going", 0, TT_OPT_FLAG, AT(keeps_going), NULL, "take every step, though the server is saturated"},
     {"cool-down", 0, TT_OPT_DURATION, AT(cool_down_us), "D", "the pause between steps (1s)"},
-    TT_MEASUREMENT_OPTIONS,
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the curve and each step as one JSON object"},
+    TT_MEASUREMENT_OPTIONS,
     {0},
 };
 

@@ -24,7 +24,7 @@ typedef struct {
 /* The rows for a command whose settings hold a tt_target_settings named `target`. */
 // clang-format off
 #define TT_TARGET_OPTIONS(owner) \
-    {"api", 0, TT_OPT_TEXT, offsetof(owner, target.api), "NAME", "the API to speak (default: ask the server)"}, \
+    {"api", 0, TT_OPT_TEXT, offsetof(owner, target.api), "NAME", "the API to speak (default: ask the server)", .heading = "Reaching the server"}, \
     {"model", 'm', TT_OPT_TEXT, offsetof(owner, target.model), "NAME", "the model (default: the one that it serves)"}, \
     {"base-url", 0, TT_OPT_TEXT, offsetof(owner, target.base_url), "URL", "reach a named target at this address"}, \
     {"region", 0, TT_OPT_TEXT, offsetof(owner, target.region), "NAME", "the region of bedrock or vertex"}, \

@@ -205,8 +205,8 @@ static const tt_option options[] = {
     {"keep-losers", 0, TT_OPT_FLAG, AT(keeps_losers), NULL, "give every round to all, however far behind"},
     {"cool-down", 0, TT_OPT_DURATION, AT(cool_down_us), "D", "the pause before each start (0)"},
     {"port", 0, TT_OPT_COUNT, AT(port), "N", "the value of {port} (a free one)", 1, UINT16_MAX},
-    TT_MEASUREMENT_OPTIONS,
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the result as one JSON object"},
+    TT_MEASUREMENT_OPTIONS,
     {0},
 };
 
