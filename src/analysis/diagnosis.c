@@ -35,13 +35,21 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
     diagnosis->total_ms += connect_ms - waits->connect_ms + run_case->total_ms;
 }
 
+/* The usual next step is to run the experiments with everything watched; NULL where none of that was done. */
+static const char *next_look(const tt_run *run, const tt_protocol *protocol) {
+    bool was_watched = run->series[TT_SERVER_CPU_US].count && run->series[TT_SCRAPE_US].count;
+    if (!*protocol->probe)
+        return was_watched ? "read the server's log for that time, or run tokentail why URL" : NULL;
+    return was_watched ? "read the server's log for that time"
+                       : "read the server's log for that time, and run this again on its own machine, with "
+                         "--pid and --metrics";
+}
+
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
 static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_protocol *protocol) {
     finding.group = (size_t)(protocol - diagnosis->run->protocols);
-    /* The usual next step is these very experiments. */
-    if (!finding.lever && finding.cause == &tt_cause_unexplained && *protocol->probe)
-        finding.lever = "read the server's log for that time, and run this again on its own machine, with "
-                        "--pid and --metrics";
+    if (!finding.lever && finding.cause == &tt_cause_unexplained)
+        finding.lever = next_look(diagnosis->run, protocol);
     if (!finding.lever) finding.lever = tt_lever(finding.cause, &protocol->server);
     finding.probe = protocol->probe;
     finding.protocols = 1;

@@ -102,6 +102,14 @@ static void add_best(const tt_ranking *ranking, tt_screen *screen) {
     tt_screen_parts(screen, leader->check.verdict == TT_PASS ? TT_GOOD : TT_WARN, "budget", &text);
 }
 
+/* The user names today's values first. */
+static void add_reason_to_stay(const tt_ranking *ranking, tt_screen *screen) {
+    for (const tt_candidate *each = ranking->leader + 1; each < ranking->leader + ranking->count; each++)
+        if (each->summary->protocol == each->summary->run->protocols && !each->is_beaten)
+            tt_screen_row(screen, TT_WARN, "keep", "%s, if that is today's setting: nothing clearly beat it",
+                          NAME(each));
+}
+
 static void add_drawbacks(const tt_ranking *ranking, tt_screen *screen) {
     if (ranking->count < 2 || ranking->candidates[1].is_broken) return;
     if (!ranking->drawback_count)
@@ -174,6 +182,7 @@ void tt_render_ranking(const tt_ranking *ranking, tt_screen *screen) {
     tt_buf_putc(&screen->text, '\n');
     if (ranking->leader) {
         add_best(ranking, screen);
+        add_reason_to_stay(ranking, screen);
         add_drawbacks(ranking, screen);
     }
     add_troubles(ranking, screen);

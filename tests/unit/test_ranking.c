@@ -2,6 +2,7 @@
 
 #include "analysis/ranking.h"
 #include "base/random.h"
+#include "render/ranking.h"
 
 enum { EACH_ROUND = 6 };
 
@@ -92,6 +93,20 @@ TEST(equal_settings_seldom_have_a_winner_and_a_real_gain_is_found) {
     assert_in_range(found, 90, 100);
 }
 
+TEST(todays_setting_is_kept_unless_it_was_clearly_beaten) {
+    const double todays_gap_ms[] = {20.3, 30};
+    for (size_t i = 0; i < TT_COUNT(todays_gap_ms); i++) {
+        scene play;
+        tt_screen screen = {0};
+        tune(&play, (const server[]){{100, todays_gap_ms[i], 40}, {100, 20, 40}}, 2, 6, NULL, 0, 1);
+        tt_render_ranking(&play.ranking, &screen);
+        assert_int_equal(leader_of(&play), 1);
+        assert_int_equal(strstr(screen.text.ptr, "nothing clearly beat it") != NULL, i == 0);
+        tt_buf_free(&screen.text);
+        end(&play);
+    }
+}
+
 TEST(a_model_does_not_win_by_saying_less) {
     scene play;
     tune(&play, (server[]){{100, 20, 10}, {100, 15, 40}}, 2, 6, NULL, 0, 1);
@@ -122,6 +137,6 @@ TEST(only_a_wide_margin_drops_a_setting_early) {
 }
 
 RUN_TESTS(T(equal_settings_seldom_have_a_winner_and_a_real_gain_is_found),
-          T(a_model_does_not_win_by_saying_less),
+          T(todays_setting_is_kept_unless_it_was_clearly_beaten), T(a_model_does_not_win_by_saying_less),
           T(the_winner_shows_what_it_made_worse_unless_the_budget_forbids_that),
           T(only_a_wide_margin_drops_a_setting_early))
