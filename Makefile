@@ -1,5 +1,5 @@
 # A front for CMake and scripts/. docs/development.md describes the targets.
-.PHONY: all deps demo test lint format fuzz install deb wheel clean
+.PHONY: all deps demo test lint format fuzz tsan install deb wheel clean
 # Targets share build folders, and each one already uses every core.
 .NOTPARALLEL:
 
@@ -16,6 +16,10 @@ test lint format fuzz:
 	@scripts/deps $@
 	@scripts/$@
 
+tsan:
+	@scripts/deps test
+	@scripts/tsan
+
 install: all
 	@scripts/install
 
@@ -24,4 +28,4 @@ deb wheel:
 	@scripts/$@
 
 clean:
-	rm -rf build build-test build-fuzz build-deb build-wheel dist
+	rm -rf build build-test build-fuzz build-tsan build-deb build-wheel dist

@@ -7,6 +7,7 @@
 
 #include "engine/rolling.h"
 #include "os/clock.h"
+#include "os/output.h"
 
 enum { TERMINAL_PERIOD_US = 200000, LOG_PERIOD_US = 1000000, LOG_LINE_EVERY = 10, USUAL_ROWS = 24 };
 /* The cursor waits on an empty line above the view. A resize may fold the lines below it anew, and a message
@@ -64,7 +65,7 @@ static void draw(void *context) {
         tt_buf_puts(&frame, rest.len ? "\033[K" : "\033[J");
     }
     if (rows) tt_buf_printf(&frame, "\r\033[%zuA", rows);
-    fputs(frame.ptr, stderr);
+    tt_say_without_waiting("%s", frame.ptr);
     tt_buf_free(&frame);
     tt_buf_free(&lines.text);
 }
@@ -83,7 +84,7 @@ static void log_lines(void *context) {
         self->last_error_us = event->at_us;
         break;
     }
-    fprintf(stderr, "%s\n", text.ptr);
+    tt_say_without_waiting("%s\n", text.ptr);
     tt_buf_free(&text);
 }
 
@@ -116,14 +117,14 @@ void tt_progress_say(const tt_progress_line *line, const char *format, ...) {
     va_start(args, format);
     tt_buf_vprintf(&text, format, args);
     va_end(args);
-    fprintf(stderr, "%s%s\n", eraser(line), tt_buf_text(&text));
+    tt_say_without_waiting("%s%s\n", eraser(line), tt_buf_text(&text));
     tt_buf_free(&text);
 }
 
 void tt_progress_stop(tt_progress_line *line) {
     if (!line->view) return;
     tt_ticker_stop(line->view->ticker);
-    fputs(eraser(line), stderr);
+    tt_say_without_waiting("%s", eraser(line));
     free(line->view);
     line->view = NULL;
 }

@@ -110,8 +110,7 @@ static bool choose_hedging(settings *chosen, tt_error *err) {
 static bool choose_guard(settings *chosen, tt_error *err) {
     tt_proxy_config *proxy = &chosen->proxy;
     tt_url own = {0};
-    tt_span host = tt_span_of(proxy->host);
-    if (tt_span_starts(host, "[") && tt_span_ends(host, "]")) host = (tt_span){host.ptr + 1, host.len - 2};
+    tt_span host = tt_without_brackets(tt_span_of(proxy->host));
     tt_span_copy(own.host, sizeof own.host, host);
     proxy->listens_wide = !tt_url_is_loopback(&own) || tt_span_is(host, "0.0.0.0") || tt_span_is(host, "::");
     proxy->port = (uint16_t)chosen->port;

@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "os/clock.h"
 #include "os/machine.h"
+#include "os/output.h"
 #include "os/thread.h"
 #include "record/run_file.h"
 #include "workload/overlap.h"
@@ -20,6 +21,8 @@ enum { WRITE_PERIOD_US = 50000, WRITE_AT_BYTES = 1 << 18, MAX_ENDLESS_QUEUE_BYTE
 typedef struct queued {
     struct queued *next;
     tt_request request;
+    tt_protocol *amended; /* in place of a request, with its line */
+    tt_buf line;
 } queued;
 
 struct tt_recorder {
@@ -38,6 +41,7 @@ struct tt_recorder {
     tt_run run;
     tt_buf lines;
     int fd, write_error;
+    tt_file_fate fate;
 
     bool is_endless;
     tt_rotation rotation;
@@ -45,18 +49,32 @@ struct tt_recorder {
     atomic_llong lost;
 };
 
-/* After one failure nothing more is written, so that the file has no hole. Only an endless run goes on. */
-static void write_lines(tt_recorder *recorder) {
-    if (recorder->is_endless) {
-        if (!tt_rotation_write(&recorder->rotation, &recorder->fd, tt_buf_span(&recorder->lines),
-                               tt_now_us() - recorder->origin_us))
-            recorder->lost += recorder->requests_in_lines;
-        recorder->requests_in_lines = 0;
-    } else if (!recorder->write_error && !tt_write_all(recorder->fd, tt_buf_span(&recorder->lines))) {
+static bool has_spilled(const tt_recorder *recorder) {
+    return recorder->is_endless || (!recorder->keep_all && recorder->kept_bytes > TT_MAX_KEPT_BYTES);
+}
+
+static bool is_broken(const tt_recorder *recorder) {
+    return recorder->write_error || recorder->fate == TT_FILE_CHANGED;
+}
+
+/* After one failure nothing more is written, so that the file has no hole. */
+static void write_unless_broken(tt_recorder *recorder) {
+    if (is_broken(recorder) || !recorder->lines.len) return;
+    recorder->fate = tt_fate_of(recorder->fd, recorder->path);
+    if (!is_broken(recorder) && !tt_write_unless_stuck(recorder->fd, tt_buf_span(&recorder->lines)))
         recorder->write_error = errno;
-        /* What is still whole in memory stays so, since the file no longer is. */
-        recorder->keep_all |= recorder->kept_bytes <= TT_MAX_KEPT_BYTES;
+    /* What is still whole in memory stays so, since the file no longer is. */
+    recorder->keep_all |= is_broken(recorder) && !has_spilled(recorder);
+}
+
+static void write_lines(tt_recorder *recorder) {
+    if (!recorder->is_endless) {
+        write_unless_broken(recorder);
+    } else if (!tt_rotation_write(&recorder->rotation, &recorder->fd, tt_buf_span(&recorder->lines),
+                                  tt_now_us() - recorder->origin_us)) {
+        recorder->lost += recorder->requests_in_lines;
     }
+    recorder->requests_in_lines = 0;
     tt_buf_truncate(&recorder->lines, 0);
 }
 
@@ -90,18 +108,31 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
     request->prompt = masked.ptr;
 }
 
-static bool has_spilled(const tt_recorder *recorder) {
-    return recorder->is_endless || (!recorder->keep_all && recorder->kept_bytes > TT_MAX_KEPT_BYTES);
+static void take_request(tt_recorder *recorder, tt_request *request) {
+    digest_prompt(recorder, request);
+    tt_encode_request(tt_run_add_request(&recorder->run, request), &recorder->lines);
+    recorder->kept_bytes += tt_request_bytes(request);
+    recorder->requests_in_lines++;
+}
+
+static void take_amendment(tt_recorder *recorder, queued *item) {
+    tt_protocol *kept = tt_run_protocol(&recorder->run, item->amended->id);
+    tt_fields_free(tt_protocol_fields, kept);
+    *kept = *item->amended;
+    tt_buf_add(&recorder->lines, tt_buf_span(&item->line));
+    tt_buf_free(&item->line);
+    free(item->amended);
 }
 
 /* Call it with the file's lock. */
 static void write_queue(tt_recorder *recorder) {
     for (queued *item = take_queue(recorder), *next = NULL; item; item = next) {
         next = item->next;
-        digest_prompt(recorder, &item->request);
-        tt_encode_request(tt_run_add_request(&recorder->run, &item->request), &recorder->lines);
-        recorder->kept_bytes += tt_request_bytes(&item->request);
-        recorder->requests_in_lines++;
+        if (item->amended) {
+            take_amendment(recorder, item);
+        } else {
+            take_request(recorder, &item->request);
+        }
         free(item);
         if (recorder->lines.len >= WRITE_AT_BYTES) write_lines(recorder);
         if (has_spilled(recorder)) tt_run_drop_requests(&recorder->run);
@@ -193,25 +224,30 @@ int64_t tt_recorder_time_of(const tt_recorder *recorder, int64_t unix_us) {
     return unix_us - recorder->run.header.started_unix_us;
 }
 
-void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
-    queued *item = tt_alloc(1, sizeof *item);
-    item->request = *request;
+static bool enqueue(tt_recorder *recorder, queued *item, size_t bytes) {
     pthread_mutex_lock(&recorder->queue_lock);
-    bool has_room = !recorder->is_endless || recorder->queued_bytes < MAX_ENDLESS_QUEUE_BYTES;
+    bool has_room =
+        !recorder->is_endless || recorder->queued_bytes < MAX_ENDLESS_QUEUE_BYTES || item->amended;
     if (has_room) {
         *recorder->last = item;
         recorder->last = &item->next;
-        recorder->queued_bytes += tt_request_bytes(request);
+        recorder->queued_bytes += bytes;
     }
     pthread_mutex_unlock(&recorder->queue_lock);
-    if (has_room) return;
+    return has_room;
+}
+
+void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request) {
+    queued *item = tt_alloc(1, sizeof *item);
+    item->request = *request;
+    if (enqueue(recorder, item, tt_request_bytes(request))) return;
     recorder->lost++;
     tt_request_free(&item->request);
     free(item);
 }
 
 void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
-    pthread_mutex_lock(&recorder->file_lock);
+    tt_recorder_hold(recorder);
     protocol->id = (int64_t)recorder->run.protocol_count;
     tt_protocol *kept = tt_run_add_protocol(&recorder->run, protocol);
     tt_fields_unshare(tt_protocol_fields, kept);
@@ -222,13 +258,12 @@ void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol) {
 }
 
 void tt_recorder_amend_protocol(tt_recorder *recorder, const tt_protocol *protocol) {
-    pthread_mutex_lock(&recorder->file_lock);
-    tt_protocol *kept = tt_run_protocol(&recorder->run, protocol->id);
-    tt_fields_free(tt_protocol_fields, kept);
-    *kept = *protocol;
-    tt_fields_unshare(tt_protocol_fields, kept);
-    tt_encode_amendment(kept, &recorder->lines);
-    pthread_mutex_unlock(&recorder->file_lock);
+    queued *item = tt_alloc(1, sizeof *item);
+    item->amended = tt_alloc(1, sizeof *protocol);
+    *item->amended = *protocol;
+    tt_fields_unshare(tt_protocol_fields, item->amended);
+    tt_encode_amendment(protocol, &item->line);
+    enqueue(recorder, item, item->line.len);
 }
 
 void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server) {
@@ -267,7 +302,6 @@ static void end_file(tt_recorder *recorder, tt_end end) {
     recorder->run.end = end;
     tt_encode_end(&end, &recorder->lines);
     write_lines(recorder);
-    if (close(recorder->fd) != 0 && !recorder->write_error) recorder->write_error = errno;
 }
 
 int64_t tt_recorder_lost(const tt_recorder *recorder) {
@@ -281,23 +315,49 @@ int64_t tt_recorder_finish(tt_recorder *recorder) {
     recorder->rotation.max_bytes = recorder->rotation.max_age_us = 0;
     tt_recorder_release(recorder);
     end_file(recorder, end);
+    close(recorder->fd);
     int64_t lost = recorder->lost;
     tt_run_free(&recorder->run);
     free_recorder(recorder);
     return lost;
 }
 
+static bool say_if_not_whole(const tt_recorder *recorder, tt_error *err) {
+    if (recorder->fate == TT_FILE_REMOVED || recorder->fate == TT_FILE_CHANGED)
+        return tt_fail(err, "run it again, with -o naming a file that nothing else touches",
+                       "something else %s %s during the run",
+                       recorder->fate == TT_FILE_REMOVED ? "removed" : "changed", recorder->path);
+    if (recorder->write_error == EPIPE || recorder->write_error == ETIMEDOUT)
+        return tt_fail(err, "check the program that reads it, or name a file with -o",
+                       "%s got only part of this run: its reader %s", recorder->path,
+                       recorder->write_error == EPIPE ? "left" : "had stopped");
+    return !recorder->write_error ||
+           tt_fail(err, "make room, or name another place with -o; what was written still opens",
+                   "%s holds only part of this run: %s", recorder->path, strerror(recorder->write_error));
+}
+
+/* Its name may have passed to another run, so a file that has lost it is reached through the open one. */
+static bool read_back(const tt_recorder *recorder, tt_run *run, tt_summary **folded, tt_error *err) {
+    char open_file[32];
+    snprintf(open_file, sizeof open_file, "/dev/fd/%d", recorder->fd);
+    tt_run_free(run);
+    *run = tt_run_blank();
+    return recorder->fate != TT_FILE_CHANGED &&
+           tt_run_load_or_fold(recorder->fate == TT_FILE_IN_PLACE ? recorder->path : open_file, run, folded,
+                               err);
+}
+
 bool tt_recorder_close(tt_recorder *recorder, tt_end end, tt_run *run, tt_summary **folded, tt_error *err) {
     end_file(recorder, end);
-    bool ok = !recorder->write_error ||
-              tt_fail(err, "make room, or name another place with -o; what was written still opens",
-                      "%s holds only part of this run: %s", recorder->path, strerror(recorder->write_error));
+    if (recorder->fate != TT_FILE_CHANGED) recorder->fate = tt_fate_of(recorder->fd, recorder->path);
+    /* A network disk may tell of a failed write only at a close. */
+    if (close(dup(recorder->fd)) != 0 && errno != EBADF && !recorder->write_error)
+        recorder->write_error = errno;
+    bool ok = say_if_not_whole(recorder, err);
     *run = recorder->run;
     *folded = NULL;
-    if (has_spilled(recorder)) {
-        tt_run_free(run);
-        ok &= tt_run_load_or_fold(recorder->path, run, folded, err);
-    }
+    if (has_spilled(recorder)) ok &= read_back(recorder, run, folded, err);
+    close(recorder->fd);
     free_recorder(recorder);
     return ok;
 }

@@ -23,12 +23,12 @@ int64_t tt_recorder_time_of(const tt_recorder *recorder, int64_t unix_us);
 const char *tt_recorder_path(const tt_recorder *recorder);
 int64_t tt_recorder_origin_us(const tt_recorder *recorder);
 
-/* Takes over what the request owns. Of these functions, it alone is fit for the measuring thread. */
+/* Only these two are fit for the measuring thread. The first takes over what the request owns; the second is
+ * for a protocol that was added, and has since changed. */
 void tt_recorder_add_request(tt_recorder *recorder, const tt_request *request);
+void tt_recorder_amend_protocol(tt_recorder *recorder, const tt_protocol *protocol);
 /* Gives the protocol the next id, and keeps a copy. */
 void tt_recorder_add_protocol(tt_recorder *recorder, tt_protocol *protocol);
-/* For a protocol that was added, and has since changed. */
-void tt_recorder_amend_protocol(tt_recorder *recorder, const tt_protocol *protocol);
 /* Gives every protocol what has since been learnt of the server. */
 void tt_recorder_update_servers(tt_recorder *recorder, const tt_server *server);
 

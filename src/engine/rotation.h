@@ -12,6 +12,7 @@ typedef struct {
     size_t opening_written;
     int64_t bytes, opened_us;
     bool has_lines;
+    bool is_torn; /* a failed write could not be taken back, as on a pipe */
     int64_t last_number;
     tt_buf set_aside; /* their names, the oldest first, each ended by a NUL */
     int64_t set_aside_count;

@@ -12,15 +12,18 @@ enum {
     LINGER_US = 1000000,
 };
 
+static void restart_timeout(tt_stream *stream, int64_t now_us) {
+    stream->absent_us = TT_MAX(stream->absent_us, tt_loop_absent_us(stream->loop, now_us));
+}
+
 static void on_sending(void *context, const tt_sending *sending) {
     tt_stream *stream = context;
     tt_request *request = &stream->request;
-    request->sent_us = sending->at_us;
+    tt_note_sending(request, sending);
     if (!stream->is_scheduled) request->due_us = sending->at_us;
-    request->dns_us = sending->dns_us;
-    request->tcp_us = sending->tcp_us;
-    request->tls_us = sending->tls_us;
-    request->resent = sending->again;
+    int64_t absent_before_us = stream->absent_us;
+    restart_timeout(stream, sending->at_us);
+    if (stream->is_scheduled) request->late_us += stream->absent_us - absent_before_us;
 }
 
 static void on_head(void *context, int status, const char *version, tt_span headers,
@@ -37,14 +40,14 @@ static bool walks_away(const tt_stream *stream) {
 
 static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
     tt_stream *stream = context;
-    return tt_reply_feed(&stream->reply, bytes, arrival) && !walks_away(stream);
+    size_t chunks_before = stream->request.chunk_count;
+    bool goes_on = tt_reply_feed(&stream->reply, bytes, arrival) && !walks_away(stream);
+    if (stream->request.chunk_count > chunks_before) restart_timeout(stream, arrival->at_us);
+    return goes_on;
 }
 
 static void hand_over(tt_stream *stream) {
-    tt_socket_stats stats = tt_link_stats(stream->link);
-    stream->request.rtt_us = stats.rtt_us;
-    stream->request.retransmits = stats.retransmits;
-    stream->request.out_of_order = stats.out_of_order;
+    tt_note_connection(&stream->request, stream->link);
     stream->request.clock_stepped = stream->loop->clock_steps != stream->clock_steps_before;
     /* Counted from the last hand-over, since the tick may see a step only after the request that it hit. */
     stream->clock_steps_before = stream->loop->clock_steps;
@@ -120,6 +123,7 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_message *
     word_headers(stream);
 
     stream->began_us = tt_loop_now_us(stream->loop);
+    restart_timeout(stream, stream->began_us);
     if (stream->is_scheduled) {
         request->late_us = TT_MAX(stream->began_us - request->due_us - TT_MAX(request->held_us, 0), 0);
     } else {
@@ -136,8 +140,9 @@ void tt_stream_check_timeout(tt_stream *stream, int64_t now_us) {
     int64_t since_us = request->chunk_count ? request->chunks[request->chunk_count - 1].at_us
                                             : TT_MAX(stream->began_us, request->sent_us);
     int64_t timeout_us = stream->endpoint->timeout_us;
-    if (now_us - since_us < (stream->reply.now.last_seen ? TT_MIN(timeout_us, LINGER_US) : timeout_us))
-        return;
+    /* While we were away, output may have come unread, or the server may have waited for us. */
+    int64_t waited_us = now_us - since_us - (tt_loop_absent_us(stream->loop, now_us) - stream->absent_us);
+    if (waited_us < (stream->reply.now.last_seen ? TT_MIN(timeout_us, LINGER_US) : timeout_us)) return;
     bool connected = request->sent_us >= 0;
     char message[96];
     snprintf(message, sizeof message, "no %s for %s", connected ? "output" : "connection",

@@ -45,7 +45,8 @@ struct tt_stream {
     tt_reply reply;
     tt_buf headers, payload;
     int64_t clock_steps_before, cancel_after;
-    int64_t began_us; /* when we started to connect or to send */
+    int64_t began_us;  /* when we started to connect or to send */
+    int64_t absent_us; /* the loop's, at the last send or output */
     bool is_scheduled;
 };
 

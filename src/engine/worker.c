@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "os/clock.h"
+#include "os/interrupt.h"
 
 enum {
     /* Reads get their turn between batches, so that a long wave of sends merges no chunks. */
@@ -216,12 +217,15 @@ static bool may_start(const tt_worker *self) {
     return !(job_of(self)->warmup ? pool->patience.failures_in_a_row : pool->patience.holding);
 }
 
+static bool breaks_off(tt_worker *self) {
+    if (tt_was_interrupted()) self->shared->stop = TT_END_INTERRUPTED;
+    if (self->shared->stop) event_base_loopbreak(self->loop.base);
+    return self->shared->stop;
+}
+
 /* Does one thing that is due. Returns when the next is, or INT64_MAX for when a request ends. */
 static int64_t do_next(tt_worker *self, int64_t now_us) {
-    if (self->shared->stop) {
-        event_base_loopbreak(self->loop.base);
-        return INT64_MAX;
-    }
+    if (breaks_off(self)) return INT64_MAX;
     int64_t booked_us = self->agenda.count ? self->agenda.items[0].at_us : INT64_MAX;
     if (booked_us <= now_us) {
         caller *who = tt_agenda_take(&self->agenda).what;
@@ -285,7 +289,7 @@ static void sweep_streams(tt_worker *self, int64_t now_us) {
 static void on_tick(void *context) {
     tt_worker *self = context;
     int64_t now_us = tt_loop_now_us(&self->loop);
-    if (self->shared->stop) event_base_loopbreak(self->loop.base);
+    if (breaks_off(self)) return;
     if (now_us >= self->next_sweep_us) sweep_streams(self, now_us);
     if (job_of(self)->lead_chunks) tt_loop_wake_soon(&self->loop);
 }

@@ -1,6 +1,5 @@
 #include "net/transport.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #include "net/signer.h"
@@ -62,11 +61,26 @@ static int64_t rise(int64_t before, int64_t after) {
     return before < 0 || after < before ? TT_UNKNOWN : after - before;
 }
 
-tt_socket_stats tt_link_stats(const tt_link *link) {
-    const tt_socket_stats *before = &link->stats_at_send, *after = &link->stats;
-    return (tt_socket_stats){rise(before->data_segments, after->data_segments), after->rtt_us,
-                             rise(before->retransmits, after->retransmits),
-                             rise(before->out_of_order, after->out_of_order)};
+void tt_note_connection(tt_request *request, const tt_link *link) {
+    request->rtt_us = link->stats.rtt_us;
+    request->retransmits = rise(link->stats_at_send.retransmits, link->stats.retransmits);
+    request->out_of_order = rise(link->stats_at_send.out_of_order, link->stats.out_of_order);
+}
+
+void tt_note_sending(tt_request *request, const tt_sending *sending) {
+    request->sent_us = sending->at_us;
+    request->dns_us = sending->dns_us;
+    request->tcp_us = sending->tcp_us;
+    request->tls_us = sending->tls_us;
+    request->resent = sending->again;
+}
+
+const char *tt_call_method(const tt_call *call) {
+    return call->method ? call->method : call->body.len ? "POST" : "GET";
+}
+
+bool tt_call_has_body(const tt_call *call) {
+    return call->body.len || *tt_call_method(call) == 'P';
 }
 
 void tt_link_pause(tt_link *link, bool paused) {
@@ -93,8 +107,4 @@ void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) {
     tt_arrival now = {.at_us = tt_loop_now_us(link->client->loop)};
     link->events->end(link->context, kind, tt_buf_text(&message), &now);
     tt_buf_free(&message);
-}
-
-bool tt_is_out_of_sockets(int error) {
-    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == EADDRNOTAVAIL;
 }

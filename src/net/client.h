@@ -26,6 +26,10 @@ typedef struct {
     const char *method; /* NULL: POST with a body, else GET */
 } tt_call;
 
+const char *tt_call_method(const tt_call *call);
+/* POST, PUT and PATCH have one even where it is empty. */
+bool tt_call_has_body(const tt_call *call);
+
 typedef struct {
     int64_t at_us;
     int64_t dns_us, tcp_us, tls_us; /* TT_UNKNOWN where that step was not needed */
@@ -56,8 +60,9 @@ tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *cont
 void tt_link_send(tt_link *link, const tt_call *call);
 /* Whether the call's body is still needed once tt_link_send has returned. */
 bool tt_link_borrows_body(const tt_link *link);
-/* What the connection went through during the call that has just ended. */
-tt_socket_stats tt_link_stats(const tt_link *link);
+/* Records what the connection went through during the call that has just ended. */
+void tt_note_connection(tt_request *request, const tt_link *link);
+void tt_note_sending(tt_request *request, const tt_sending *sending);
 /* Stops reading, so that the server has to wait; or reads again. It may be called from the link's own events.
  */
 void tt_link_pause(tt_link *link, bool paused);

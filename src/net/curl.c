@@ -1,19 +1,16 @@
-/* TLS, HTTP/2 and proxies, through libcurl. It does its own reads, so we peek at the kernel's stamp
- * just before each. Streams do not share a connection: one stamp could not time them all. */
+/* TLS, HTTP/2 and proxies, through libcurl. Streams do not share a connection: one stamp could not time them
+ * all. */
 #include "net/transport.h"
 
 #include <stdlib.h>
 
-#include "net/libcurl.h"
+#include "net/curl_options.h"
+#include "net/peek.h"
+#include "os/limits.h"
 #include "os/socket.h"
 #include "wire/http.h"
 
-enum {
-    /* Bytes that came between a peek and a read this soon after it are near enough to its stamp. */
-    PEEK_HOLDS_FOR_US = 50,
-    POLL_HOLDS_FOR_US = 500,
-    MAX_TIMER_DELAYS = 3,
-};
+enum { MAX_TIMER_DELAYS = 3 };
 
 typedef struct {
     tt_client base;
@@ -31,11 +28,7 @@ typedef struct {
     bool is_paused, is_supported, active, got_head, hung_up, died_late;
     int sends;
     int64_t sent_us;
-    struct {
-        int fd; /* -1 before the call's first peek */
-        int64_t at_us, wall_ns, segments;
-    } peek;
-    tt_arrival arrival;
+    tt_peek peek;
     tt_buf head;
     char error[CURL_ERROR_SIZE];
 } curl_link;
@@ -50,31 +43,8 @@ static int64_t now_us(const curl_link *link) {
     return tt_loop_now_us(link->base.client->loop);
 }
 
-/* Whether what libcurl has read is still what we peeked at. We may have lost the core in between. */
-static bool peek_holds(const curl_link *link) {
-    if (link->peek.fd < 0 || link->peek.wall_ns < 0) return false;
-    if (now_us(link) - link->peek.at_us < PEEK_HOLDS_FOR_US) return true;
-    int64_t newer = tt_socket_read_stats(link->peek.fd).data_segments - link->peek.segments;
-    return newer == 0 || (newer == 1 && tt_socket_peek_stamp(link->peek.fd) > link->peek.wall_ns);
-}
-
 static const tt_arrival *arrival_of(curl_link *link) {
-    const curl_client *client = (curl_client *)link->base.client;
-    bool is_timed = !link->arrival.by_kernel && link->arrival.at_us >= client->acting_since_us &&
-                    now_us(link) - link->arrival.at_us < POLL_HOLDS_FOR_US;
-    if (is_timed || peek_holds(link)) return &link->arrival;
-    link->peek.wall_ns = TT_UNKNOWN;
-    tt_arrival peeked = link->arrival;
-    link->arrival = tt_loop_arrival(client->base.loop, &link->base.reads, -1, TT_UNKNOWN, false);
-    /* A segment that overtakes the peek takes its stamp away, but what had piled up by then is still late. */
-    if (peeked.window_us > 0 && link->peek.at_us >= client->acting_since_us) {
-        link->arrival.window_us = peeked.window_us + link->arrival.at_us - peeked.at_us;
-        link->arrival.was_away |= peeked.was_away;
-    }
-    int64_t unwatched_us = link->arrival.at_us - client->acting_since_us;
-    if (unwatched_us > POLL_HOLDS_FOR_US)
-        link->arrival.window_us = TT_MAX(link->arrival.window_us, unwatched_us);
-    return &link->arrival;
+    return tt_peek_arrival(&link->peek, ((curl_client *)link->base.client)->acting_since_us);
 }
 
 static int64_t time_of(const curl_link *link, CURLINFO which) {
@@ -105,8 +75,7 @@ static int on_connected(void *context, char *peer_ip, char *local_ip, int peer_p
             sending.tls_us = time_of(link, CURLINFO_APPCONNECT_TIME_T) - connected_us;
     }
     link->sent_us = sending.at_us;
-    link->peek.fd = -1;
-    link->arrival = (tt_arrival){.at_us = TT_UNKNOWN};
+    link->peek = tt_peek_begin(link->base.client->loop, &link->base.reads);
     link->base.reads = (tt_read_history){.floor_us = sending.at_us};
     link->base.events->sending(link->base.context, &sending);
     return CURL_PREREQFUNC_OK;
@@ -138,18 +107,12 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     return link->hung_up ? 0 : size * count;
 }
 
-static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
-    (void)context, (void)purpose;
-    tt_socket_ask_stamps(fd);
-    tt_socket_probe_silence(fd);
-    return CURL_SOCKOPT_OK;
-}
-
 static tt_failure kind_of(const curl_link *link, CURLcode code) {
     switch (code) {
     case CURLE_COULDNT_CONNECT:
         return tt_is_out_of_sockets((int)number_of(link, CURLINFO_OS_ERRNO)) ? TT_FAIL_CLIENT
                                                                              : TT_FAIL_UNREACHABLE;
+    case CURLE_OUT_OF_MEMORY: return TT_FAIL_CLIENT;
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
@@ -175,7 +138,7 @@ static void end_call(curl_link *link, CURLcode code) {
     tt_curl.multi_remove_handle(((curl_client *)link->base.client)->multi, link->easy);
     link->active = false;
     if (code == CURLE_OK || link->hung_up) {
-        link->base.events->end(link->base.context, TT_FAIL_NONE, "", &link->arrival);
+        link->base.events->end(link->base.context, TT_FAIL_NONE, "", &link->peek.arrival);
     } else if (code == CURLE_WRITE_ERROR) {
         tt_link_fail(&link->base, TT_FAIL_MALFORMED, "the server sent a head over the limit of %d KiB",
                      TT_HTTP_MAX_HEAD_BYTES / 1024);
@@ -208,19 +171,11 @@ static void act(curl_client *client, curl_socket_t fd, int readiness) {
 
 static void peek(curl_link *link, int fd) {
     tt_socket_stats stats = tt_socket_read_stats(fd);
-    bool is_first = link->peek.fd < 0;
-    if (is_first && number_of(link, CURLINFO_NUM_CONNECTS) == 0) {
+    if (link->peek.fd < 0 && number_of(link, CURLINFO_NUM_CONNECTS) == 0) {
         link->base.stats_at_send = stats;
         link->base.reads.counted.out_of_order = stats.out_of_order;
     }
-    link->peek.at_us = now_us(link);
-    int64_t wall_ns = tt_socket_peek_stamp(fd);
-    /* libcurl may need several turns for what one peek saw; they are all one arrival. */
-    if (is_first || wall_ns < 0 || wall_ns != link->peek.wall_ns)
-        link->arrival = tt_loop_arrival(link->base.client->loop, &link->base.reads, fd, wall_ns, false);
-    link->peek.fd = fd;
-    link->peek.wall_ns = wall_ns;
-    link->peek.segments = stats.data_segments;
+    tt_peek_at(&link->peek, fd, stats);
 }
 
 static void on_socket_ready(evutil_socket_t fd, short what, void *context) {
@@ -268,7 +223,7 @@ static int set_timer(curl_client *client, int64_t wait_us) {
 static void on_timer(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     curl_client *client = context;
-    bool poll_is_old = tt_loop_now_us(client->base.loop) - client->timer_set_us > POLL_HOLDS_FOR_US;
+    bool poll_is_old = tt_loop_now_us(client->base.loop) - client->timer_set_us > TT_POLL_HOLDS_FOR_US;
     if (poll_is_old && client->timer_delays++ < MAX_TIMER_DELAYS) {
         set_timer(client, 0);
         return;
@@ -284,92 +239,39 @@ static int on_timer_change(CURLM *multi, long wait_ms, void *context) {
     return wait_ms < 0 ? event_del(client->timer) : set_timer(client, wait_ms * TT_US_PER_MS);
 }
 
-static long version_option(const tt_route *route) {
-    if (route->version == TT_HTTP_1) return CURL_HTTP_VERSION_1_1;
-    return route->version == TT_HTTP_2 && !route->url.is_tls ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
-                                                             : CURL_HTTP_VERSION_2TLS;
-}
-
 /* Returns false where the library is too old to say when a request goes out. */
-static bool open_handle(curl_link *link) {
-    const tt_route *route = link->base.client->route;
-    CURL *easy = link->easy = tt_curl.easy_init();
+static bool set_handlers(curl_link *link) {
+    CURL *easy = link->easy;
+    tt_curl_set_route(easy, link->base.client->route);
     tt_curl.easy_setopt(easy, CURLOPT_PRIVATE, link);
     tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
-    tt_curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    tt_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
-    tt_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    tt_curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERDATA, link);
     tt_curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     tt_curl.easy_setopt(easy, CURLOPT_WRITEDATA, link);
-    if (route->proxy || tt_url_is_loopback(&route->url)) {
-        tt_curl.easy_setopt(easy, CURLOPT_PROXY, route->proxy ? route->proxy : "");
-        tt_curl.easy_setopt(easy, CURLOPT_NOPROXY, "");
-    }
-    if (route->ca_file) tt_curl.easy_setopt(easy, CURLOPT_CAINFO, route->ca_file);
-    if (route->insecure) {
-        tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
-        tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
-    }
-    /* With no folder of certificates libcurl may keep the parsed bundle, and not parse it for each
-     * connection. */
-    if (route->ca_file || route->insecure) tt_curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
     tt_curl.easy_setopt(easy, CURLOPT_PREREQDATA, link);
     return tt_curl.easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_connected) == CURLE_OK;
 }
 
-static void set_call(curl_link *link) {
-    const tt_call *call = &link->base.call;
-    tt_buf text = {0};
-    tt_url_add_origin(&link->base.client->route->url, &text);
-    tt_buf_puts(&text, call->target);
-    tt_curl.easy_setopt(link->easy, CURLOPT_URL, text.ptr);
-    /* libcurl 7.88 garbles the second request on a connection that began as HTTP/2 without TLS. */
-    bool garbles = version_option(link->base.client->route) == CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE &&
-                   strstr(tt_curl.version(), "libcurl/7.88.");
-    tt_curl.easy_setopt(link->easy, CURLOPT_FORBID_REUSE, (long)garbles);
-
-    tt_curl.slist_free_all(link->headers);
-    /* Left alone, libcurl holds a large body back for a "100 Continue". */
-    link->headers = tt_curl.slist_append(NULL, "Expect:");
-    /* Nor may it make up what a proxied request lacks. */
-    if (call->method && !tt_http_header(call->headers, "content-type").len)
-        link->headers = tt_curl.slist_append(link->headers, "Content-Type:");
-    if (call->method && !tt_http_header(call->headers, "accept").len)
-        link->headers = tt_curl.slist_append(link->headers, "Accept:");
-    for (tt_span rest = call->headers, name, value; tt_http_next_header(&rest, &name, &value);) {
-        tt_buf_truncate(&text, 0);
-        tt_buf_printf(&text, "%.*s%s%.*s", TT_SPAN_ARGS(name), value.len ? ": " : ";", TT_SPAN_ARGS(value));
-        link->headers = tt_curl.slist_append(link->headers, text.ptr);
-    }
-    tt_curl.easy_setopt(link->easy, CURLOPT_HTTPHEADER, link->headers);
-    bool is_head = tt_span_is(tt_span_of(call->method), "HEAD");
-    tt_curl.easy_setopt(link->easy, CURLOPT_NOBODY, 0L);
-    tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->body.len);
-    tt_curl.easy_setopt(link->easy, CURLOPT_POSTFIELDS, call->body.ptr);
-    if (!call->body.len && !(call->method && *call->method == 'P'))
-        tt_curl.easy_setopt(link->easy, CURLOPT_HTTPGET, 1L);
-    if (is_head) tt_curl.easy_setopt(link->easy, CURLOPT_NOBODY, 1L);
-    tt_curl.easy_setopt(link->easy, CURLOPT_CUSTOMREQUEST, is_head ? NULL : call->method);
-    tt_buf_free(&text);
-}
-
 static void send_call(tt_link *base) {
     curl_link *link = (curl_link *)base;
-    if (!link->easy) link->is_supported = open_handle(link);
+    if (!link->easy && (link->easy = tt_curl.easy_init())) link->is_supported = set_handlers(link);
+    if (!link->easy) {
+        tt_link_fail(base, TT_FAIL_CLIENT, "libcurl ran out of memory");
+        return;
+    }
     if (!link->is_supported) {
         tt_link_fail(base, TT_FAIL_OTHER, "this machine's libcurl is older than 7.80");
         return;
     }
-    set_call(link);
+    tt_curl.slist_free_all(link->headers);
+    link->headers = tt_curl_set_call(link->easy, base->client->route, &base->call);
     link->got_head = link->hung_up = link->died_late = link->is_paused = false;
     link->sends = 0;
     link->error[0] = '\0';
-    link->active = true;
-    tt_curl.multi_add_handle(((curl_client *)base->client)->multi, link->easy);
+    CURLMcode refusal = tt_curl.multi_add_handle(((curl_client *)base->client)->multi, link->easy);
+    link->active = !refusal;
+    if (refusal) tt_link_fail(base, TT_FAIL_CLIENT, "libcurl ran out of memory");
 }
 
 /* Not libcurl's own pause, under which it goes on reading HTTP/2 into memory. */
@@ -383,8 +285,13 @@ static void pause_reads(tt_link *base, bool paused) {
 static tt_client *new_client(tt_loop *loop, const tt_route *route, tt_error *err) {
     (void)route;
     if (!tt_libcurl_load(err)) return NULL;
+    CURLM *multi = tt_curl.multi_init();
+    if (!multi) {
+        tt_fail(err, "raise the limits on open files and memory (ulimit -n and -v)", "libcurl cannot start");
+        return NULL;
+    }
     curl_client *client = tt_alloc(1, sizeof *client);
-    client->multi = tt_curl.multi_init();
+    client->multi = multi;
     client->timer = evtimer_new(loop->base, on_timer, client);
     tt_curl.multi_setopt(client->multi, CURLMOPT_PIPELINING, (long)CURLPIPE_NOTHING);
     tt_curl.multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)INT32_MAX);

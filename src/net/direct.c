@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "net/addresses.h"
+#include "os/limits.h"
 #include "os/socket.h"
 #include "wire/http.h"
 
@@ -231,15 +232,10 @@ static void connect_next(direct_link *link) {
 static void word_request(direct_link *link) {
     const tt_call *call = &link->base.call;
     tt_buf_truncate(&link->out, 0);
-    tt_buf_printf(&link->out, "%s %s HTTP/1.1\r\n",
-                  call->method     ? call->method
-                  : call->body.len ? "POST"
-                                   : "GET",
-                  call->target);
+    tt_buf_printf(&link->out, "%s %s HTTP/1.1\r\n", tt_call_method(call), call->target);
     if (!tt_http_header(call->headers, "host").len)
         tt_buf_printf(&link->out, "Host: %s\r\n", link->base.client->route->url.authority);
-    if (call->body.len || (call->method && *call->method == 'P'))
-        tt_buf_printf(&link->out, "Content-Length: %zu\r\n", call->body.len);
+    if (tt_call_has_body(call)) tt_buf_printf(&link->out, "Content-Length: %zu\r\n", call->body.len);
     tt_buf_add(&link->out, call->headers);
     tt_buf_puts(&link->out, "\r\n");
     tt_buf_add(&link->out, call->body);

@@ -8,7 +8,6 @@
 
 enum {
     READ_BYTES = 65536,
-    KEPT_LOG_BYTES = 8192,
     MAX_LAST_LOG_READS = 16,
     QUOTED_BYTES = 60,
     EXIT_PATIENCE_US = 1000000,
@@ -41,17 +40,9 @@ bool tt_driver_flush(tt_driver *driver) {
 }
 
 bool tt_driver_read_log(tt_driver *driver) {
-    char bytes[READ_BYTES];
-    ssize_t count = read(driver->child.errors, bytes, sizeof bytes);
-    driver->log_has_ended = count == 0 || (count < 0 && !try_later());
-    if (count <= 0) return false;
-    tt_buf *log = &driver->log;
-    tt_buf_add(log, (tt_span){bytes, (size_t)count});
-    if (log->len > KEPT_LOG_BYTES) {
-        memmove(log->ptr, log->ptr + log->len - KEPT_LOG_BYTES, KEPT_LOG_BYTES);
-        tt_buf_truncate(log, KEPT_LOG_BYTES);
-    }
-    return true;
+    ssize_t got = tt_child_read_log(driver->child.errors, &driver->log);
+    driver->log_has_ended = got < 0;
+    return got > 0;
 }
 
 static void stop(tt_driver *driver, int64_t patience_us, tt_buf *how) {

@@ -10,7 +10,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/span.h"
+#include "base/units.h"
+#include "net/url.h"
+#include "os/limits.h"
+#include "os/output.h"
 
 enum {
     BACKLOG = 65535,       /* the kernel lowers it to its own limit */
@@ -21,7 +24,9 @@ enum {
 struct tt_listener {
     int fd;
     struct event *readable, *resume;
-    tt_listen_hooks hooks;
+    tt_accepted *accepted;
+    void *context;
+    bool has_warned;
     char url[128];
 };
 
@@ -44,7 +49,7 @@ static void on_readable(evutil_socket_t listening_fd, short what, void *context)
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
         int fd = accept(listening_fd, NULL, NULL), failure = errno;
         if (fd >= 0 && prepare(fd) && set_option(fd, IPPROTO_TCP, TCP_NODELAY)) {
-            listener->hooks.accepted(listener->hooks.context, fd);
+            listener->accepted(listener->context, fd);
         } else if (fd >= 0) {
             close(fd);
         } else if (failure == EAGAIN) {
@@ -53,7 +58,11 @@ static void on_readable(evutil_socket_t listening_fd, short what, void *context)
             /* The socket stays readable, so trying again at once would spin. */
             event_del(listener->readable);
             evtimer_add(listener->resume, &(struct timeval){.tv_usec = PAUSE_US});
-            listener->hooks.paused(listener->hooks.context, failure);
+            if (!listener->has_warned)
+                tt_say_without_waiting(
+                    "tokentail: new connections must wait: %s\n  next: raise ulimit -n, now %s\n",
+                    strerror(failure), tt_format_count(tt_raise_file_limit()).text);
+            listener->has_warned = true;
             return;
         }
     }
@@ -75,9 +84,7 @@ static int listen_at(const struct addrinfo *address) {
 static int open_socket(const char *host, uint16_t port, tt_error *err) {
     static const char name_a_host[] = "give --host an address of this machine, such as 127.0.0.1";
     char name[256], service[8];
-    tt_span bare = tt_span_of(host);
-    if (tt_span_starts(bare, "[") && tt_span_ends(bare, "]")) bare = (tt_span){host + 1, bare.len - 2};
-    tt_span_copy(name, sizeof name, bare);
+    tt_span_copy(name, sizeof name, tt_without_brackets(tt_span_of(host)));
     snprintf(service, sizeof service, "%u", (unsigned)port);
     struct addrinfo *addresses = NULL, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     int status = getaddrinfo(name, service, &hints, &addresses);
@@ -94,7 +101,10 @@ static int open_socket(const char *host, uint16_t port, tt_error *err) {
     freeaddrinfo(addresses);
     if (fd >= 0) return fd;
     bool blames_port = failure == EADDRINUSE || failure == EACCES;
-    tt_fail(err, blames_port ? "choose another --port, or --port 0 for any free one" : name_a_host,
+    tt_fail(err,
+            blames_port         ? "choose another --port, or --port 0 for any free one"
+            : failure == EMFILE ? TT_RAISE_FILE_LIMIT
+                                : name_a_host,
             "cannot listen on %s port %s: %s", host, service, strerror(failure));
     return -1;
 }
@@ -112,18 +122,17 @@ static bool find_url(tt_listener *listener) {
     return true;
 }
 
-tt_listener *tt_listen(struct event_base *loop, const char *host, uint16_t port, tt_listen_hooks hooks,
-                       tt_error *err) {
+tt_listener *tt_listen(struct event_base *loop, const char *host, uint16_t port, tt_accepted *accepted,
+                       void *context, tt_error *err) {
     int fd = open_socket(host, port, err);
     if (fd < 0) return NULL;
     tt_listener *listener = tt_alloc(1, sizeof *listener);
     listener->fd = fd;
-    listener->hooks = hooks;
+    listener->accepted = accepted;
+    listener->context = context;
     listener->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, listener);
     listener->resume = evtimer_new(loop, on_resume, listener);
-    if (listener->readable && listener->resume && find_url(listener) &&
-        event_add(listener->readable, NULL) == 0)
-        return listener;
+    if (find_url(listener) && event_add(listener->readable, NULL) == 0) return listener;
     tt_fail(err, "check the memory and open-file limits", "cannot listen on %s: %s", host, strerror(errno));
     tt_listener_free(listener);
     return NULL;
@@ -135,8 +144,8 @@ const char *tt_listener_url(const tt_listener *listener) {
 
 void tt_listener_free(tt_listener *listener) {
     if (!listener) return;
-    if (listener->readable) event_free(listener->readable);
-    if (listener->resume) event_free(listener->resume);
+    event_free(listener->readable);
+    event_free(listener->resume);
     close(listener->fd);
     free(listener);
 }

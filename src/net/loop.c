@@ -1,6 +1,7 @@
 #include "net/loop.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 
 #include "os/alarm.h"
 #include "os/clock.h"
+#include "os/limits.h"
 
 enum {
     NS_PER_US = 1000,
@@ -17,6 +19,7 @@ enum {
     /* Reads sooner than this are prompt: what they hold was sent together. */
     LATE_US = 500,
     CLOCK_STEP_NS = 100000,
+    FILES_OF_A_LOOP = 4,
 };
 
 int64_t tt_loop_now_us(const tt_loop *loop) {
@@ -56,12 +59,18 @@ static void sample_wall_offset(tt_loop *loop) {
     loop->wall_offset_ns = offset_ns;
 }
 
+int64_t tt_loop_absent_us(const tt_loop *loop, int64_t now_us) {
+    return loop->absent_us + TT_MAX(now_us - loop->last_tick_us - AWAY_US, 0);
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *context) {
     (void)fd, (void)what;
     tt_loop *loop = context;
     sample_wall_offset(loop);
+    int64_t now_us = tt_loop_now_us(loop);
+    loop->absent_us = tt_loop_absent_us(loop, now_us);
     loop->earlier_tick_us = loop->last_tick_us;
-    loop->last_tick_us = tt_loop_now_us(loop);
+    loop->last_tick_us = now_us;
     set_alarm(loop, &loop->tick, loop->last_tick_us + TICK_US);
     bool was_away = loop->last_tick_us - loop->earlier_tick_us > AWAY_US;
     /* A loop that is always behind must still time out, so only a lone absence is waited out. */
@@ -92,16 +101,53 @@ void tt_loop_wake_at(tt_loop *loop, int64_t at_us) {
     if (at_us != loop->alarm.at_us) set_alarm(loop, &loop->alarm, at_us);
 }
 
+static void *take_memory(size_t size) {
+    return tt_alloc(1, size);
+}
+
+static void *take_more_memory(void *memory, size_t size) {
+    return tt_grow(memory, &(size_t){0}, size, 1);
+}
+
+static void keep_quiet(int severity, const char *message) {
+    (void)severity, (void)message;
+}
+
+/* So that libevent runs out of memory as we do, and never hands back a NULL event. */
+static void adopt_libevent(void) {
+    event_set_mem_functions(take_memory, take_more_memory, free);
+    event_set_log_callback(keep_quiet);
+}
+
+/* Short of files, libevent would exit with 1, which is our code for a missed budget. */
+static bool has_files_for_a_loop(void) {
+    int fds[FILES_OF_A_LOOP], count = 0;
+    while (count < FILES_OF_A_LOOP && (fds[count] = socket(AF_UNIX, SOCK_STREAM, 0)) >= 0) count++;
+    bool has_them = count == FILES_OF_A_LOOP || (errno != EMFILE && errno != ENFILE);
+    while (count) close(fds[--count]);
+    return has_them;
+}
+
+struct event_base *tt_event_base_new(int flags, tt_error *err) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, adopt_libevent);
+    struct event_config *config = event_config_new();
+    event_config_set_flag(config, flags);
+    struct event_base *base = has_files_for_a_loop() ? event_base_new_with_config(config) : NULL;
+    if (!base) tt_fail(err, TT_RAISE_FILE_LIMIT, "cannot start an event loop: %s", strerror(errno));
+    event_config_free(config);
+    return base;
+}
+
 bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err) {
     *loop = (tt_loop){.origin_us = origin_us, .wall_offset_ns = tt_wall_offset_ns()};
     /* Linux turns stamping on for the whole machine a little after the first socket asks, and off
      * after the last one closes. This socket never connects; it keeps stamping on. */
     loop->stamping_fd = socket(AF_INET, SOCK_STREAM, 0);
     tt_socket_ask_stamps(loop->stamping_fd);
-    loop->base = event_base_new();
-    if (!loop->base)
-        return tt_fail(err, "raise the limit on open files (ulimit -n)", "cannot start an event loop: %s",
-                       strerror(errno));
+    evutil_make_socket_closeonexec(loop->stamping_fd);
+    loop->base = tt_event_base_new(0, err);
+    if (!loop->base) return false;
     loop->last_tick_us = loop->earlier_tick_us = tt_loop_now_us(loop);
     /* Not a timer of the loop's own, for which the kernel would set and clear one at every poll. */
     open_alarm(loop, &loop->tick, on_tick);

@@ -25,7 +25,7 @@ typedef struct {
 
     struct event *soon;
     tt_loop_alarm tick, alarm;
-    int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us;
+    int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us, absent_us;
     bool skipped_tick;
     int stamping_fd;
 } tt_loop;
@@ -34,10 +34,15 @@ typedef struct {
 bool tt_loop_init(tt_loop *loop, int64_t origin_us, tt_error *err);
 void tt_loop_free(tt_loop *loop);
 int64_t tt_loop_now_us(const tt_loop *loop);
+/* For how long, in all, the loop was frozen or starved. Some of each absence is not counted, so that even a
+ * loop that is always behind sees time pass. */
+int64_t tt_loop_absent_us(const tt_loop *loop, int64_t now_us);
 /* Calls `on_wake` after the next poll. */
 void tt_loop_wake_soon(const tt_loop *loop);
 /* Calls it at this time of the run's clock, to the microsecond, instead of at the time last given. */
 void tt_loop_wake_at(tt_loop *loop, int64_t at_us);
+/* A bare loop with these EVENT_BASE_FLAGs, or NULL. */
+struct event_base *tt_event_base_new(int flags, tt_error *err);
 struct timeval tt_timeval_of(int64_t us);
 
 /* One connection's reads, from {0} when it opens. */

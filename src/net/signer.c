@@ -93,7 +93,7 @@ static digest hash_request(const tt_call *call, tt_span headers, tt_buf *names) 
     static const char *const covered[] = {"content-type", "host", "x-amz-date", "x-amz-security-token"};
     tt_span query = tt_span_of(call->target), path = tt_span_cut(&query, '?');
     tt_buf text = {0};
-    tt_buf_puts(&text, call->body.len ? "POST\n" : "GET\n");
+    tt_buf_printf(&text, "%s\n", tt_call_method(call));
     tt_url_encode(&text, path, "/");
     tt_buf_putc(&text, '\n');
     add_sorted_query(&text, query);

@@ -39,5 +39,3 @@ extern const tt_transport tt_transport_direct, tt_transport_curl, tt_transport_d
 
 /* Ends the call at this moment. */
 void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
-/* Whether an errno means that this machine ran out of files, ports or buffers. */
-bool tt_is_out_of_sockets(int error);

@@ -140,3 +140,8 @@ void tt_url_encode(tt_buf *out, tt_span text, const char *kept) {
         }
     }
 }
+
+tt_span tt_without_brackets(tt_span host) {
+    return tt_span_starts(host, "[") && tt_span_ends(host, "]") ? (tt_span){host.ptr + 1, host.len - 2}
+                                                                : host;
+}

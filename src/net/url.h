@@ -16,6 +16,8 @@ typedef struct {
 
 /* Also adds the URL's password and keys to the secrets. */
 bool tt_url_parse(const char *text, tt_url *url, tt_error *err);
+/* "[::1]" becomes "::1". */
+tt_span tt_without_brackets(tt_span host);
 bool tt_url_is_localhost(const tt_url *url);
 bool tt_url_is_loopback(const tt_url *url);
 /* Appends "scheme://authority". */

@@ -12,7 +12,7 @@
 extern char **environ; /* NOLINT(readability-redundant-declaration): macOS declares it nowhere */
 
 enum { INPUT, OUTPUT, ERRORS, LIFELINE, PIPES };
-enum { STANDARD_STREAMS = 3, EXIT_POLL_US = 1000 };
+enum { STANDARD_STREAMS = 3, EXIT_POLL_US = 1000, KEPT_LOG_BYTES = 8192, READ_BYTES = 65536 };
 
 /* The child has a process group of its own, so that Ctrl-C reaches only us, and is no crash in the record.
  * This leads the group, and kills it once our end of a pipe closes, which even SIGKILL brings about. */
@@ -48,13 +48,18 @@ static int spawn(pid_t *pid, const char *const *argv, const int *streams, pid_t 
     return error;
 }
 
-static int open_pipe(bool we_write, int *ours, int *theirs) {
-    int ends[2];
+int tt_open_pipe(int ends[2]) {
     if (pipe(ends) != 0) return errno;
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
+static int open_pipe(bool we_write, int *ours, int *theirs) {
+    int ends[2], error = tt_open_pipe(ends);
+    if (error) return error;
     *ours = ends[we_write];
     *theirs = ends[!we_write];
-    fcntl(*ours, F_SETFD, FD_CLOEXEC);
-    fcntl(*theirs, F_SETFD, FD_CLOEXEC);
     fcntl(*ours, F_SETFL, O_NONBLOCK);
     return 0;
 }
@@ -121,4 +126,18 @@ void tt_child_close(tt_child *child) {
     close_once(&child->output);
     close_once(&child->errors);
     close_once(&child->lifeline);
+}
+
+ssize_t tt_child_read_log(int fd, tt_buf *log) {
+    char bytes[READ_BYTES];
+    ssize_t got = read(fd, bytes, sizeof bytes);
+    if (got <= 0) return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+    tt_buf_add(log, (tt_span){bytes, (size_t)got});
+    if (log->len <= 2 * (size_t)KEPT_LOG_BYTES) return got;
+    /* From the start of a line, since a key that was cut in two could not be masked. */
+    tt_span rest = tt_span_skip(tt_buf_span(log), log->len - KEPT_LOG_BYTES);
+    tt_span_cut(&rest, '\n');
+    memmove(log->ptr, rest.ptr, rest.len);
+    tt_buf_truncate(log, rest.len);
+    return got;
 }

@@ -20,3 +20,9 @@ int tt_child_start(tt_child *child, const char *const *argv);
 void tt_child_stop(tt_child *child, int64_t patience_us, tt_buf *how);
 /* Follows tt_child_stop. */
 void tt_child_close(tt_child *child);
+/* Reads one of its outputs once, into a log that keeps only the last lines. Returns how many bytes came, or
+ * -1 at the output's end. */
+ssize_t tt_child_read_log(int fd, tt_buf *log);
+
+/* A pipe that no child inherits. Returns 0 or an errno. */
+int tt_open_pipe(int ends[2]);

@@ -1,32 +1,56 @@
 #include "os/interrupt.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "base/memory.h"
 #include "os/clock.h"
 
-enum { POLL_US = 20000 };
+/* `timeout`, `make` and a closing terminal each deliver one wish as two signals. */
+enum { ECHO_US = 250000 };
 
-static volatile sig_atomic_t was_interrupted;
+static atomic_int count, most_caught;
+static atomic_llong last_us;
 
 static void on_signal(int number) {
-    (void)number;
-    was_interrupted = 1;
+    int64_t now_us = tt_now_us();
+    if (count && now_us - last_us < ECHO_US) return;
+    last_us = now_us;
+    if (++count <= most_caught) return;
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void catch_up_to(int most) {
+    most_caught = most;
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hang_up;
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    /* Under nohup it is ignored, and stays so. */
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
 }
 
 void tt_catch_interrupts(void) {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    catch_up_to(1);
+}
+
+void tt_catch_two_interrupts(void) {
+    catch_up_to(2);
+}
+
+int tt_interrupt_count(void) {
+    return count;
 }
 
 bool tt_was_interrupted(void) {
-    return was_interrupted;
+    return count > 0;
 }
 
 bool tt_sleep_unless_interrupted(int64_t us) {
-    for (int64_t end_us = tt_now_us() + us; !was_interrupted && us > 0; us = end_us - tt_now_us())
-        tt_sleep_us(TT_MIN(us, POLL_US));
-    return !was_interrupted;
+    for (int64_t end_us = tt_now_us() + us; !count && us > 0; us = end_us - tt_now_us())
+        tt_sleep_us(TT_MIN(us, TT_INTERRUPT_POLL_US));
+    return !count;
 }

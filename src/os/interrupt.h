@@ -1,11 +1,19 @@
-/* Ctrl-C and SIGTERM between measurements. While one runs, its engine hears them instead. */
+/* Ctrl-C, SIGTERM and a terminal that hangs up. The signal only leaves a mark, which each loop and wait looks
+ * at, so none is lost between two of them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* From now on the first only sets a flag, and a second ends the process. */
+enum { TT_INTERRUPT_POLL_US = 20000 };
+
+/* From now on the first only leaves its mark, and a later one ends the process. */
 void tt_catch_interrupts(void);
+/* The same, for a command that gives the second a meaning of its own. */
+void tt_catch_two_interrupts(void);
+
+/* Any thread may ask. */
+int tt_interrupt_count(void);
 bool tt_was_interrupted(void);
 /* False if it was cut short. */
 bool tt_sleep_unless_interrupted(int64_t us);

@@ -1,6 +1,5 @@
 #include "os/launch.h"
 
-#include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,17 +10,7 @@
 
 #include "os/processes.h"
 
-enum { KEPT_LOG_BYTES = 8192, POLL_MS = 50, PATIENCE_US = 10000000, LAST_READS = 64 };
-
-static void keep(tt_buf *log, tt_span bytes) {
-    tt_buf_add(log, bytes);
-    if (log->len <= 2 * (size_t)KEPT_LOG_BYTES) return;
-    /* From the start of a line, since a key that was cut in two could not be masked. */
-    tt_span rest = tt_span_skip(tt_buf_span(log), log->len - KEPT_LOG_BYTES);
-    tt_span_cut(&rest, '\n');
-    memmove(log->ptr, rest.ptr, rest.len);
-    tt_buf_truncate(log, rest.len);
-}
+enum { POLL_MS = 50, PATIENCE_US = 10000000, LAST_READS = 64 };
 
 /* A server whose output nobody reads would block on it. */
 static void *listen_to(void *context) {
@@ -31,13 +20,8 @@ static void *listen_to(void *context) {
         bool is_over = launch->is_over;
         if (poll(pipes, TT_COUNT(pipes), is_over ? 0 : POLL_MS) <= 0 && is_over) break;
         last_reads -= is_over;
-        for (size_t i = 0; i < TT_COUNT(pipes); i++) {
-            if (!pipes[i].revents) continue;
-            char block[KEPT_LOG_BYTES];
-            ssize_t got = read(pipes[i].fd, block, sizeof block);
-            if (got > 0) keep(&launch->log, (tt_span){block, (size_t)got});
-            if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) pipes[i].fd = -1;
-        }
+        for (size_t i = 0; i < TT_COUNT(pipes); i++)
+            if (pipes[i].revents && tt_child_read_log(pipes[i].fd, &launch->log) < 0) pipes[i].fd = -1;
     }
     return NULL;
 }

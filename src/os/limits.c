@@ -1,5 +1,6 @@
 #include "os/limits.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -21,4 +22,9 @@ int64_t tt_raise_file_limit(void) {
 void tt_reserve_files(int64_t count) {
     int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)count - 1);
     if (fd >= 0) close(fd);
+}
+
+bool tt_is_out_of_sockets(int error) {
+    return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
+           error == EADDRNOTAVAIL;
 }

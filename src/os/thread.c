@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "os/child.h"
 
-static const char NEXT_STEP[] = "raise the limits on processes and open files (ulimit -u, ulimit -n)";
+static const char NEXT_STEP[] = "raise the limits on processes, open files and memory (ulimit -u, -n and -v)";
 
 bool tt_thread_start(pthread_t *thread, void *(*body)(void *), void *context, tt_error *err) {
     sigset_t all, before;
@@ -37,7 +38,7 @@ static void *keep_ticking(void *context) {
 tt_ticker *tt_ticker_start(int64_t period_us, void (*tick)(void *), void *context, tt_error *err) {
     tt_ticker *ticker = tt_alloc(1, sizeof *ticker);
     *ticker = (tt_ticker){.period_ms = (int)(period_us / TT_US_PER_MS), .tick = tick, .context = context};
-    if (pipe(ticker->stop_pipe) != 0) {
+    if (tt_open_pipe(ticker->stop_pipe) != 0) {
         tt_fail(err, NEXT_STEP, "cannot open a pipe: %s", strerror(errno));
     } else if (tt_thread_start(&ticker->thread, keep_ticking, ticker, err)) {
         return ticker;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* Starts a thread that takes no signals, so that Ctrl-C always reaches the measuring loop. */
+/* Starts a thread that takes no signals, so that none of its waits is cut short. */
 bool tt_thread_start(pthread_t *thread, void *(*body)(void *), void *context, tt_error *err);
 
 /* Calls a function at a steady pace on a thread of its own. */

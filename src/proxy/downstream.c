@@ -55,6 +55,7 @@ static void close_now(downstream *self) {
     event_free(self->readable);
     event_free(self->outlet.writable);
     close(self->outlet.fd);
+    tt_buf_free(&self->outlet.framed);
     tt_buf_free(&self->outlet.backlog);
     tt_buf_free(&self->unread);
     tt_http_free(&self->parser);
@@ -63,7 +64,7 @@ static void close_now(downstream *self) {
 
 static void refuse(downstream *self, int status, const char *message) {
     self->proxy->counts->refused++;
-    self->outlet.closes = self->has_unread_body = true;
+    self->outlet.framing.closes = self->has_unread_body = true;
     drop_body(self);
     tt_outlet_refuse(&self->outlet, status, message);
     enter(self, FLUSHING);
@@ -99,15 +100,14 @@ static void answer(downstream *self) {
 
 static void take_head(downstream *self) {
     const tt_http_head *head = &self->parser.head;
-    tt_outlet_prepare(&self->outlet, head);
-    self->outlet.closes |= self->proxy->is_draining;
+    self->outlet.framing = tt_http_framing_for(head);
+    self->outlet.framing.closes |= self->proxy->is_draining;
     tt_refusal refusal = tt_guard(self->proxy->config, head);
     if (refusal.status) {
         refuse(self, refusal.status, refusal.message);
         return;
     }
-    if (tt_span_is_nocase(tt_http_header(head->headers, "expect"), "100-continue"))
-        tt_outlet_continue(&self->outlet);
+    if (tt_http_awaits_continue(head)) tt_outlet_continue(&self->outlet);
     enter(self, READING_BODY);
 }
 
@@ -127,7 +127,7 @@ static void take_body(downstream *self, tt_span piece) {
 static void refuse_the_malformed(downstream *self) {
     tt_buf message = {0};
     tt_buf_printf(&message, "the request has %s", self->parser.error);
-    self->outlet.is_for_a_head = false;
+    self->outlet.framing.is_for_a_head = false;
     refuse(self, strstr(self->parser.error, "limit") ? 431 : 400, message.ptr);
     tt_buf_free(&message);
 }
@@ -143,8 +143,8 @@ static void take_bytes(downstream *self, tt_span bytes) {
         }
     }
     /* Reading goes on, since that is how a hang-up is heard. */
-    self->outlet.closes |= self->unread.len + bytes.len > TT_HTTP_MAX_HEAD_BYTES;
-    if (!self->outlet.closes) tt_buf_add(&self->unread, bytes);
+    self->outlet.framing.closes |= self->unread.len + bytes.len > TT_HTTP_MAX_HEAD_BYTES;
+    if (!self->outlet.framing.closes) tt_buf_add(&self->unread, bytes);
 }
 
 /* Does all that can be done now. `self` may be gone afterwards. */
@@ -152,7 +152,7 @@ static void go_on(downstream *self) {
     while (!self->outlet.is_gone && self->phase == FLUSHING && !tt_outlet_backlog(&self->outlet)) {
         self->proxy->page_readers -= self->reads_a_page;
         self->reads_a_page = false;
-        if (self->outlet.closes || self->proxy->is_draining) {
+        if (self->outlet.framing.closes || self->proxy->is_draining) {
             shutdown(self->outlet.fd, SHUT_WR);
             self->outlet.is_gone = !self->has_unread_body && !self->unread.len;
             enter(self, LINGERING);

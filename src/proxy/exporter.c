@@ -5,6 +5,7 @@
 
 #include "net/fetch.h"
 #include "os/clock.h"
+#include "os/output.h"
 #include "os/thread.h"
 #include "proxy/otlp.h"
 #include "wire/http.h"
@@ -93,8 +94,7 @@ static void warn_once(tt_exporter *self, const char *target) {
     self->has_warned = true;
     char why[32];
     snprintf(why, sizeof why, "HTTP %d", self->fetcher.status);
-    fprintf(
-        stderr,
+    tt_say_without_waiting(
         "tokentail: the collector did not take %s: %s\n  next: check --otlp and OTEL_EXPORTER_OTLP_HEADERS; "
         "it must accept JSON over HTTP\n",
         target == self->settings->traces_target.ptr ? "spans" : "metrics",

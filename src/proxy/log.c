@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/buf.h"
 #include "base/file.h"
+#include "os/output.h"
 #include "os/thread.h"
 
 enum { PERIOD_US = 100000, MAX_WAITING_BYTES = 8 << 20, PATIENCE_MS = 200 };
@@ -47,8 +47,7 @@ static void write_lines(void *context) {
         log->waiting = spare;
         pthread_mutex_unlock(&log->lock);
     }
-    for (tt_span piece;
-         (piece = next_piece(log)).len && poll(&(struct pollfd){log->fd, POLLOUT}, 1, PATIENCE_MS) > 0;
+    for (tt_span piece; (piece = next_piece(log)).len && tt_takes_bytes_within(log->fd, PATIENCE_MS);
          log->written += piece.len)
         if (!tt_write_all(log->fd, piece)) count_as_lost(log, piece);
 }

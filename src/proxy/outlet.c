@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "proxy/filler.h"
 
-enum { SMALL_CHUNK_BYTES = 2048 };
+enum { KEPT_BYTES = 2048 };
 
 static size_t write_some(tt_outlet *outlet, tt_span bytes) {
     ssize_t wrote = send(outlet->fd, bytes.ptr, bytes.len, 0);
@@ -15,7 +15,8 @@ static size_t write_some(tt_outlet *outlet, tt_span bytes) {
 }
 
 static void put(tt_outlet *outlet, tt_span bytes) {
-    if (!outlet->is_gone && !outlet->backlog.len) bytes = tt_span_skip(bytes, write_some(outlet, bytes));
+    if (bytes.len && !outlet->is_gone && !outlet->backlog.len)
+        bytes = tt_span_skip(bytes, write_some(outlet, bytes));
     if (!bytes.len || outlet->is_gone) return;
     tt_buf_add(&outlet->backlog, bytes);
     event_add(outlet->writable, NULL);
@@ -34,59 +35,28 @@ void tt_outlet_flush(tt_outlet *outlet) {
     if (!left) tt_buf_free(backlog);
 }
 
-void tt_outlet_prepare(tt_outlet *outlet, const tt_http_head *request) {
-    outlet->is_old = request->is_old;
-    outlet->is_for_a_head = tt_span_is(request->method, "HEAD");
-    outlet->closes = request->is_old || !request->keep_alive;
+/* A token's buffer is kept for the next, so that passing it on allocates nothing. */
+static void put_framed(tt_outlet *outlet) {
+    put(outlet, tt_buf_span(&outlet->framed));
+    if (outlet->framed.capacity > KEPT_BYTES) tt_buf_free(&outlet->framed);
+    tt_buf_truncate(&outlet->framed, 0);
 }
 
 void tt_outlet_begin(tt_outlet *outlet, int status, tt_span headers, int64_t length) {
-    bool may_have_body = status != 204 && status != 304;
-    outlet->has_body = may_have_body && !outlet->is_for_a_head;
-    outlet->is_chunked = outlet->has_body && length < 0 && !outlet->is_old;
-    tt_buf head = {0};
-    tt_buf_printf(&head, "HTTP/1.1 %d %s\r\n", status, tt_http_status_text(status));
-    tt_buf_add(&head, headers);
-    if (length >= 0 && may_have_body) tt_buf_printf(&head, "Content-Length: %lld\r\n", (long long)length);
-    if (outlet->is_chunked) tt_buf_puts(&head, "Transfer-Encoding: chunked\r\n");
-    tt_buf_puts(&head, outlet->closes ? "Connection: close\r\n\r\n" : "\r\n");
-    put(outlet, tt_buf_span(&head));
-    tt_buf_free(&head);
-}
-
-static size_t write_size_line(size_t size, char *out) {
-    size_t digits = 1;
-    while (digits < 2 * sizeof size && size >> 4 * digits) digits++;
-    for (size_t i = 0; i < digits; i++) out[i] = "0123456789abcdef"[size >> 4 * (digits - 1 - i) & 0xF];
-    out[digits] = '\r';
-    out[digits + 1] = '\n';
-    return digits + 2;
+    tt_http_open_head(status, &outlet->framed);
+    tt_buf_add(&outlet->framed, headers);
+    tt_http_close_head(&outlet->framing, status, length, &outlet->framed);
+    put_framed(outlet);
 }
 
 void tt_outlet_send(tt_outlet *outlet, tt_span body) {
-    if (!body.len || !outlet->has_body) return;
-    if (!outlet->is_chunked) {
-        put(outlet, body);
-        return;
-    }
-    char framed[SMALL_CHUNK_BYTES + 32];
-    size_t len = write_size_line(body.len, framed);
-    if (body.len <= SMALL_CHUNK_BYTES) {
-        memcpy(framed + len, body.ptr, body.len);
-        len += body.len;
-    } else {
-        put(outlet, (tt_span){framed, len});
-        put(outlet, body);
-        len = 0;
-    }
-    framed[len++] = '\r';
-    framed[len++] = '\n';
-    put(outlet, (tt_span){framed, len});
+    tt_http_add_body(&outlet->framing, body, &outlet->framed);
+    put_framed(outlet);
 }
 
 void tt_outlet_end(tt_outlet *outlet, bool is_whole) {
-    if (is_whole && outlet->is_chunked) put(outlet, TT_SPAN("0\r\n\r\n"));
-    outlet->closes |= !is_whole;
+    if (is_whole) put(outlet, tt_http_body_end(&outlet->framing));
+    outlet->framing.closes |= !is_whole;
 }
 
 void tt_outlet_reply(tt_outlet *outlet, int status, tt_span headers, tt_span body) {
@@ -105,5 +75,5 @@ void tt_outlet_refuse(tt_outlet *outlet, int status, const char *message) {
 }
 
 void tt_outlet_continue(tt_outlet *outlet) {
-    if (!outlet->is_old) put(outlet, TT_SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
+    put(outlet, TT_HTTP_CONTINUE);
 }

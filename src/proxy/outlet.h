@@ -3,21 +3,18 @@
 
 #include <event2/event.h>
 
-#include "wire/http.h"
+#include "wire/http_reply.h"
 
 /* Set `fd` and `writable`; the rest starts at 0. */
 typedef struct {
     int fd;
     struct event *writable;
-    bool is_gone; /* nothing more can reach it */
-    bool is_chunked, has_body, is_old, is_for_a_head;
-    bool closes; /* the connection ends with this reply */
-    tt_buf backlog;
+    bool is_gone;            /* nothing more can reach it */
+    tt_http_framing framing; /* set it for each request, before its reply */
+    tt_buf framed, backlog;
     size_t backlog_sent;
 } tt_outlet;
 
-/* Call it for each request, before its reply. */
-void tt_outlet_prepare(tt_outlet *outlet, const tt_http_head *request);
 /* `headers` are whole lines, and `length` is TT_UNKNOWN for a stream. */
 void tt_outlet_begin(tt_outlet *outlet, int status, tt_span headers, int64_t length);
 void tt_outlet_send(tt_outlet *outlet, tt_span body);

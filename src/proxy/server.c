@@ -1,11 +1,11 @@
 #include "proxy/server.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "net/listen.h"
 #include "os/clock.h"
+#include "os/interrupt.h"
 #include "proxy/account.h"
 #include "proxy/downstream.h"
 #include "proxy/warmer.h"
@@ -17,29 +17,15 @@ typedef struct {
     tt_proxy proxy;
     tt_proxy_counts counts;
     tt_listener *listener;
-    struct event *signals[2];
     int64_t next_check_us, drain_until_us;
-    bool has_warned;
 } server;
 
 static void on_accepted(void *context, int fd) {
     tt_downstream_open(&((server *)context)->proxy, fd);
 }
 
-static void on_paused(void *context, int error_number) {
-    server *self = context;
-    if (!self->has_warned)
-        fprintf(stderr, "tokentail: new connections must wait: %s\n  next: raise ulimit -n\n",
-                strerror(error_number));
-    self->has_warned = true;
-}
-
-/* A second signal does not wait. */
-static void on_signal(evutil_socket_t number, short what, void *context) {
-    (void)number, (void)what;
-    server *self = context;
-    self->drain_until_us =
-        self->proxy.is_draining ? 0 : tt_loop_now_us(&self->proxy.loop) + self->proxy.config->drain_us;
+static void start_draining(server *self, int64_t now_us) {
+    self->drain_until_us = now_us + self->proxy.config->drain_us;
     self->proxy.is_draining = true;
     tt_listener_free(self->listener);
     self->listener = NULL;
@@ -49,6 +35,7 @@ static void on_tick(void *context) {
     server *self = context;
     tt_proxy *proxy = &self->proxy;
     int64_t now_us = tt_loop_now_us(&proxy->loop);
+    if (tt_was_interrupted() && !proxy->is_draining) start_draining(self, now_us);
     if (now_us < self->next_check_us && !proxy->is_draining && !proxy->waiting_for_pages) return;
     self->next_check_us =
         now_us +
@@ -56,12 +43,11 @@ static void on_tick(void *context) {
     tt_downstreams_check(proxy, now_us);
     if (proxy->warmer) tt_warmer_check(proxy->warmer, now_us);
     if (!proxy->is_draining) return;
-    if (now_us >= self->drain_until_us) tt_downstreams_drop(proxy);
+    if (now_us >= self->drain_until_us || tt_interrupt_count() > 1) tt_downstreams_drop(proxy);
     if (!proxy->downstreams) event_base_loopbreak(proxy->loop.base);
 }
 
 static bool start(server *self, const tt_scribe_config *records, tt_error *err) {
-    static const int signals[] = {SIGINT, SIGTERM};
     tt_proxy *proxy = &self->proxy;
     const tt_proxy_config *config = proxy->config;
     if (!tt_loop_init(&proxy->loop, tt_now_us(), err)) return false;
@@ -70,8 +56,7 @@ static bool start(server *self, const tt_scribe_config *records, tt_error *err) 
     if (config->has_opener_model &&
         !tt_upstream_init(&proxy->opener_model, &config->opener_model, &proxy->loop, err))
         return false;
-    self->listener = tt_listen(proxy->loop.base, config->host, config->port,
-                               (tt_listen_hooks){on_accepted, on_paused, self}, err);
+    self->listener = tt_listen(proxy->loop.base, config->host, config->port, on_accepted, self, err);
     /* After the port, so that a failure to listen overwrites nothing. */
     proxy->scribe =
         self->listener ? tt_scribe_start(records, config, proxy->loop.origin_us, &self->counts, err) : NULL;
@@ -79,10 +64,7 @@ static bool start(server *self, const tt_scribe_config *records, tt_error *err) 
     if (config->keep_warm_us) proxy->warmer = tt_warmer_new(proxy);
     proxy->loop.on_tick = on_tick;
     proxy->loop.tick_context = self;
-    for (size_t i = 0; i < TT_COUNT(signals); i++) {
-        self->signals[i] = evsignal_new(proxy->loop.base, signals[i], on_signal, self);
-        event_add(self->signals[i], NULL);
-    }
+    tt_catch_two_interrupts();
     const char *url = tt_listener_url(self->listener);
     fprintf(stderr, "listening on %s\nits page is %s/tokentail/, and its run file %s\n", url, url,
             tt_scribe_path(proxy->scribe));
@@ -99,7 +81,7 @@ bool tt_proxy_serve(const tt_proxy_config *config, const tt_scribe_config *recor
     bool started = start(self, records, err);
     if (started) event_base_dispatch(proxy->loop.base);
     /* Should a disk hang below, a signal now ends the process. */
-    for (size_t i = 0; started && i < TT_COUNT(self->signals); i++) event_free(self->signals[i]);
+    tt_catch_interrupts();
     tt_listener_free(self->listener);
     tt_warmer_free(proxy->warmer);
     for (size_t i = 0; i < config->upstream_count; i++) tt_upstream_free(&proxy->upstreams[i]);

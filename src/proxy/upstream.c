@@ -3,12 +3,7 @@
 #include <stdlib.h>
 
 static void on_sending(void *context, const tt_sending *sending) {
-    tt_request *request = &((tt_attempt *)context)->request;
-    request->sent_us = sending->at_us;
-    request->dns_us = sending->dns_us;
-    request->tcp_us = sending->tcp_us;
-    request->tls_us = sending->tls_us;
-    request->resent = sending->again;
+    tt_note_sending(&((tt_attempt *)context)->request, sending);
 }
 
 /* These say that we could not follow the reply, not that the caller was failed. */
@@ -52,13 +47,10 @@ static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
 }
 
 static void note_end(tt_attempt *self, int64_t at_us) {
-    tt_socket_stats stats = tt_link_stats(self->link);
+    tt_note_connection(&self->request, self->link);
     self->is_live = false;
     self->upstream->live_count--;
     self->request.end_us = self->upstream->last_used_us = at_us;
-    self->request.rtt_us = stats.rtt_us;
-    self->request.retransmits = stats.retransmits;
-    self->request.out_of_order = stats.out_of_order;
 }
 
 static void settle(tt_attempt *self, tt_failure broke, const char *message, const tt_arrival *arrival) {

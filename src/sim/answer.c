@@ -29,7 +29,7 @@ static void reply_error(tt_sim_stage *stage, const tt_sim_dialect *dialect, int 
 
 void tt_sim_answer_reject(tt_sim_stage *stage, tt_span target, int status, const char *message,
                           tt_sim_reply *reply) {
-    reply->closes = true;
+    reply->framing.closes = true;
     reply_error(stage, tt_sim_route_of(path_of(target)).dialect, status, "", message, reply);
 }
 
@@ -176,7 +176,7 @@ static void write_ending(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
     answer->has_more = false;
     answer->outcome = kind == TT_STEP_FINISH ? "ok" : kind == TT_STEP_ERROR ? "error" : "cut";
     if (kind == TT_STEP_CUT) {
-        reply->closes = true;
+        reply->framing.closes = true;
     } else if (call->plan.streamed) {
         if (kind == TT_STEP_FINISH) dialect->write_finish(text, call);
         if (kind == TT_STEP_ERROR) dialect->write_stream_error(text, call, PLANTED_ERROR);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "net/loop.h"
 #include "os/clock.h"
 
 enum {
@@ -41,7 +42,8 @@ struct tt_sim_connection {
 };
 
 static void wait_for(struct event *event, int64_t us) {
-    event_add(event, &(struct timeval){(time_t)(us / TT_US_PER_S), (suseconds_t)(us % TT_US_PER_S)});
+    struct timeval wait = tt_timeval_of(us);
+    event_add(event, &wait);
 }
 
 static void recycle(tt_buf *buf) {
@@ -76,11 +78,10 @@ static void on_token(void *owner) {
     conn->awaits_batch = false;
 }
 
-bool tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design) {
+void tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design) {
     clients->batch = tt_batch_new(design, on_token);
     clients->stage.batch = &clients->batch;
     clients->batch_timer = evtimer_new(clients->loop, on_batch_timer, clients);
-    return clients->batch_timer != NULL;
 }
 
 static void end_answer(tt_sim_connection *conn, const char *outcome) {
@@ -95,9 +96,9 @@ static void destroy(tt_sim_connection *conn, const char *outcome) {
     conn->clients->held_bytes -= conn->held_bytes;
     *(conn->previous ? &conn->previous->next : &conn->clients->first) = conn->next;
     if (conn->next) conn->next->previous = conn->previous;
-    struct event *events[] = {conn->readable, conn->writable, conn->timer};
-    for (size_t i = 0; i < TT_COUNT(events); i++)
-        if (events[i]) event_free(events[i]);
+    event_free(conn->readable);
+    event_free(conn->writable);
+    event_free(conn->timer);
     close(conn->fd);
     tt_http_free(&conn->parser);
     tt_buf_free(&conn->input);
@@ -142,10 +143,10 @@ static verdict reject_large_body(tt_sim_connection *conn) {
 
 static verdict take_head(tt_sim_connection *conn) {
     const tt_http_head *head = &conn->parser.head;
-    tt_sim_reply_to(&conn->reply, head);
+    conn->reply.framing = tt_http_framing_for(head);
     if (head->content_length > (int64_t)MAX_BODY_BYTES) return reject_large_body(conn);
-    if (!tt_span_is_nocase(tt_http_header(head->headers, "Expect"), "100-continue")) return GO_ON;
-    tt_sim_reply_continue(&conn->reply);
+    if (!tt_http_awaits_continue(head)) return GO_ON;
+    tt_buf_add(&conn->reply.bytes, TT_HTTP_CONTINUE);
     return flush(conn);
 }
 
@@ -182,7 +183,7 @@ static verdict finish_reply(tt_sim_connection *conn) {
     recycle(&conn->reply.bytes);
     fits_in_memory(conn);
     event_add(conn->readable, NULL);
-    if (conn->reply.closes) {
+    if (conn->reply.framing.closes) {
         /* A close with unread input sends a reset, which can destroy the reply on its way. */
         shutdown(conn->fd, SHUT_WR);
         conn->phase = LINGERING;
@@ -280,7 +281,7 @@ void tt_sim_connection_open(tt_sim_clients *clients, int fd) {
     };
     if (conn->next) conn->next->previous = conn;
     clients->first = conn;
-    if (conn->readable && conn->writable && conn->timer && event_add(conn->readable, NULL) == 0) {
+    if (event_add(conn->readable, NULL) == 0) {
         wait_for(conn->timer, PATIENCE_US);
     } else {
         destroy(conn, "cut");

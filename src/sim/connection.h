@@ -19,7 +19,7 @@ typedef struct {
 } tt_sim_clients;
 
 /* From now on a batching server makes the tokens. False where it cannot be set up. */
-bool tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design);
+void tt_sim_clients_batch(tt_sim_clients *clients, const tt_batch_design *design);
 
 /* Takes over `fd`. The connection frees itself when it ends. */
 void tt_sim_connection_open(tt_sim_clients *clients, int fd);

@@ -1,13 +1,14 @@
 #include "sim/truth.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/json_write.h"
+#include "os/output.h"
+#include "os/thread.h"
 
 static const size_t MAX_QUEUED_BYTES = 256 * TT_MIB;
 
@@ -83,7 +84,7 @@ static void *write_entries(void *context) {
         if (failure) continue;
         tt_buf_truncate(&line, 0);
         format_line(&line, entry);
-        if (tt_write_all(truth->fd, tt_buf_span(&line))) continue;
+        if (tt_write_unless_stuck(truth->fd, tt_buf_span(&line))) continue;
         failure = errno;
         pthread_mutex_lock(&truth->lock);
         truth->failure = failure;
@@ -103,10 +104,7 @@ tt_truth *tt_truth_open(const char *path, bool overwrite, tt_error *err) {
     truth->fd = fd;
     pthread_mutex_init(&truth->lock, NULL);
     pthread_cond_init(&truth->changed, NULL);
-    int failure = pthread_create(&truth->writer, NULL, write_entries, truth);
-    if (!failure) return truth;
-    tt_fail(err, "check the limit on processes", "cannot start the truth log's thread: %s",
-            strerror(failure));
+    if (tt_thread_start(&truth->writer, write_entries, truth, err)) return truth;
     close(fd);
     free(truth);
     return NULL;

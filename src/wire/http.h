@@ -49,4 +49,3 @@ void tt_http_free(tt_http_parser *parser);
 bool tt_http_next_header(tt_span *headers, tt_span *name, tt_span *value);
 /* The value of the first header of that name, in any case; empty where there is none. */
 tt_span tt_http_header(tt_span headers, const char *name);
-const char *tt_http_status_text(int status);

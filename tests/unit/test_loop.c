@@ -6,7 +6,7 @@
 #include <netinet/tcp.h>
 #include <unistd.h>
 
-#include "net/loop.h"
+#include "net/peek.h"
 #include "os/clock.h"
 
 enum { PAUSE_US = 5000 };
@@ -80,7 +80,54 @@ TEST(segments_that_pile_up_just_after_a_read_are_in_doubt_too) {
     assert_true(window_us(receive_stamp()) >= 2 * PAUSE_US);
 }
 
+/* A library's read, with so many segments before our peek, and so many between the peek and the read. */
+static tt_arrival read_after_a_peek(int before, int between, int64_t *peeked_us) {
+    tt_peek peek = tt_peek_begin(&loop, &history);
+    send_segments(before);
+    int64_t acting_since_us = tt_loop_now_us(&loop);
+    tt_peek_at(&peek, client, tt_socket_read_stats(client));
+    *peeked_us = peek.arrival.at_us;
+    tt_sleep_us(PAUSE_US);
+    send_segments(between);
+    receive_stamp();
+    return *tt_peek_arrival(&peek, acting_since_us);
+}
+
+TEST(a_peek_outlasts_a_freeze_in_which_nothing_came) {
+    int64_t peeked_us = 0;
+    tt_arrival arrival = read_after_a_peek(1, 0, &peeked_us);
+    assert_true(arrival.by_kernel);
+    assert_int_equal(arrival.at_us, peeked_us);
+    assert_int_equal(arrival.window_us, 0);
+}
+
+TEST(what_came_between_a_peek_and_its_read_is_in_doubt) {
+    int64_t peeked_us = 0;
+    tt_arrival arrival = read_after_a_peek(1, 1, &peeked_us);
+    assert_false(arrival.by_kernel);
+    assert_true(arrival.window_us >= 2 * PAUSE_US);
+}
+
+TEST(an_overtaken_peek_keeps_the_doubt_of_what_had_piled_up) {
+    int64_t peeked_us = 0;
+    tt_arrival arrival = read_after_a_peek(3, 1, &peeked_us);
+    assert_false(arrival.by_kernel);
+    assert_true(arrival.at_us - arrival.window_us <= peeked_us - 2 * (int64_t)PAUSE_US);
+}
+
+TEST(a_read_with_no_peek_is_in_doubt_since_the_last_poll) {
+    tt_peek peek = tt_peek_begin(&loop, &history);
+    int64_t polled_us = tt_loop_now_us(&loop);
+    send_segments(1);
+    receive_stamp();
+    assert_true(tt_peek_arrival(&peek, polled_us)->window_us >= PAUSE_US);
+}
+
 #define ON_A_PAIR(name) cmocka_unit_test_setup_teardown(name, connect_pair, close_pair)
 RUN_TESTS(ON_A_PAIR(a_late_read_of_one_segment_keeps_its_stamp),
           ON_A_PAIR(a_late_read_of_several_segments_is_in_doubt),
-          ON_A_PAIR(segments_that_pile_up_just_after_a_read_are_in_doubt_too))
+          ON_A_PAIR(segments_that_pile_up_just_after_a_read_are_in_doubt_too),
+          ON_A_PAIR(a_peek_outlasts_a_freeze_in_which_nothing_came),
+          ON_A_PAIR(what_came_between_a_peek_and_its_read_is_in_doubt),
+          ON_A_PAIR(an_overtaken_peek_keeps_the_doubt_of_what_had_piled_up),
+          ON_A_PAIR(a_read_with_no_peek_is_in_doubt_since_the_last_poll))

@@ -1,0 +1,9 @@
+/* A route and a call, in libcurl's words. */
+#pragma once
+
+#include "net/client.h"
+#include "net/libcurl.h"
+
+void tt_curl_set_route(CURL *easy, const tt_route *route);
+/* Returns the header list, which must outlive the call. */
+struct curl_slist *tt_curl_set_call(CURL *easy, const tt_route *route, const tt_call *call);
