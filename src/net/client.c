@@ -1,8 +1,12 @@
 #include "net/transport.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "net/signer.h"
+#include "os/limits.h"
 
 static bool environment_names_a_proxy(void) {
     static const char *const variables[] = {"http_proxy", "all_proxy", "ALL_PROXY"};
@@ -107,4 +111,20 @@ void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) {
     tt_arrival now = {.at_us = tt_loop_now_us(link->client->loop)};
     link->events->end(link->context, kind, tt_buf_text(&message), &now);
     tt_buf_free(&message);
+}
+
+void tt_link_fail_to_connect(tt_link *link, int error) {
+    tt_link_fail(link, tt_is_out_of_sockets(error) ? TT_FAIL_CLIENT : TT_FAIL_UNREACHABLE,
+                 "cannot connect to %s: %s", link->client->route->url.authority, strerror(error));
+}
+
+int tt_open_stream_socket(int family) {
+    int fd = socket(family, SOCK_STREAM, 0);
+    if (fd < 0) return fd;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    evutil_make_socket_nonblocking(fd);
+    evutil_make_socket_closeonexec(fd);
+    tt_socket_ask_stamps(fd);
+    tt_socket_probe_silence(fd);
+    return fd;
 }

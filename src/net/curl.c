@@ -2,6 +2,7 @@
  * all. */
 #include "net/transport.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "net/curl_options.h"
@@ -26,7 +27,7 @@ typedef struct {
     struct curl_slist *headers;
     struct event *reading; /* of the socket that the reply comes on */
     bool is_paused, is_supported, active, got_head, hung_up, died_late;
-    int sends;
+    int sends, socket_error;
     int64_t sent_us;
     tt_peek peek;
     tt_buf head;
@@ -107,11 +108,21 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *context) {
     return link->hung_up ? 0 : size * count;
 }
 
+/* libcurl would not keep the errno. */
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address) {
+    (void)purpose;
+    int fd = tt_open_stream_socket(address->family);
+    if (fd < 0) ((curl_link *)context)->socket_error = errno;
+    return fd;
+}
+
 static tt_failure kind_of(const curl_link *link, CURLcode code) {
     switch (code) {
     case CURLE_COULDNT_CONNECT:
         return tt_is_out_of_sockets((int)number_of(link, CURLINFO_OS_ERRNO)) ? TT_FAIL_CLIENT
                                                                              : TT_FAIL_UNREACHABLE;
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_RESOLVE_PROXY: return tt_has_spare_files() ? TT_FAIL_UNREACHABLE : TT_FAIL_CLIENT;
     case CURLE_OUT_OF_MEMORY: return TT_FAIL_CLIENT;
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_PEER_FAILED_VERIFICATION:
@@ -148,6 +159,8 @@ static void end_call(curl_link *link, CURLcode code) {
     } else if (number_of(link, CURLINFO_HTTP_CONNECTCODE) == 407) {
         tt_link_fail(&link->base, TT_FAIL_AUTH,
                      "HTTP 407: the proxy wants a password, as in --proxy http://NAME:PASSWORD@HOST:PORT");
+    } else if (code == CURLE_COULDNT_CONNECT && tt_is_out_of_sockets(link->socket_error)) {
+        tt_link_fail_to_connect(&link->base, link->socket_error);
     } else if (link->died_late) {
         tt_link_fail(&link->base, TT_FAIL_CUT, "the server closed the connection without a reply");
     } else {
@@ -245,6 +258,8 @@ static bool set_handlers(curl_link *link) {
     tt_curl_set_route(easy, link->base.client->route);
     tt_curl.easy_setopt(easy, CURLOPT_PRIVATE, link);
     tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
+    tt_curl.easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    tt_curl.easy_setopt(easy, CURLOPT_OPENSOCKETDATA, link);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_head_line);
     tt_curl.easy_setopt(easy, CURLOPT_HEADERDATA, link);
     tt_curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -267,7 +282,7 @@ static void send_call(tt_link *base) {
     tt_curl.slist_free_all(link->headers);
     link->headers = tt_curl_set_call(link->easy, base->client->route, &base->call);
     link->got_head = link->hung_up = link->died_late = link->is_paused = false;
-    link->sends = 0;
+    link->sends = link->socket_error = 0;
     link->error[0] = '\0';
     CURLMcode refusal = tt_curl.multi_add_handle(((curl_client *)base->client)->multi, link->easy);
     link->active = !refusal;

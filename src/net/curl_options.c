@@ -2,13 +2,6 @@
 
 #include "wire/http.h"
 
-static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
-    (void)context, (void)purpose;
-    tt_socket_ask_stamps(fd);
-    tt_socket_probe_silence(fd);
-    return CURL_SOCKOPT_OK;
-}
-
 static long version_option(const tt_route *route) {
     if (route->version == TT_HTTP_1) return CURL_HTTP_VERSION_1_1;
     return route->version == TT_HTTP_2 && !route->url.is_tls ? CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE
@@ -20,7 +13,6 @@ void tt_curl_set_route(CURL *easy, const tt_route *route) {
     tt_curl.easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
     tt_curl.easy_setopt(easy, CURLOPT_HTTP_VERSION, version_option(route));
     tt_curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    tt_curl.easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     if (route->proxy || tt_url_is_loopback(&route->url)) {
         tt_curl.easy_setopt(easy, CURLOPT_PROXY, route->proxy ? route->proxy : "");
         tt_curl.easy_setopt(easy, CURLOPT_NOPROXY, "");

@@ -2,8 +2,6 @@
 #include "net/transport.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -194,14 +192,8 @@ static void on_writable(evutil_socket_t fd, short what, void *context) {
 
 /* Returns an errno, or 0 once the connection is under way. */
 static int open_socket(direct_link *link, const struct sockaddr *address, socklen_t size) {
-    link->fd = socket(address->sa_family, SOCK_STREAM, 0);
+    link->fd = tt_open_stream_socket(address->sa_family);
     if (link->fd < 0) return errno;
-    int on = 1;
-    setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    evutil_make_socket_nonblocking(link->fd);
-    evutil_make_socket_closeonexec(link->fd);
-    tt_socket_ask_stamps(link->fd);
-    tt_socket_probe_silence(link->fd);
     return connect(link->fd, address, size) == 0 || errno == EINPROGRESS ? 0 : errno;
 }
 
@@ -224,9 +216,7 @@ static void connect_next(direct_link *link) {
         event_add(link->writable, may_be_dead ? &patience : NULL);
         return;
     }
-    tt_link_fail(
-        &link->base, tt_is_out_of_sockets(link->connect_error) ? TT_FAIL_CLIENT : TT_FAIL_UNREACHABLE,
-        "cannot connect to %s: %s", link->base.client->route->url.authority, strerror(link->connect_error));
+    tt_link_fail_to_connect(&link->base, link->connect_error);
 }
 
 static void word_request(direct_link *link) {
@@ -258,8 +248,8 @@ static void send_call(tt_link *base) {
         int64_t began_us = now_us(link);
         const char *fault = tt_resolve(&base->client->route->url, &client->addresses);
         if (fault) {
-            tt_link_fail(base, TT_FAIL_UNREACHABLE, "cannot find the host %s: %s",
-                         base->client->route->url.host, fault);
+            tt_link_fail(base, tt_has_spare_files() ? TT_FAIL_UNREACHABLE : TT_FAIL_CLIENT,
+                         "cannot find the host %s: %s", base->client->route->url.host, fault);
             return;
         }
         link->sending.dns_us = now_us(link) - began_us;

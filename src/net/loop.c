@@ -19,7 +19,7 @@ enum {
     /* Reads sooner than this are prompt: what they hold was sent together. */
     LATE_US = 500,
     CLOCK_STEP_NS = 100000,
-    FILES_OF_A_LOOP = 4,
+
 };
 
 int64_t tt_loop_now_us(const tt_loop *loop) {
@@ -119,21 +119,13 @@ static void adopt_libevent(void) {
     event_set_log_callback(keep_quiet);
 }
 
-/* Short of files, libevent would exit with 1, which is our code for a missed budget. */
-static bool has_files_for_a_loop(void) {
-    int fds[FILES_OF_A_LOOP], count = 0;
-    while (count < FILES_OF_A_LOOP && (fds[count] = socket(AF_UNIX, SOCK_STREAM, 0)) >= 0) count++;
-    bool has_them = count == FILES_OF_A_LOOP || (errno != EMFILE && errno != ENFILE);
-    while (count) close(fds[--count]);
-    return has_them;
-}
-
 struct event_base *tt_event_base_new(int flags, tt_error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, adopt_libevent);
     struct event_config *config = event_config_new();
     event_config_set_flag(config, flags);
-    struct event_base *base = has_files_for_a_loop() ? event_base_new_with_config(config) : NULL;
+    /* Short of files, libevent would exit with 1, which is our code for a missed budget. */
+    struct event_base *base = tt_has_spare_files() ? event_base_new_with_config(config) : NULL;
     if (!base) tt_fail(err, TT_RAISE_FILE_LIMIT, "cannot start an event loop: %s", strerror(errno));
     event_config_free(config);
     return base;

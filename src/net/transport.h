@@ -39,3 +39,6 @@ extern const tt_transport tt_transport_direct, tt_transport_curl, tt_transport_d
 
 /* Ends the call at this moment. */
 void tt_link_fail(tt_link *link, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
+void tt_link_fail_to_connect(tt_link *link, int error);
+/* A TCP socket that is ready for stamped reads, or -1 with errno set. */
+int tt_open_stream_socket(int family);

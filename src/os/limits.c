@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 
+enum { A_FEW_FILES = 4 };
 static const rlim_t MOST_FILES = 1 << 20;
 
 int64_t tt_raise_file_limit(void) {
@@ -27,4 +29,12 @@ void tt_reserve_files(int64_t count) {
 bool tt_is_out_of_sockets(int error) {
     return error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM ||
            error == EADDRNOTAVAIL;
+}
+
+bool tt_has_spare_files(void) {
+    int fds[A_FEW_FILES], count = 0;
+    while (count < A_FEW_FILES && (fds[count] = socket(AF_UNIX, SOCK_STREAM, 0)) >= 0) count++;
+    bool has_them = count == A_FEW_FILES || (errno != EMFILE && errno != ENFILE);
+    while (count) close(fds[--count]);
+    return has_them;
 }

@@ -10,6 +10,8 @@ int64_t tt_raise_file_limit(void);
  * for milliseconds. */
 void tt_reserve_files(int64_t count);
 
+/* Whether a few more could be opened now, for where a library does not say that it ran out. Sets errno. */
+bool tt_has_spare_files(void);
 /* Whether an errno means that this machine ran out of files, ports or buffers. */
 bool tt_is_out_of_sockets(int error);
 #define TT_RAISE_FILE_LIMIT "raise the limit on open files (ulimit -n)"

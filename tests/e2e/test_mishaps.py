@@ -96,6 +96,15 @@ def test_too_few_files_are_bad_input_with_a_next_step(tokentail, sim, files):
     assert (done.returncode, "ulimit -n" in done.stderr) == (2, True), done.stderr
 
 
+def test_running_out_of_files_is_never_laid_to_the_server(tokentail, sim, transport):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    load = ("--rate", 1000, "-n", 80, "--warmup", 0, "--max-tokens", 1)
+    run = tokentail.run(sim("--ttft", "700ms").url, *transport, *load, preexec_fn=limit, code=3)
+    assert list(run.errors) == ["client"]
+
+
 def test_a_stuck_standard_error_holds_up_no_step(tokentail, sim, stuck_pipe, tmp_path):
     fill(stuck_pipe[1])
     steps = ("--vary", "streams=1,2", "-n", 6, "--max-tokens", 3, "--cool-down", 0, "--keep-going")

@@ -1,0 +1,1 @@
+"""The parts of shake_days.py."""
