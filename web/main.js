@@ -13,7 +13,7 @@ function firstGroup() {
   const run = report.runs.findLast((each) => each.groups.length);
   const { curve } = run?.sweep ?? {};
   const step = curve?.steps.find((each) => each.value === curve.knee) ?? curve?.steps[0];
-  return run?.groups[step?.group ?? run.tune?.tuning.candidates[0]?.group] ?? run?.groups[0];
+  return run?.groups[(step?.group ?? run.tune?.tuning.candidates[0]?.group) - 1] ?? run?.groups[0];
 }
 
 function chooseGroup(group) {
@@ -53,6 +53,8 @@ function trialHeadline({ sweep, tune }, comparison) {
   if (!sweep && !tune) return null;
   const note = (sweep ?? tune).notes.find(({ label }) => ["knee", "slope", "best"].includes(label));
   if (!note) return "It ended with no result.";
+  const budget = sweep?.notes.find(({ label }) => label === "budget");
+  if (budget) return `The budget is ${budget.text.split(";")[0]}.`;
   const text = `${note.text.replace(/\.$/, "")}.`;
   if (note.label === "knee" && sweep.curve.knee != null && /^\d/.test(text)) return `The knee is at ${text}`;
   return text.startsWith("no ") ? capitalised(text) : `${capitalised(note.label)}: ${text}`;

@@ -179,7 +179,7 @@ function causeCard(cause, group, goTo) {
       make(
         "span",
         joined(
-          `cost ${formatMs(cause.cost_ms)}`,
+          `cost ${cause.cost_is_rough ? "about " : ""}${formatMs(cause.cost_ms)}`,
           `${cause.confidence} confidence`,
           cause.probe && `in the experiment ${cause.probe}`,
         ),

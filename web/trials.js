@@ -231,7 +231,7 @@ function tuningSection({ tune, groups: own }) {
   };
   const formatGoal = tune.unit === "ms" ? formatMs : formatNumber;
   const points = candidates.map((candidate, index) => {
-    const summary = own[candidate.group]?.summary;
+    const summary = own[candidate.group - 1]?.summary;
     const [x, y, isKey] = [summary?.output_tokens_per_s, summary?.gap_ms?.p99, index === 0 && best != null];
     return {
       x,

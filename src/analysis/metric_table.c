@@ -13,12 +13,13 @@ const tt_metric_row tt_metric_table[TT_METRICS] = {
                  "An answer's mean time for each token after the first chunk."},
     [TT_TTLT] = {"ttlt", "ms", "ttlt_ms", "last token", "TTLT", AT(ttlt_ms), tt_ttlt_ms, false,
                  "From a request's last byte to the last output of its answer."},
-    [TT_PUBLISH] = {"publish", "ms", "time_to_publish_ms", "time to publish", NULL, AT(sessions.publish_ms)},
+    [TT_PUBLISH] = {"publish", "ms", "time_to_publish_ms", "time to publish", NULL, AT(sessions.publish_ms),
+                    NULL, true},
     [TT_LENGTH] = {"length", "tokens"},
-    [TT_TAIL_RATIO] = {"tail_ratio", "ratio"},
+    [TT_TAIL_RATIO] = {"tail_ratio", "ratio", .needs_stream = true},
     [TT_ERRORS] = {"errors", "share"},
     [TT_THROUGHPUT] = {"throughput", "tokens_per_s"},
-    [TT_SMOOTHNESS] = {"smooth", "ratio"},
+    [TT_SMOOTHNESS] = {"smooth", "ratio", .needs_stream = true},
 };
 
 const tt_distribution *tt_metric_distribution(const tt_summary *summary, tt_metric metric) {

@@ -26,7 +26,7 @@ typedef enum {
 typedef struct {
     const char *name; /* in a budget and in Prometheus: "ttft" */
     const char *unit; /* as JSON names it: "ms", "share" */
-    /* The rest describe only those in ms. */
+    /* Only those in ms have these five. */
     const char *key;        /* of its distribution in JSON */
     const char *label;      /* for a person: "first token" */
     const char *short_form; /* "TTFT", or NULL */

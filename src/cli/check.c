@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include <stdio.h>
+
 #include "cli/budget_argument.h"
 #include "cli/run_files.h"
 #include "cli/sheets.h"
@@ -12,6 +14,22 @@ typedef struct {
     int64_t group;
     bool allow_untrusted;
 } settings;
+
+static bool has_streamed_calls(const tt_run *run) {
+    for (size_t i = 0; i < run->protocol_count; i++)
+        if (!run->protocols[i].awaited) return true;
+    return false;
+}
+
+/* Real traffic mixes both kinds of call, and a limit on how an answer streams is meant for those that do. */
+static tt_budget limits_for(const tt_run *run, const tt_protocol *protocol, const tt_budget *budget) {
+    if (!protocol->awaited || !tt_protocol_is_observed(protocol) || !has_streamed_calls(run)) return *budget;
+    tt_budget kept = {0};
+    for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++)
+        if (!tt_metric_table[limit->measure.metric].needs_stream && !limit->measure.tokens)
+            kept.limits[kept.count++] = *limit;
+    return kept;
+}
 
 static tt_exit check(int argc, char **argv, tt_error *err) {
     settings chosen = {0};
@@ -27,10 +45,15 @@ static tt_exit check(int argc, char **argv, tt_error *err) {
               tt_check_group(&run, chosen.group, err);
     for (size_t i = 0; ok && i < run.protocol_count; i++) {
         if (chosen.group && (size_t)chosen.group != i + 1) continue;
+        tt_budget own = chosen.group ? budget : limits_for(&run, &run.protocols[i], &budget);
+        if (own.count < budget.count)
+            fprintf(stderr, "group %zu is not streamed, so the limits that need a stream leave it out\n",
+                    i + 1);
+        if (!own.count) continue;
         tt_summary summary;
         tt_summarise(&run, &run.protocols[i], &summary);
-        tt_check result = tt_check_budget(&budget, &summary, chosen.allow_untrusted);
-        tt_sheets_add(&sheets, tt_render_check(&result, &budget, tt_sheets_next_json(&sheets)));
+        tt_check result = tt_check_budget(&own, &summary, chosen.allow_untrusted);
+        tt_sheets_add(&sheets, tt_render_check(&result, &own, tt_sheets_next_json(&sheets)));
         tt_summary_free(&summary);
     }
     if (ok) tt_sheets_print(&sheets, "check");
@@ -60,7 +83,9 @@ const tt_command tt_command_check = {
     .details = "Presets: chat, completion, review, drafting, local, batch, mlperf-server and\n"
                "mlperf-interactive. Limits: ttft, first_visible, gap, tpot, ttlt or publish,\n"
                "with .mean, .p50, .p90, .p95, .p99 or .max; tail_ratio<3, errors<1%,\n"
-               "throughput>500, smooth. It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n",
+               "throughput>500, smooth. Time to publish is from a user's request to the first\n"
+               "text of an agent's final answer. A failed request ranks as infinitely slow.\n"
+               "It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -63,7 +63,9 @@ static bool check_nothing_shapes_a_run(const settings *chosen, tt_error *err) {
         if (option->offset < sizeof usual &&
             memcmp((const char *)chosen + option->offset, (const char *)&usual + option->offset,
                    sizes[option->type]) != 0)
-            return tt_fail(err, "give it to tokentail run, or to compare with two targets",
+            return tt_fail(err,
+                           option->letter == 'o' ? "the result goes to standard output, so save it with >"
+                                                 : "give it to tokentail run, or to compare with two targets",
                            "--%s shapes a measurement, and cannot change a run file", option->name);
     return true;
 }
@@ -183,7 +185,8 @@ const tt_command tt_command_compare = {
     .details = "WHAT is prompts, max-tokens, load, warmup, temperature or sessions.\n"
                "Two targets take turns, on 60 requests or more each unless -n or --duration is\n"
                "given; the options from --rounds on apply only to them. It exits with 0 on a\n"
-               "pass, 1 on a regression, 4 if undecided or not comparable.\n",
+               "pass, 1 on a regression, 4 if undecided or not comparable; two targets give 3\n"
+               "if requests failed. examples/latency-gate.yml is a ready gate for CI.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_RUN_FILES,

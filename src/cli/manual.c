@@ -3,7 +3,13 @@
 
 #include <stdio.h>
 
-#include "base/span.h"
+#include "cli/services.h"
+
+static const char DESCRIPTION[] =
+    "tokentail times each chunk of a streamed answer, and keeps the times in a run file, which the other\n"
+    "commands read. TTFT is the wait for the first output, a gap is the time between two chunks, TPOT is an\n"
+    "answer's mean time for a token, and TTLT is the wait for its last output. Time to publish is from a\n"
+    "user's request to the first text of an agent's final answer. A duration has a unit, as in 20ms or 1.5s.";
 
 /* roff would take a leading dot for a request, and would set quotes and dashes so that they cannot be pasted.
  */
@@ -69,15 +75,26 @@ static void put_exit_codes(void) {
         printf(".TP\n.B %zu\n%s\n", code, meanings[code]);
 }
 
+static void put_environment(void) {
+    puts(".SH ENVIRONMENT\n.TP\n.B TOKENTAIL_API_KEY\nThe key for any target.");
+    for (const tt_service *service = tt_services; service->name; service++)
+        for (size_t i = 0; i < TT_COUNT(service->keys) && service->keys[i].variable; i++)
+            printf(".TP\n.B %s\nA key for %s.\n", service->keys[i].variable, service->name);
+    puts(".TP\n.B NO_COLOR\nIf it is not empty, nothing is coloured.");
+}
+
 static tt_exit manual(int argc, char **argv, tt_error *err) {
     tt_words operands = {0};
     if (tt_options_parse(&tt_command_manual, argc, argv, NULL, &operands, err)) {
         puts(".TH TOKENTAIL 1 \"\" \"tokentail " TT_VERSION "\"\n.nh\n.ad l\n"
              ".SH NAME\ntokentail \\- measure how a language model streams, and say why it is slow\n"
              ".SH SYNOPSIS\n.B tokentail\n.IR \"COMMAND \" [ ARGUMENT \"]... [\" OPTION ]...\n"
-             ".SH COMMANDS");
+             ".SH DESCRIPTION");
+        puts(DESCRIPTION);
+        puts(".SH COMMANDS");
         for (const tt_command *const *command = tt_commands; *command; command++) put_command(*command);
         put_exit_codes();
+        put_environment();
     }
     tt_options_free(&tt_command_manual, NULL, &operands);
     return TT_EXIT_OK;

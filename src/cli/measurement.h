@@ -18,6 +18,9 @@ typedef struct {
 #define TT_MEASUREMENT_DEFAULTS                                                                              \
     { .load = TT_LOAD_DEFAULTS, .target = TT_TARGET_DEFAULTS }
 
+#define TT_EXIT_HELP                                                                                         \
+    "It exits with 3 if requests failed; else with 1 if a budget is missed, and 4 if\nit is undecided.\n"
+
 // clang-format off
 #define TT_MEASUREMENT_OPTIONS \
     TT_LOAD_OPTIONS(tt_measurement_settings), \

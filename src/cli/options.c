@@ -38,11 +38,29 @@ static const tt_option *find(const tt_command *command, const char *argument, co
     return NULL;
 }
 
+/* Our name for what other benchmarks call so, or NULL. */
+static const char *our_name_for(tt_span typed) {
+    static const char *const names[][2] = {{"concurrency", "streams"},    {"max-concurrency", "streams"},
+                                           {"connections", "streams"},    {"num-prompts", "requests"},
+                                           {"request-count", "requests"}, {"max-requests", "requests"},
+                                           {"request-rate", "rate"},      {"qps", "rate"},
+                                           {"max-seconds", "duration"},   {"input-len", "prompt-tokens"},
+                                           {"isl", "prompt-tokens"},      {"output-len", "max-tokens"},
+                                           {"osl", "max-tokens"},         {"api-key", "key-env"},
+                                           {"dataset", "prompts"},        {"slo", "budget"},
+                                           {"goodput", "budget"}};
+    for (size_t i = 0; i < TT_COUNT(names); i++)
+        if (tt_span_is(typed, names[i][0])) return names[i][1];
+    return NULL;
+}
+
 static bool refuse_unknown(const tt_command *command, const char *argument, tt_error *err) {
     tt_span typed = {argument, strcspn(argument, "=")};
     tt_guess guess = {.typed = tt_span_skip(typed, strspn(argument, "-"))};
     for (const tt_option *option = command->options; option->name; option++)
         tt_guess_offer(&guess, option->name);
+    const char *ours = our_name_for(guess.typed);
+    if (ours && find_by_name(command, ours)) guess.best = ours;
     char next_step[96];
     if (guess.best) {
         snprintf(next_step, sizeof next_step, "did you mean --%s?", guess.best);

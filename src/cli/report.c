@@ -6,6 +6,7 @@
 
 #include "base/json_write.h"
 #include "base/text.h"
+#include "cli/next_step.h"
 #include "exchange/shell.h"
 #include "render/curve.h"
 #include "render/ranking.h"
@@ -141,7 +142,7 @@ tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char
     } else {
         add_summaries(run, summaries, &screen);
         if (ok && diagnosis) tt_render_top_cause(diagnosis, &screen);
-        add_file(&screen, path, ok ? "why" : NULL);
+        add_file(&screen, path, !ok ? NULL : diagnosis && !diagnosis->finding_count ? "report" : "why");
     }
     if (diagnosis) tt_diagnosis_free(diagnosis);
     tt_summaries_free(run, own);
@@ -158,6 +159,7 @@ void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, 
         tt_buf_puts(&screen.text, "}\n");
     } else {
         tt_render_why(diagnosis, &screen);
+        tt_suggest_tuning(diagnosis, &screen);
         if (is_new) add_file(&screen, path, NULL);
     }
     tt_screen_print(&screen);

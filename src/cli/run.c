@@ -109,7 +109,8 @@ const tt_command tt_command_run = {
                "service (openai, azure, anthropic, gemini, vertex, bedrock, groq, cerebras,\n"
                "openrouter, together, deepseek); #MODEL may follow. A MODEL, a .gguf file or\n"
                "mlx:PATH, runs in a driver process. Several take turns on the same prompts.\n"
-               "A key is read from the target's usual variable, or from TOKENTAIL_API_KEY.\n" TT_SPREAD_HELP,
+               "A key is read from the target's usual variable, or from TOKENTAIL_API_KEY.\n" TT_SPREAD_HELP
+                   TT_EXIT_HELP,
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_TARGETS,

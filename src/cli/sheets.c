@@ -45,8 +45,8 @@ void tt_sheets_add_file(tt_sheets *sheets, const char *path) {
 static void add_gravest(const tt_sheets *sheets, tt_buf *out) {
     size_t alike = 0;
     for (size_t i = 0; i < sheets->count; i++) alike += sheets->items[i].verdict == sheets->verdict;
-    tt_buf_printf(out, "The verdict is %s, for %zu of the %zu below.\n\n", tt_verdict_name(sheets->verdict),
-                  alike, sheets->count);
+    tt_buf_printf(out, "The worst verdict below stands: %s (%zu of %zu).\n\n",
+                  tt_verdict_name(sheets->verdict), alike, sheets->count);
 }
 
 void tt_sheets_print(const tt_sheets *sheets, const char *command) {

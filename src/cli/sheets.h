@@ -12,7 +12,7 @@ typedef struct {
 /* The rows for a command whose settings hold a tt_output_settings named `output`. */
 // clang-format off
 #define TT_OUTPUT_OPTIONS(owner, formats) \
-    {"format", 0, TT_OPT_TEXT, offsetof(owner, output.format), "NAME", formats}, \
+    {"format", 'f', TT_OPT_TEXT, offsetof(owner, output.format), "NAME", formats}, \
     {"json", 0, TT_OPT_FLAG, offsetof(owner, output.json), NULL, "the same as --format json"}
 #define TT_UNTRUSTED_OPTION(offset) \
     {"allow-untrusted", 0, TT_OPT_FLAG, offset, NULL, "let a run pass though its times are not trusted"}

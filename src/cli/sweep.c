@@ -78,6 +78,21 @@ static bool run_on_cached_prefix(tt_measurement *measurement, tt_error *err) {
                         &session->end, &next_index, err);
 }
 
+static void say_step(sweeper *self, double value) {
+    int64_t visits = self->measurement.plan.trial.visits;
+    tt_buf text = {0};
+    tt_buf_puts(&text,
+                isnan(value) ? "timing a few requests alone" : tt_format_step(self->steps.axis, value).text);
+    if (!isnan(value) && visits > 0) {
+        bool is_for_budget = self->steps.requests <= 0 && visits == self->steps.least_requests;
+        tt_buf_printf(&text, ": %s %s%s", COUNT(visits),
+                      self->measurement.lanes->protocol.has_sessions ? "sessions" : "requests",
+                      is_for_budget ? ", to decide the budget; -n sets a number" : "");
+    }
+    tt_progress_say(&self->measurement.session.progress, "%s", tt_buf_text(&text));
+    tt_buf_free(&text);
+}
+
 /* Runs the load as it is set. A pilot's `value` is NAN. */
 static bool run_step(sweeper *self, double value, tt_error *err) {
     tt_measurement *measurement = &self->measurement;
@@ -87,9 +102,7 @@ static bool run_step(sweeper *self, double value, tt_error *err) {
     snprintf(protocol->sweep, sizeof protocol->sweep, "%s", tt_axis_names[self->steps.axis]);
     protocol->sweep_value = value;
     protocol->aim = tt_aim_to_json(&self->aim);
-    tt_progress_say(&session->progress, "%s",
-                    isnan(value) ? "timing a few requests alone"
-                                 : tt_format_step(self->steps.axis, value).text);
+    say_step(self, value);
     if (!(self->steps.axis == TT_OVER_DEPTH ? run_on_cached_prefix : tt_measurement_run)(measurement, err))
         return false;
     protocol->step_is_whole = session->end.reason != TT_END_INTERRUPTED;
@@ -261,9 +274,12 @@ const tt_command tt_command_sweep = {
                 "  tokentail sweep vllm --vary streams=1,8,32,128 --prompt-tokens 1000\n"
                 "  tokentail sweep vllm --vary rate --budget chat\n"
                 "  tokentail sweep model.gguf --vary depth=0-3000\n",
-    .details = "STEPS is a list, which is taken as it is, or FROM-TO, which doubles and then\n"
-               "narrows in on the knee or the budget's limit. -n and --duration are for each\n"
-               "step. Depth is a cached prefix that stands before each prompt.\n" TT_SPREAD_HELP,
+    .details =
+        "STEPS is a list, which is taken as it is, or FROM-TO, which doubles and then\n"
+        "narrows in on the knee or the budget's limit. -n and --duration are for each\n"
+        "step, which sends at least 3 requests a stream; without them it sends enough\n"
+        "to decide the budget. Depth is a cached prefix that stands before each prompt.\n" TT_SPREAD_HELP
+            TT_EXIT_HELP,
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -221,7 +221,7 @@ const tt_command tt_command_tune = {
     .details = "The command is split into words here, and never runs in a shell. NAME=VALUE\n"
                "words before it set its environment. {NAME} also works in the target and in\n"
                "--extra. With a model file, any other name is an option of its driver.\n"
-               "-n and --duration are for each setting, over all its rounds.\n" TT_SPREAD_HELP,
+               "-n and --duration are for each setting, over all its rounds.\n" TT_SPREAD_HELP TT_EXIT_HELP,
     .options = options,
     .max_operands = 1,
     .main = tune,

@@ -6,6 +6,7 @@
 #include "base/json_write.h"
 #include "base/say.h"
 #include "render/summary.h"
+#include "render/summary_load.h"
 
 #define VALUE(gate, number) tt_format_metric((gate)->limit.measure.metric, number).text
 
@@ -89,7 +90,7 @@ static void add_row(const tt_check *check, const tt_gate *gate, tt_sheet *sheet)
     if (metric != TT_THROUGHPUT || gate->limit.bound > 0)
         snprintf(limit, sizeof limit, "%s%s", metric == TT_THROUGHPUT ? "≥ " : "",
                  VALUE(gate, gate->limit.bound));
-    if (metric == TT_ERRORS && gate->limit.bound == 0) strcpy(limit, "none");
+    if (metric == TT_ERRORS && gate->limit.bound == 0) strcpy(limit, "0%");
     tt_sheet_add_row(sheet,
                      (const char *[TT_SHEET_COLUMNS]){
                          name_of(gate).text,
@@ -114,8 +115,10 @@ static void add_gate_notes(const tt_check *check, const tt_gate *gate, tt_sheet 
                       tt_plural(gate->more_requests));
     } else if (gate->doubt != TT_DOUBT_ABSENT) {
         tt_buf_puts(&text, ", and lies too near it for any likely run to tell");
+    } else if (gate->limit.measure.metric == TT_PUBLISH) {
+        tt_buf_printf(&text, ": %s", tt_how_to_time_publishing(check->summary->protocol));
     }
-    tt_sheet_add_note(sheet, "open", "%s", text.ptr);
+    tt_sheet_add_note(sheet, "doubt", "%s", text.ptr);
     tt_buf_free(&text);
 }
 

@@ -72,14 +72,14 @@ static void describe_change(const tt_compared *row, tt_buf *out) {
     }
 }
 
-/* The row that the headline is about: a median before a tail, and then the largest change. */
-static const tt_compared *leading_row(const tt_comparison *comparison) {
+/* The row that speaks most for a verdict: a median before a tail, and then the largest change. */
+static const tt_compared *leading_row(const tt_comparison *comparison, tt_verdict verdict) {
     const tt_compared *errors = tt_compared_row(comparison, TT_ERRORS), *best = NULL;
-    if (errors && errors->verdict == TT_FAIL) return errors;
+    if (verdict == TT_FAIL && errors && errors->verdict == TT_FAIL) return errors;
     for (const tt_compared *row = comparison->rows; row < comparison->rows + comparison->row_count; row++) {
-        bool fits = comparison->verdict == TT_FAIL   ? row->verdict == TT_FAIL
-                    : comparison->verdict == TT_PASS ? row->is_better
-                                                     : row->blocks;
+        bool fits = verdict == TT_FAIL   ? row->verdict == TT_FAIL
+                    : verdict == TT_PASS ? row->is_better
+                                         : row->blocks;
         if (fits && (!best || row->role < best->role ||
                      (row->role == best->role &&
                       fabs(log(row->change.ratio.estimate)) > fabs(log(best->change.ratio.estimate)))))
@@ -88,13 +88,24 @@ static const tt_compared *leading_row(const tt_comparison *comparison) {
     return best;
 }
 
+/* A gain that is sure. For an agent's user, the wait for the answer outranks its parts. */
+static const tt_compared *surest_gain(const tt_comparison *comparison) {
+    const tt_compared *publish = tt_compared_row(comparison, TT_PUBLISH);
+    return publish && publish->is_better ? publish : leading_row(comparison, TT_PASS);
+}
+
 static void set_headline(const tt_comparison *comparison, tt_sheet *sheet) {
     static const char *const openings[] = {"Pass: ", "Undecided: ", "Fail: "};
-    const tt_compared *row = leading_row(comparison), *length = tt_compared_row(comparison, TT_LENGTH);
+    const tt_compared *gain = surest_gain(comparison), *length = tt_compared_row(comparison, TT_LENGTH);
     tt_host_change host = comparison->surroundings.change;
     bool failed = comparison->verdict == TT_FAIL, passed = comparison->verdict == TT_PASS;
     tt_buf text = {0};
+    const tt_compared *row = passed ? gain : leading_row(comparison, comparison->verdict);
     tt_buf_puts(&text, openings[comparison->verdict]);
+    if (gain && row && !passed && !failed && !comparison->untrusted && !comparison->cut_short) {
+        describe_change(gain, &text);
+        tt_buf_puts(&text, ", which is surely better, but ");
+    }
     if (row) describe_change(row, &text);
     if (passed)
         tt_buf_printf(&text, "%sno median is over %g%% worse", row ? ", and " : "",
@@ -126,7 +137,7 @@ static const char *word_for(const tt_compared *row) {
     return row->is_better            ? "better"
            : row->verdict == TT_FAIL ? "worse"
            : row->verdict == TT_PASS ? "no worse"
-                                     : "unsure";
+                                     : tt_verdict_name(row->verdict);
 }
 
 static void add_row(const tt_compared *row, tt_sheet *sheet) {
@@ -169,6 +180,9 @@ static void add_scope(const tt_comparison *comparison, tt_sheet *sheet) {
         tt_sheet_add_note(sheet, "scope",
                           "interleaved in %s rounds, so drift and other load fell on both alike",
                           COUNT(base->rounds));
+    } else if (comparison->base.summaries->run == comparison->new.summaries->run && base->rounds > 1) {
+        tt_sheet_add_note(sheet, "scope",
+                          "interleaved, but in under four rounds, which cannot tell drift from a change");
     } else {
         tt_sheet_add_note(
             sheet, "scope",
@@ -192,6 +206,19 @@ static void add_scope(const tt_comparison *comparison, tt_sheet *sheet) {
                           "%s ran in process and the other was served: with the same model and settings, the "
                           "change is the transport's cost",
                           base_is_driven ? "base" : "new");
+}
+
+/* A reader who divides the two columns must not be left with another figure and no reason. */
+static void add_pairing_note(const tt_comparison *comparison, tt_sheet *sheet) {
+    const double notable = 0.015;
+    for (const tt_compared *row = comparison->rows; row < comparison->rows + comparison->row_count; row++) {
+        const tt_change *change = &row->change;
+        if (change->basis != TT_BY_ROUNDS && change->basis != TT_BY_PROMPTS) continue;
+        if (!(fabs(change->ratio.estimate - change->new / change->base) > notable)) continue;
+        tt_sheet_add_note(sheet, "paired", "a median's change is taken %s, so it is not just new ÷ base",
+                          change->basis == TT_BY_ROUNDS ? "round by round" : "prompt by prompt");
+        return;
+    }
 }
 
 static double cached_share(tt_side side) {
@@ -225,12 +252,13 @@ static void add_cache_notes(const tt_comparison *comparison, tt_sheet *sheet) {
 }
 
 static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
-    static const char *const hosts[] = {"not sampled on both sides, so other load cannot be ruled out",
-                                        NULL,
-                                        "it cost the server no more time in one than in the other",
-                                        "busier: ",
-                                        "quieter: ",
-                                        "not the same: "};
+    static const char *const hosts[] = {
+        "not sampled on both sides, so other load cannot be ruled out",
+        NULL,
+        "alike: other processes, quotas, memory and heat weighed about the same on both",
+        "busier: ",
+        "quieter: ",
+        "not the same: "};
     const tt_split *split = &comparison->split;
     add_side("base", comparison->base, sheet);
     add_side("new", comparison->new, sheet);
@@ -242,6 +270,7 @@ static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
         tt_sheet_add_note(sheet, "machine", "%s%s", hosts[comparison->surroundings.change],
                           comparison->surroundings.evidence);
     add_scope(comparison, sheet);
+    add_pairing_note(comparison, sheet);
     add_cache_notes(comparison, sheet);
     if (comparison->cut_short) tt_add_cut_short_note(comparison->cut_short, sheet);
     if (comparison->untrusted)
@@ -249,7 +278,7 @@ static void add_notes(const tt_comparison *comparison, tt_sheet *sheet) {
                           comparison->verdict == TT_UNDECIDED && comparison->untrusted->ok
                               ? "; or accept that with --allow-untrusted"
                               : "");
-    const tt_compared *row = leading_row(comparison);
+    const tt_compared *row = leading_row(comparison, comparison->verdict);
     if (comparison->verdict == TT_UNDECIDED && row && !isnan(row->change.ratio.estimate))
         tt_sheet_add_note(sheet, "next", "measure more %s, or raise --tolerance from %g%%",
                           comparison->basis == TT_BY_RUNS ? "runs" : "requests",

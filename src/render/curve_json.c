@@ -16,7 +16,7 @@ static void put_step(tt_buf *out, const tt_step *step) {
     const tt_summary *summary = step->summary;
     tt_json_open(out, NULL, '{');
     tt_json_put_number(out, "value", step->value);
-    tt_json_put_count(out, "group", summary->protocol - summary->run->protocols);
+    tt_json_put_count(out, "group", summary->protocol - summary->run->protocols + 1);
     tt_json_put_bool(out, "steady", step->is_steady);
     tt_json_put_bool(out, "trusted", summary->trust.trusted);
     tt_json_put_number(out, "output_tokens_per_s", step->tokens_per_s);

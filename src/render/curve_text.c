@@ -40,10 +40,6 @@ static tt_short_text witness_of(tt_axis axis, const tt_step *step) {
 
 static void add_remark(const tt_curve *curve, const tt_step *step, tt_screen *screen) {
     static const char *const strains[] = {"", "queues", "level", "behind", "errors"};
-    static const char *const verdicts[] = {"pass", "open", "fail"};
-    static const tt_style styles[] = {TT_GOOD, TT_WARN, TT_BAD};
-    if (step->check.gate_count)
-        tt_screen_styled(screen, styles[step->check.verdict], " %s", verdicts[step->check.verdict]);
     if (step == curve->knee) tt_screen_styled(screen, TT_STRONG, " knee");
     if (step->strain) tt_screen_styled(screen, TT_WARN, " %s", strains[step->strain]);
     while (screen->text.ptr[screen->text.len - 1] == ' ')
@@ -57,7 +53,7 @@ static void add_table(const tt_curve *curve, tt_screen *screen) {
                                            {"prompt", "counted", "TTFT"},
                                            {"depth", "cached", "TPOT"}};
     const char *const *head = heads[curve->axis];
-    bool has_budget = curve->aim.budget.count > 0, is_loose = false;
+    bool has_budget = curve->aim.budget.count > 0, is_loose = false, is_undecided = false;
     tt_screen_styled(screen, TT_FAINT, "%24s%7s %7s %7s %7s\n%7s %7s %8s%7s %7s %7s %7s  %s\n", "", "TTFT",
                      "TTFT", "TPOT", "gap", head[0], head[1], "tokens/s", "p50 ms", "p90 ms", "p50 ms",
                      "p99 ms", has_budget ? "good/s" : head[2]);
@@ -76,9 +72,10 @@ static void add_table(const tt_curve *curve, tt_screen *screen) {
         } else {
             tt_screen_bar(screen, TT_PLAIN, bar_figure(curve, step) / most, BAR_COLUMNS);
         }
+        is_undecided |= tt_add_verdict_cell(screen, &step->check);
         add_remark(curve, step, screen);
     }
-    if (is_loose) tt_screen_styled(screen, TT_FAINT, "* too few samples to bound it\n");
+    tt_add_table_notes(screen, is_loose, is_undecided);
 }
 
 static void add_reason(const tt_curve *curve, const tt_step *past, tt_buf *text) {
@@ -115,7 +112,7 @@ static void add_knee(const tt_curve *curve, tt_screen *screen) {
         tt_buf_printf(&text, "none found up to %s", STEP(&curve->steps[curve->count - 1]));
     }
     if (curve->levels && curve->knee && curve->levels < curve->knee)
-        tt_buf_printf(&text, "; throughput is within 15%% of its most from %s", STEP(curve->levels));
+        tt_buf_printf(&text, "; %s already came within 15%% of the most throughput", STEP(curve->levels));
     tt_screen_parts(screen, TT_STRONG, "knee", &text);
 }
 
@@ -164,11 +161,15 @@ static void add_budget(const tt_curve *curve, tt_screen *screen) {
                (next->strain == TT_FAILS || next->strain == TT_FALLS_BEHIND)) {
         tt_buf_printf(&text, "; %s could not last, whatever more requests would show", STEP(next));
     } else {
-        tt_buf_printf(&text, "; %s at %s, where ", next->check.verdict == TT_FAIL ? "missed" : "open",
+        tt_buf_printf(&text, "; %s at %s, where ", next->check.verdict == TT_FAIL ? "missed" : "undecided",
                       STEP(next));
         tt_add_tightest_gate(&next->check, &text);
     }
     tt_screen_parts(screen, best ? TT_GOOD : curve->verdict == TT_FAIL ? TT_BAD : TT_WARN, "budget", &text);
+    if (best && tt_axis_is_load(curve->axis) && !best->summary->protocol->has_sessions &&
+        best->check.goodput_per_s > 0)
+        tt_screen_row(screen, TT_PLAIN, "users", "that is about %s who each ask once a minute",
+                      tt_format_whole(60 * best->check.goodput_per_s).text);
 }
 
 static void add_doubts(const tt_curve *curve, tt_screen *screen) {

@@ -9,6 +9,22 @@ bool tt_add_percentile_cell(tt_screen *screen, int columns, double value, size_t
     return is_loose;
 }
 
+bool tt_add_verdict_cell(tt_screen *screen, const tt_check *check) {
+    static const tt_style styles[] = {TT_GOOD, TT_WARN, TT_BAD};
+    if (!check->gate_count) return false;
+    bool is_undecided = check->verdict == TT_UNDECIDED;
+    tt_screen_styled(screen, styles[check->verdict], " %-4s",
+                     is_undecided ? "?" : tt_verdict_name(check->verdict));
+    return is_undecided;
+}
+
+void tt_add_table_notes(tt_screen *screen, bool is_loose, bool is_undecided) {
+    tt_buf notes = {0};
+    if (is_loose) tt_add_part(&notes, "* too few samples to bound it");
+    if (is_undecided) tt_add_part(&notes, "? undecided");
+    tt_screen_parts(screen, TT_FAINT, NULL, &notes);
+}
+
 void tt_add_tightest_gate(const tt_check *check, tt_buf *out) {
     const tt_gate *gate = tt_tightest_gate(check);
     if (!gate || (gate->verdict == TT_PASS && check->verdict != TT_PASS)) {

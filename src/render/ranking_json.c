@@ -20,7 +20,7 @@ static void put_candidate(tt_buf *out, const tt_candidate *candidate) {
     const tt_protocol *protocol = candidate->summary->protocol;
     tt_json_open(out, NULL, '{');
     put_setting(out, "setting", candidate);
-    tt_json_put_count(out, "group", protocol - candidate->summary->run->protocols);
+    tt_json_put_count(out, "group", protocol - candidate->summary->run->protocols + 1);
     tt_json_put_text(out, "state",
                      *protocol->crash        ? "crashed"
                      : candidate->is_broken  ? "no-answer"

@@ -28,11 +28,7 @@ tt_setting_name tt_name_setting(const char *setting) {
 #define NAME(candidate) tt_name_setting((candidate)->summary->protocol->setting).text
 
 static void add_remarks(const tt_ranking *ranking, const tt_candidate *candidate, tt_screen *screen) {
-    static const char *const verdicts[] = {"pass", "open", "fail"};
-    static const tt_style styles[] = {TT_GOOD, TT_WARN, TT_BAD};
     const tt_summary *summary = candidate->summary;
-    if (candidate->check.gate_count)
-        tt_screen_styled(screen, styles[candidate->check.verdict], " %s", verdicts[candidate->check.verdict]);
     if (summary->failed) {
         tt_screen_styled(screen, TT_BAD, " errors");
     } else if (summary->protocol->was_dropped) {
@@ -48,7 +44,7 @@ static void add_table(const tt_ranking *ranking, tt_screen *screen) {
     tt_screen_styled(screen, TT_FAINT, "%*s%7s %7s %7s %7s\n%-*s%7s %7s %7s %7s %8s\n", NAME_COLUMNS, "",
                      "TTFT", "TTFT", "TPOT", "gap", NAME_COLUMNS, "setting", "p50 ms", "p90 ms", "p50 ms",
                      "p99 ms", "tokens/s");
-    bool is_loose = false;
+    bool is_loose = false, is_undecided = false;
     for (const tt_candidate *each = ranking->candidates; each < ranking->candidates + ranking->count;
          each++) {
         const tt_summary *summary = each->summary;
@@ -64,11 +60,12 @@ static void add_table(const tt_ranking *ranking, tt_screen *screen) {
             tt_buf_printf(&screen->text, "%7s ", NUMBER(summary->tpot_ms.p50));
             is_loose |= tt_add_percentile_cell(screen, CELL, summary->gaps.ms.p99, summary->gaps.ms.n, 0.99);
             tt_buf_printf(&screen->text, "%8s", NUMBER(summary->output_tokens_per_s));
+            is_undecided |= tt_add_verdict_cell(screen, &each->check);
             add_remarks(ranking, each, screen);
         }
         tt_buf_putc(&screen->text, '\n');
     }
-    if (is_loose) tt_screen_styled(screen, TT_FAINT, "* too few samples to bound it\n");
+    tt_add_table_notes(screen, is_loose, is_undecided);
 }
 
 static void add_margin(const tt_ranking *ranking, const tt_candidate *rival, tt_buf *text) {
@@ -86,6 +83,11 @@ static void add_margin(const tt_ranking *ranking, const tt_candidate *rival, tt_
 static void add_best(const tt_ranking *ranking, tt_screen *screen) {
     const tt_candidate *leader = ranking->leader, *rival = leader + 1, *end = leader + ranking->count;
     tt_measure goal = ranking->aim.goal;
+    if (isinf(leader->goal.estimate)) {
+        tt_screen_row(screen, TT_BAD, "best", "none: even %s loses too many requests to have a %s",
+                      NAME(leader), tt_measure_name(goal).text);
+        return;
+    }
     tt_buf text = {0};
     while (!ranking->is_clear && rival + 1 < end && rival->is_beaten) rival++;
     tt_buf_printf(&text, ranking->is_clear ? "%s, with %s" : "no clear winner: %s leads, with %s",
@@ -96,7 +98,8 @@ static void add_best(const tt_ranking *ranking, tt_screen *screen) {
     if (!ranking->is_clear) tt_buf_puts(&text, "; more --rounds may tell them apart");
     tt_screen_parts(screen, ranking->is_clear ? TT_GOOD : TT_WARN, "best", &text);
     if (!leader->check.gate_count) return;
-    static const char *const openings[] = {"met; nearest its limit, ", "open: ", "met by none; at best, "};
+    static const char *const openings[] = {"met; nearest its limit, ",
+                                           "undecided: ", "met by none; at best, "};
     tt_buf_puts(&text, openings[leader->check.verdict]);
     tt_add_tightest_gate(&leader->check, &text);
     tt_screen_parts(screen, leader->check.verdict == TT_PASS ? TT_GOOD : TT_WARN, "budget", &text);
@@ -190,4 +193,7 @@ void tt_render_ranking(const tt_ranking *ranking, tt_screen *screen) {
     const tt_protocol *protocol = ranking->leader->summary->protocol;
     if (protocol->command) add_verbatim(screen, "command", tt_span_of(protocol->command));
     if (protocol->extra) add_verbatim(screen, "send", tt_span_of(protocol->extra));
+    if (protocol->command && ranking->is_clear && protocol != ranking->leader->summary->run->protocols)
+        tt_screen_row(screen, TT_PLAIN, "next",
+                      "start it beside today's server, and give both URLs to tokentail compare");
 }

@@ -58,6 +58,15 @@ static void add_steady(const tt_summary *summary, tt_screen *screen) {
     tt_screen_parts(screen, TT_PLAIN, "steady", &parts);
 }
 
+const char *tt_how_to_time_publishing(const tt_protocol *protocol) {
+    if (protocol->awaited) return "it needs streamed answers";
+    if (tt_protocol_is_proxy(protocol))
+        return "have an agent send one X-Session-Id, or one trace, on all the calls of a turn";
+    return tt_protocol_is_observed(protocol) || tt_protocol_is_imported(protocol)
+               ? "it needs the calls of a turn to be joined, as the proxy does"
+               : "run sessions, as --scenario agent does";
+}
+
 static void add_publish(const tt_sessions *sessions, tt_screen *screen) {
     tt_buf parts = {0};
     tt_add_part(&parts, "%s turn%s in %s session%s", COUNT(sessions->published),
@@ -93,7 +102,11 @@ static double cached_share(const tt_summary *summary) {
 static void add_cache(const tt_summary *summary, tt_screen *screen) {
     if (!summary->protocol->shares_prefixes) return;
     if (isnan(cached_share(summary))) {
-        tt_screen_row(screen, TT_PLAIN, "cache", "the server does not say how much it had cached");
+        bool may_ask = summary->prompt_tokens < 0 && tt_protocol_is_observed(summary->protocol) &&
+                       strcmp(summary->protocol->api, "openai") == 0;
+        tt_screen_row(screen, TT_PLAIN, "cache", "the server does not say %s%s",
+                      summary->cached_tokens < 0 ? "how much it had cached" : "how long the prompts were",
+                      may_ask ? "; ask with stream_options.include_usage" : "");
         return;
     }
     tt_buf text = {0};
@@ -113,6 +126,9 @@ void tt_render_load(const tt_summary *summary, tt_screen *screen) {
     if (summary->sessions.sessions) {
         add_publish(&summary->sessions, screen);
         add_steps(&summary->sessions, screen);
+    } else if (tt_protocol_is_proxy(summary->protocol) && !summary->protocol->awaited) {
+        tt_screen_row(screen, TT_PLAIN, "publish", "not timed: %s",
+                      tt_how_to_time_publishing(summary->protocol));
     }
     add_cache(summary, screen);
     if (summary->cost.n)

@@ -8,3 +8,5 @@
 void tt_add_load_name(const tt_protocol *protocol, tt_buf *parts);
 void tt_render_load(const tt_summary *summary, tt_screen *screen);
 void tt_render_load_json(const tt_summary *summary, tt_buf *out);
+/* What to do about a protocol that has no time to publish. */
+const char *tt_how_to_time_publishing(const tt_protocol *protocol);

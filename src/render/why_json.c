@@ -15,6 +15,7 @@ static void put_causes(const tt_diagnosis *diagnosis, tt_buf *out) {
         tt_json_put_text(out, "phase", phases[finding->phase]);
         tt_json_put_text(out, "confidence", tt_confidence_names[finding->confidence]);
         tt_json_put_number(out, "cost_ms", finding->cost_ms);
+        tt_json_put_bool(out, "cost_is_rough", tt_cost_is_rough(finding));
         tt_json_put_text(out, "evidence", tt_buf_text(&finding->evidence));
         tt_json_put_text(out, "lever", finding->lever);
         tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);

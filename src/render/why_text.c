@@ -13,7 +13,7 @@ static double per_request(const tt_diagnosis *diagnosis, double total_ms) {
 }
 
 static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
-    tt_buf_printf(out, "cost %s", MS(finding->cost_ms));
+    tt_buf_printf(out, "cost %s%s", tt_cost_is_rough(finding) ? "about " : "", MS(finding->cost_ms));
     bool has_share = !finding->cause->is_outside_the_time && !finding->is_of_failures &&
                      finding->cost_ms <= diagnosis->total_ms;
     if (has_share && diagnosis->total_ms > 0)
@@ -134,6 +134,16 @@ static void add_budget(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_buf_free(&missed);
 }
 
+static const char *how_to_watch(const tt_protocol *protocol) {
+    if (protocol->setting) return "tune watches none, so start one setting and give its URL to why";
+    if (tt_protocol_is_library(protocol) || tt_protocol_is_imported(protocol))
+        return "tokentail run watches it";
+    if (!protocol->server.local) return "run on the server's machine, or give --baseline";
+    if (tt_protocol_is_proxy(protocol)) return "start the proxy with --watch";
+    return protocol->rounds > 0 ? "measure one target at a time"
+                                : "name it to run with --pid, as a user who may see it";
+}
+
 static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_run *run = diagnosis->run;
     bool has_metrics = run->series[TT_SCRAPE_US].count, has_process = run->series[TT_SERVER_CPU_US].count;
@@ -154,10 +164,7 @@ static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     if ((has_process && !*front) || !diagnosis->ok) return;
     tt_screen_row(screen, TT_WARN, "unseen",
                   "the model's own process, so a busy, capped or paging host can pass for a slow model; %s",
-                  run->protocols[0].server.local ? "name it with --pid, as a user who may see it"
-                  : tt_protocol_is_library(&run->protocols[0])
-                      ? "tokentail run watches it"
-                      : "run on the server's machine, or give --baseline");
+                  how_to_watch(run->protocols));
 }
 
 static bool is_same_target(const tt_protocol *a, const tt_protocol *b) {

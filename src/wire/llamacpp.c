@@ -14,6 +14,10 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
 
 void tt_decode_llamacpp_timings(tt_json timings, tt_request *request) {
     tt_keep_count(&request->cached_tokens, tt_json_get(timings, "cache_n"));
+    /* On the chat route these are all that a client gets unless it asks for usage. */
+    int64_t computed = tt_json_count(tt_json_get(timings, "prompt_n"));
+    if (request->prompt_tokens < 0 && request->cached_tokens >= 0 && computed >= 0)
+        request->prompt_tokens = request->cached_tokens + computed;
     tt_keep_count(&request->output_tokens, tt_json_get(timings, "predicted_n"));
     tt_keep_count(&request->draft_tokens, tt_json_get(timings, "draft_n"));
     tt_keep_count(&request->accepted_draft_tokens, tt_json_get(timings, "draft_n_accepted"));

@@ -267,6 +267,20 @@ def test_files_rotate_and_each_opens_whole(tokentail, sim, proxy, tmp_path):
         assert (summary["requests"]["ok"], summary["warnings"]) == (1, [])
 
 
+def test_a_budget_holds_whole_answers_only_to_the_limits_that_need_no_stream(tokentail, sim, proxy):
+    front = proxy(sim("--ttft", "0", "--gap", "1ms").url)
+    for streams in [True] * 6 + [False] * 6:
+        front.post({"max_tokens": 2, "stream": streams}).read()
+    front.stop()
+    done = tokentail(
+        "check", front.path, "--budget", "ttft.p50<1m,ttlt.p50<1m", "--allow-untrusted", "--json"
+    )
+    gates = [[gate["name"] for gate in group["gates"]] for group in json.loads(done.stdout)["groups"]]
+    assert (done.returncode, gates) == (0, [["ttft.p50", "ttlt.p50"], ["ttlt.p50"]])
+    assert "group 2 is not streamed" in done.stderr
+    assert "X-Session-Id" in tokentail("check", front.path, "--budget", "publish.p50<1m").stdout
+
+
 def test_a_full_disk_and_an_unread_log_delay_nothing(tokentail, sim, proxy):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))

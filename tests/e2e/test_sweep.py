@@ -32,7 +32,7 @@ def test_it_finds_the_slots_stops_and_show_prints_the_same(sim, tokentail):
 def test_every_measured_request_finds_its_depth_cached(sim, tokentail):
     server = sim("--ttft", 0, "--gap", "1ms", "--prefix-cache", 100000)
     result, _ = sweep(tokentail, server, "--vary", "depth=0,320,1600", "--max-tokens", 4, "-n", 3)
-    groups = [result["groups"][step["group"]] for step in result["curve"]["steps"]]
+    groups = [result["groups"][step["group"] - 1] for step in result["curve"]["steps"]]
     assert [(group["requests"]["ok"], group["tokens"]["cached"]) for group in groups] == [
         (3, 0),
         (3, 960),

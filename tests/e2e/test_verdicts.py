@@ -230,7 +230,10 @@ def test_several_groups_are_each_named_and_the_worst_verdict_comes_first(tokenta
     url = sim(*QUICK, "--fault", "429,every=2").url
     tokentail("run", f"{sim(*QUICK).url}#good", f"{url}#bad", "-n", 6, "--warmup", 0, "-o", "two.jsonl")
     done = tokentail("check", "two.jsonl", "--budget", "errors<=0")
-    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "The verdict is fail, for 1 of the 2 below.")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (
+        1,
+        "The worst verdict below stands: fail (1 of 2).",
+    )
     assert "good on sim · bad on sim" in tokentail("why", "two.jsonl").stdout
     causes = json.loads(tokentail("why", "two.jsonl", "--json").stdout)["causes"]
     assert [cause["group"] for cause in causes if cause["id"] == "rate-limit"] == [2]

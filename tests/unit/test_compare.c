@@ -3,6 +3,7 @@
 #include "analysis/comparison.h"
 #include "base/random.h"
 #include "made_runs.h"
+#include "render/verdicts.h"
 
 static const answer USUAL = {200, 20, 30};
 static const tt_compare_rules RULES = {TT_USUAL_TOLERANCE};
@@ -32,6 +33,23 @@ TEST(only_a_change_beyond_the_tolerance_fails) {
     assert_int_equal(faster.verdict, TT_PASS);
     assert_true(tt_compared_row(&faster, TT_TPOT)->is_better);
     assert_int_equal(two(even_run(4, USUAL), even_run(4, USUAL)).verdict, TT_UNDECIDED);
+}
+
+TEST(a_sure_gain_is_in_the_headline_though_another_figure_is_undecided) {
+    tt_run runs[] = {even_run(20, (answer){200, 20, 10}), new_run(1)};
+    for (int i = 0; i < 20; i++) add_answers(&runs[1], 1, (answer){50, i % 2 ? 17 : 25, 10});
+    tt_summary *base = tt_summarise_all(&runs[0]), *new = tt_summarise_all(&runs[1]);
+    tt_comparison result = tt_compare((tt_side){base, 1}, (tt_side){new, 1}, RULES);
+    tt_buf json = {0};
+    tt_sheet sheet = tt_render_comparison(&result, &json);
+    assert_contains(json.ptr,
+                    "Undecided: ttft.p50 changed by -75% (-75% to -75%), which is surely better, but t");
+    tt_sheet_free(&sheet);
+    tt_buf_free(&json);
+    tt_summaries_free(&runs[0], base);
+    tt_summaries_free(&runs[1], new);
+    tt_run_free(&runs[0]);
+    tt_run_free(&runs[1]);
 }
 
 TEST(a_change_in_ttlt_splits_into_parts_that_add_up) {
@@ -156,9 +174,10 @@ TEST(a_busier_machine_is_told_from_a_slower_model) {
     assert_contains(result.surroundings.evidence, "power mains, then battery");
 }
 
-RUN_TESTS(T(only_a_change_beyond_the_tolerance_fails), T(a_change_in_ttlt_splits_into_parts_that_add_up),
-          T(stalls_fail_though_the_medians_hold), T(shedding_requests_never_looks_fast),
-          T(interleaving_cancels_a_drift_larger_than_the_change),
+RUN_TESTS(T(only_a_change_beyond_the_tolerance_fails),
+          T(a_sure_gain_is_in_the_headline_though_another_figure_is_undecided),
+          T(a_change_in_ttlt_splits_into_parts_that_add_up), T(stalls_fail_though_the_medians_hold),
+          T(shedding_requests_never_looks_fast), T(interleaving_cancels_a_drift_larger_than_the_change),
           T(several_runs_are_judged_by_the_spread_between_them),
           T(other_work_is_refused_unless_it_is_the_point), T(a_figure_that_one_side_lacks_is_undecided),
           T(a_busier_machine_is_told_from_a_slower_model))

@@ -105,6 +105,7 @@ TEST(an_unknown_option_gets_a_guess_and_its_value_is_not_repeated) {
     assert_refused(WORDS("url", "--modle=private"), "no option --modle", "did you mean --model?");
     assert_null(strstr(last.err.cause, "private"));
     assert_refused(WORDS("url", "-timeout"), "no option -timeout", "did you mean --timeout?");
+    assert_refused(WORDS("url", "--num-prompts", "3"), "no option --num-prompts", "did you mean --requests?");
     assert_refused(WORDS("url", "--banana"), "no option --banana", "tokentail try --help");
 }
 

@@ -105,6 +105,13 @@ TEST(openai_usage_follows_the_finish) {
     assert_int_equal(request.reasoning_tokens, 6);
 }
 
+TEST(without_usage_llama_servers_timings_give_the_prompts_length) {
+    play(&tt_api_openai, SAYS("a") SSE("{\"timings\":{\"cache_n\":30,\"prompt_n\":4}}") STOP);
+    assert_int_equal(request.prompt_tokens, 34);
+    play(&tt_api_openai, SAYS("a") SSE("{\"timings\":{\"prompt_n\":4}}") STOP);
+    assert_int_equal(request.prompt_tokens, TT_UNKNOWN);
+}
+
 TEST(usage_of_zeros_is_no_count) {
     play(&tt_api_openai, SAYS("a") SSE("{\"usage\":{\"prompt_tokens\":0,\"completion_tokens\":0}}") STOP);
     assert_good("t");
@@ -468,9 +475,8 @@ TEST(a_clump_too_large_for_our_lateness_is_the_paths) {
     assert_int_equal(merged_after_a_clump(20, 200000), 19);
 }
 
-RUN_TESTS(T(a_clump_too_large_for_our_lateness_is_the_paths),
-          T(after_a_long_absence_any_later_bytes_blur_a_chunk), T(only_events_with_output_are_chunks),
-          T(an_event_takes_the_time_of_its_last_bytes), T(openai_usage_follows_the_finish),
+RUN_TESTS(T(only_events_with_output_are_chunks), T(an_event_takes_the_time_of_its_last_bytes),
+          T(openai_usage_follows_the_finish), T(without_usage_llama_servers_timings_give_the_prompts_length),
           T(usage_of_zeros_is_no_count), T(reasoning_tools_and_refusals_are_output),
           T(ollama_reports_its_times_in_nanoseconds), T(llamacpp_counts_the_tokens_of_each_chunk),
           T(think_tags_hide_text_wherever_they_are_split), T(a_status_fails_by_kind_in_the_servers_words),
@@ -480,4 +486,5 @@ RUN_TESTS(T(a_clump_too_large_for_our_lateness_is_the_paths),
           T(after_a_long_absence_the_finish_blurs_the_last_chunk), T(an_event_may_be_32_mib_and_no_more),
           T(an_event_may_nest_128_levels_and_no_more), T(an_answer_may_have_ten_million_chunks_and_no_more),
           T(any_spelling_split_at_any_byte_decodes_alike), T(warm_buffers_do_not_move_or_grow),
-          T(a_route_names_its_api))
+          T(a_route_names_its_api), T(after_a_long_absence_any_later_bytes_blur_a_chunk),
+          T(a_clump_too_large_for_our_lateness_is_the_paths))

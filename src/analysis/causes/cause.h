@@ -31,6 +31,7 @@ typedef struct {
     size_t protocols;    /* how many showed it */
     size_t group;        /* the place in the run of the one that the evidence is from */
     bool is_of_failures; /* its cost is the time that failed requests took */
+    bool is_weighed;     /* against an earlier run */
 } tt_finding;
 
 /* All that a cause may look at. */
@@ -123,3 +124,8 @@ double tt_stall_period_ms(const tt_gaps *gaps);
 #define X(name) extern const tt_cause tt_cause_##name;
 TT_CAUSES(X)
 #undef X
+
+/* Counters tell how long a server was held back, but not how much faster it would have been. */
+static inline bool tt_cost_is_rough(const tt_finding *finding) {
+    return finding->cause->slows_everything && !finding->is_weighed;
+}

@@ -85,6 +85,7 @@ static void weigh_by_baseline(const tt_case *run_case, tt_finding *findings, siz
     if (!worst || !run_case->baseline) return;
     double is_ms = run_case->summary->tpot_ms.mean, was_ms = run_case->baseline->tpot_ms.mean;
     if (!(is_ms >= TT_MIN_BASELINE_SLOWDOWN * was_ms)) return;
+    worst->is_weighed = true;
     worst->cost_ms = (run_case->decode_ms + run_case->all_waits.prefill_ms) * (1 - was_ms / is_ms);
     tt_buf_printf(&worst->evidence, "; a token takes %s, against %s in the earlier run", MS(is_ms),
                   MS(was_ms));
