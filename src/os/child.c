@@ -48,18 +48,13 @@ static int spawn(pid_t *pid, const char *const *argv, const int *streams, pid_t 
     return error;
 }
 
-int tt_open_pipe(int ends[2]) {
-    if (pipe(ends) != 0) return errno;
-    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-    return 0;
-}
-
 static int open_pipe(bool we_write, int *ours, int *theirs) {
-    int ends[2], error = tt_open_pipe(ends);
-    if (error) return error;
+    int ends[2];
+    if (pipe(ends) != 0) return errno;
     *ours = ends[we_write];
     *theirs = ends[!we_write];
+    fcntl(*ours, F_SETFD, FD_CLOEXEC);
+    fcntl(*theirs, F_SETFD, FD_CLOEXEC);
     fcntl(*ours, F_SETFL, O_NONBLOCK);
     return 0;
 }

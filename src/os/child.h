@@ -23,6 +23,3 @@ void tt_child_close(tt_child *child);
 /* Reads one of its outputs once, into a log that keeps only the last lines. Returns how many bytes came, or
  * -1 at the output's end. */
 ssize_t tt_child_read_log(int fd, tt_buf *log);
-
-/* A pipe that no child inherits. Returns 0 or an errno. */
-int tt_open_pipe(int ends[2]);

@@ -1,15 +1,13 @@
 #include "os/thread.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "base/units.h"
-#include "os/child.h"
+#include "os/clock.h"
 
-static const char NEXT_STEP[] = "raise the limits on processes, open files and memory (ulimit -u, -n and -v)";
+static const char NEXT_STEP[] = "raise the limits on processes and memory (ulimit -u, ulimit -v)";
 
 bool tt_thread_start(pthread_t *thread, void *(*body)(void *), void *context, tt_error *err) {
     sigset_t all, before;
@@ -22,38 +20,67 @@ bool tt_thread_start(pthread_t *thread, void *(*body)(void *), void *context, tt
 
 struct tt_ticker {
     pthread_t thread;
-    int stop_pipe[2]; /* a timed wait on a condition would follow the wall clock on macOS */
-    int period_ms;
+    pthread_mutex_t lock;
+    pthread_cond_t stopped;
+    bool is_stopped;
+    int64_t period_us;
     void (*tick)(void *);
     void *context;
 };
 
+static struct timespec timespec_of(int64_t us) {
+    return (struct timespec){(time_t)(us / TT_US_PER_S), (long)(us % TT_US_PER_S * 1000)};
+}
+
+/* By the monotonic clock, which each system has its own way to ask for. Returns whether to go on. */
+static bool wait_a_period(tt_ticker *ticker) {
+    pthread_mutex_lock(&ticker->lock);
+#ifdef __APPLE__
+    struct timespec wait = timespec_of(ticker->period_us);
+    if (!ticker->is_stopped) pthread_cond_timedwait_relative_np(&ticker->stopped, &ticker->lock, &wait);
+#else
+    struct timespec until = timespec_of(tt_now_us() + ticker->period_us);
+    if (!ticker->is_stopped) pthread_cond_timedwait(&ticker->stopped, &ticker->lock, &until);
+#endif
+    bool goes_on = !ticker->is_stopped;
+    pthread_mutex_unlock(&ticker->lock);
+    return goes_on;
+}
+
 static void *keep_ticking(void *context) {
-    const tt_ticker *ticker = context;
-    struct pollfd stop = {.fd = ticker->stop_pipe[0], .events = POLLIN};
-    while (poll(&stop, 1, ticker->period_ms) <= 0) ticker->tick(ticker->context);
+    tt_ticker *ticker = context;
+    while (wait_a_period(ticker)) ticker->tick(ticker->context);
     return NULL;
+}
+
+static void free_ticker(tt_ticker *ticker) {
+    pthread_cond_destroy(&ticker->stopped);
+    pthread_mutex_destroy(&ticker->lock);
+    free(ticker);
 }
 
 tt_ticker *tt_ticker_start(int64_t period_us, void (*tick)(void *), void *context, tt_error *err) {
     tt_ticker *ticker = tt_alloc(1, sizeof *ticker);
-    *ticker = (tt_ticker){.period_ms = (int)(period_us / TT_US_PER_MS), .tick = tick, .context = context};
-    if (tt_open_pipe(ticker->stop_pipe) != 0) {
-        tt_fail(err, NEXT_STEP, "cannot open a pipe: %s", strerror(errno));
-    } else if (tt_thread_start(&ticker->thread, keep_ticking, ticker, err)) {
-        return ticker;
-    } else {
-        close(ticker->stop_pipe[0]);
-        close(ticker->stop_pipe[1]);
-    }
-    free(ticker);
+    *ticker = (tt_ticker){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .period_us = period_us, .tick = tick, .context = context};
+    pthread_condattr_t how;
+    pthread_condattr_init(&how);
+#ifndef __APPLE__
+    pthread_condattr_setclock(&how, CLOCK_MONOTONIC);
+#endif
+    pthread_cond_init(&ticker->stopped, &how);
+    pthread_condattr_destroy(&how);
+    if (tt_thread_start(&ticker->thread, keep_ticking, ticker, err)) return ticker;
+    free_ticker(ticker);
     return NULL;
 }
 
 void tt_ticker_stop(tt_ticker *ticker) {
     if (!ticker) return;
-    close(ticker->stop_pipe[1]);
+    pthread_mutex_lock(&ticker->lock);
+    ticker->is_stopped = true;
+    pthread_cond_signal(&ticker->stopped);
+    pthread_mutex_unlock(&ticker->lock);
     pthread_join(ticker->thread, NULL);
-    close(ticker->stop_pipe[0]);
-    free(ticker);
+    free_ticker(ticker);
 }

@@ -105,6 +105,14 @@ def test_running_out_of_files_is_never_laid_to_the_server(tokentail, sim, transp
     assert list(run.errors) == ["client"]
 
 
+def test_as_many_streams_as_the_limit_on_files_admits_do_fit(tokentail, sim):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    load = ("-c", 40, "-n", 40, "--warmup", 0, "--max-tokens", 2)
+    assert tokentail.run(sim("--ttft", "1ms", "--gap", "400ms").url, *load, preexec_fn=limit).errors == {}
+
+
 def test_a_stuck_standard_error_holds_up_no_step(tokentail, sim, stuck_pipe, tmp_path):
     fill(stuck_pipe[1])
     steps = ("--vary", "streams=1,2", "-n", 6, "--max-tokens", 3, "--cool-down", 0, "--keep-going")
