@@ -37,6 +37,10 @@ int64_t tt_loop_now_us(const tt_loop *loop);
 /* For how long, in all, the loop was frozen or starved. Some of each absence is not counted, so that even a
  * loop that is always behind sees time pass. */
 int64_t tt_loop_absent_us(const tt_loop *loop, int64_t now_us);
+/* A clock for timeouts, which stands still in those absences. */
+static inline int64_t tt_loop_attended_us(const tt_loop *loop, int64_t now_us) {
+    return now_us - tt_loop_absent_us(loop, now_us);
+}
 /* Calls `on_wake` after the next poll. */
 void tt_loop_wake_soon(const tt_loop *loop);
 /* Calls it at this time of the run's clock, to the microsecond, instead of at the time last given. */

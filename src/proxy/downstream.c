@@ -20,7 +20,7 @@ typedef struct tt_downstream {
     struct tt_downstream *next, **link;
     tt_proxy *proxy;
     phase phase;
-    int64_t since_us; /* of its last progress */
+    int64_t since_us; /* of its last progress, on the loop's clock for timeouts */
     tt_exchange *exchange;
     tt_page *page;
     tt_outlet outlet;
@@ -32,7 +32,7 @@ typedef struct tt_downstream {
 
 static void enter(downstream *self, phase next) {
     self->phase = next;
-    self->since_us = tt_loop_now_us(&self->proxy->loop);
+    self->since_us = tt_loop_attended_us(&self->proxy->loop, tt_loop_now_us(&self->proxy->loop));
 }
 
 static bool is_between_requests(const downstream *self) {
@@ -226,11 +226,12 @@ static void send_page(downstream *self) {
 static void check(downstream *self, int64_t now_us) {
     if (self->exchange) tt_exchange_check(self->exchange, now_us);
     if (self->page && self->page->is_ready) send_page(self);
+    int64_t attended_us = tt_loop_attended_us(&self->proxy->loop, now_us);
     /* While an answer is made, the client owes us nothing but to read it. */
-    if (self->exchange && !tt_outlet_backlog(&self->outlet)) self->since_us = now_us;
+    if (self->exchange && !tt_outlet_backlog(&self->outlet)) self->since_us = attended_us;
 
     bool is_late =
-        now_us - self->since_us > (self->phase == LINGERING ? LINGER_US : self->proxy->config->idle_us);
+        attended_us - self->since_us > (self->phase == LINGERING ? LINGER_US : self->proxy->config->idle_us);
     if (is_late && self->phase <= READING_BODY && !is_between_requests(self)) {
         refuse(self, 408, "the request did not come within the proxy's --idle-timeout");
     } else if (is_late || (is_between_requests(self) && self->proxy->is_draining)) {

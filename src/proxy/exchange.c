@@ -214,7 +214,7 @@ static void settle_after_the_choice(tt_exchange *self) {
             tt_attempt_stop(self->attempts[i], TT_FAIL_NONE, "");
     if (self->is_paused && !tt_outlet_backlog(self->outlet) && winner->is_live) {
         self->is_paused = false;
-        winner->last_heard_us = now_of(self);
+        tt_attempt_heard(winner, now_of(self));
         tt_link_pause(winner->link, false);
     }
     if (winner->is_live) return;
@@ -308,7 +308,7 @@ void tt_exchange_check(tt_exchange *exchange, int64_t now_us) {
     const tt_proxy_config *config = exchange->proxy->config;
     for (size_t i = 0; i < exchange->attempt_count && !exchange->is_paused; i++) {
         tt_attempt *attempt = exchange->attempts[i];
-        if (!attempt->is_live || now_us - attempt->last_heard_us < config->timeout_us) continue;
+        if (!attempt->is_live || tt_attempt_silence_us(attempt, now_us) < config->timeout_us) continue;
         tt_attempt_stop(attempt, TT_FAIL_TIMEOUT, "it was silent for longer than the proxy's --timeout");
         tt_exchange_wake(exchange);
     }

@@ -17,7 +17,7 @@ static void give_up_if_lost(tt_attempt *self) {
 static void on_head(void *context, int status, const char *version, tt_span headers,
                     const tt_arrival *arrival) {
     tt_attempt *self = context;
-    self->last_heard_us = arrival->at_us;
+    tt_attempt_heard(self, arrival->at_us);
     self->request.status = status;
     tt_span_copy(self->request.http, sizeof self->request.http, tt_span_of(version));
     if (tt_http_header(headers, "transfer-encoding").len ||
@@ -39,7 +39,7 @@ static void on_head(void *context, int status, const char *version, tt_span head
 
 static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
     tt_attempt *self = context;
-    self->last_heard_us = arrival->at_us;
+    tt_attempt_heard(self, arrival->at_us);
     self->hooks->bytes(self, bytes);
     if (self->is_decoded && !tt_reply_feed(&self->reply, bytes, arrival)) give_up_if_lost(self);
     self->hooks->decoded(self);
@@ -104,7 +104,8 @@ void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const t
     attempt->request.due_us = due_us;
     if (ask->api) tt_reply_begin(&attempt->reply, ask->api, &attempt->request, attempt->keeps_answer);
     tt_forward(config, attempt->upstream->config, ask, &attempt->forwarded);
-    attempt->last_heard_us = attempt->upstream->last_used_us = tt_loop_now_us(attempt->upstream->loop);
+    attempt->upstream->last_used_us = tt_loop_now_us(attempt->upstream->loop);
+    tt_attempt_heard(attempt, attempt->upstream->last_used_us);
     tt_link_send(attempt->link, &attempt->forwarded.call);
 }
 
@@ -130,4 +131,13 @@ void tt_attempt_release(tt_attempt *attempt) {
     tt_forwarded_free(&attempt->forwarded);
     attempt->next_idle = attempt->upstream->idle;
     attempt->upstream->idle = attempt;
+}
+
+void tt_attempt_heard(tt_attempt *attempt, int64_t at_us) {
+    attempt->last_heard_us = at_us;
+    attempt->attended_us = tt_loop_attended_us(attempt->upstream->loop, at_us);
+}
+
+int64_t tt_attempt_silence_us(const tt_attempt *attempt, int64_t now_us) {
+    return tt_loop_attended_us(attempt->upstream->loop, now_us) - attempt->attended_us;
 }

@@ -31,6 +31,7 @@ struct tt_attempt {
     bool is_decoded; /* false for a reply that can only be passed on */
     bool is_awaited, keeps_answer;
     int64_t last_heard_us;
+    int64_t attended_us; /* the same moment, on the loop's clock for timeouts */
     tt_reply reply;
     tt_request request;
     const tt_api *api;
@@ -55,3 +56,7 @@ void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const t
 void tt_attempt_stop(tt_attempt *attempt, tt_failure why, const char *message);
 /* Stops it, and keeps its connection if that is still good. Takes NULL. */
 void tt_attempt_release(tt_attempt *attempt);
+
+void tt_attempt_heard(tt_attempt *attempt, int64_t at_us);
+/* Since then, less the time that we were away. */
+int64_t tt_attempt_silence_us(const tt_attempt *attempt, int64_t now_us);

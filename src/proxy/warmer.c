@@ -122,7 +122,7 @@ void tt_warmer_check(tt_warmer *warmer, int64_t now_us) {
     const tt_proxy *proxy = warmer->proxy;
     for (size_t i = 0; warmer->api && i < proxy->config->upstream_count; i++) {
         warmed *state = &warmer->upstreams[i];
-        if (state->attempt && now_us - state->attempt->last_heard_us > proxy->config->timeout_us)
+        if (state->attempt && tt_attempt_silence_us(state->attempt, now_us) > proxy->config->timeout_us)
             tt_attempt_stop(state->attempt, TT_FAIL_TIMEOUT, "");
         if (state->attempt && !state->attempt->is_live) count_result(warmer, state);
         const tt_upstream *upstream = &proxy->upstreams[i];

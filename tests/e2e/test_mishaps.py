@@ -88,6 +88,15 @@ def test_our_own_freezes_do_not_use_up_the_timeout(tokentail, mock, transport):
     assert run.finish().errors == {}
 
 
+def test_the_proxys_own_freezes_do_not_use_up_its_timeout(mock, proxy):
+    thawed = threading.Event()
+    front = proxy(mock(stream(token(), thawed.wait, 0.1, finish())).url, "--timeout", "700ms")
+    response = front.post()
+    Run(front.process, front.path).freeze(0.8)
+    thawed.set()
+    assert response.read() == token() + finish()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the counts are Linux's")
 @pytest.mark.parametrize("files", [5, 6, 7])
 def test_too_few_files_are_bad_input_with_a_next_step(tokentail, sim, files):

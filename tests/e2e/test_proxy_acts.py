@@ -129,6 +129,7 @@ def test_keeping_warm_spares_a_caller_the_cold_start(sim, proxy):
     front.post({"max_tokens": 3}).read()
     time.sleep(1.8)
     front.post({"max_tokens": 3}).read()
+    wait_for(lambda: sum(line["output_tokens"] == 3 for line in server.truth(4)) == 2)
     truth = server.truth(4)
     assert [line["load_us"] > 0 for line in truth if line["output_tokens"] == 3] == [True, False]
     assert {line["output_tokens"] for line in truth} == {1, 3}
