@@ -5,6 +5,7 @@
 
 #include "analysis/presets.h"
 #include "base/say.h"
+#include "base/text.h"
 
 #define STATISTIC(name, value)                                                                               \
     { value, offsetof(tt_distribution, name) }
@@ -54,7 +55,7 @@ static tt_metric metric_named(tt_span typed) {
 }
 
 bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
-    tt_span statistic = text, name = tt_span_trim(tt_span_cut(&statistic, '.'));
+    tt_span statistic = text, name = tt_trim_pasted(tt_span_cut(&statistic, '.'));
     *measure = (tt_measure){metric_named(name)};
     if (measure->metric == TT_METRICS || measure->metric == TT_LENGTH)
         return tt_fail(err,
@@ -65,7 +66,7 @@ bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
                                          tt_metric_name(measure->metric));
     for (size_t i = 0; i < TT_COUNT(statistics); i++) {
         measure->statistic = statistics[i].value;
-        if (tt_span_is_nocase(tt_span_trim(statistic), tt_statistic_name(measure->statistic).text))
+        if (tt_span_is_nocase(tt_trim_pasted(statistic), tt_statistic_name(measure->statistic).text))
             return true;
     }
     return tt_fail(err, "put .mean, .p50, .p90, .p95, .p99 or .max after the name",
@@ -79,15 +80,15 @@ static bool parse_bound(tt_span text, tt_span bound, tt_limit *limit, tt_error *
         return tt_fail(err, "write smooth alone, or limit tail_ratio", "smooth takes no number");
     case TT_ERRORS:
         return (tt_parse_share(bound, &limit->bound) && limit->bound < 1) ||
-               tt_fail(err, "give a share under 100%, such as 1% or 0.01, or 0 for none",
+               tt_fail(err, "give a share under 100%, such as 0.5% or 0.01, or 0 for none",
                        "'%.*s' has no share", TT_SPAN_ARGS(text));
     case TT_TAIL_RATIO:
         return (tt_parse_number(bound, &limit->bound) && limit->bound >= 1) ||
-               tt_fail(err, "give a number from 1, such as 3", "'%.*s' has no ratio", TT_SPAN_ARGS(text));
+               tt_fail(err, "give a number from 1, such as 2.5", "'%.*s' has no ratio", TT_SPAN_ARGS(text));
     case TT_THROUGHPUT:
         bound.len -= tt_span_ends(bound, "/s") ? 2 : 0;
-        if (tt_parse_count(tt_span_trim(bound), &rate)) limit->bound = (double)rate;
-        return rate || tt_parse_number(tt_span_trim(bound), &limit->bound) ||
+        if (tt_parse_count(tt_trim_pasted(bound), &rate)) limit->bound = (double)rate;
+        return rate || tt_parse_number(tt_trim_pasted(bound), &limit->bound) ||
                tt_fail(err, "give output tokens a second, such as throughput>500", "'%.*s' has no rate",
                        TT_SPAN_ARGS(text));
     default:
@@ -113,8 +114,11 @@ static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
     if (metric_named(text) == TT_SMOOTHNESS)
         return add_limit(budget, (tt_limit){{TT_SMOOTHNESS}, TT_UNEVEN_RATIO}, err);
     bool is_least = !memchr(text.ptr, '<', text.len);
-    tt_span bound = text, name = tt_span_trim(tt_span_cut(&bound, is_least ? '>' : '<'));
+    tt_span bound = text, name = tt_trim_pasted(tt_span_cut(&bound, is_least ? '>' : '<'));
     tt_limit limit = {0};
+    if (tt_span_has_nocase(text, "≤") || tt_span_has_nocase(text, "≥"))
+        return tt_fail(err, "write <= or >=", "'%.*s' has a typeset sign",
+                       TT_SPAN_ARGS(tt_span_head(text, 60)));
     if (!bound.len)
         return tt_fail(
             err,
@@ -124,23 +128,43 @@ static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
     if (!tt_measure_parse(name, &limit.measure, err)) return false;
     if (is_least != (limit.measure.metric == TT_THROUGHPUT))
         return tt_fail(err, "throughput takes >, and all else <", "'%.*s' is no limit", TT_SPAN_ARGS(text));
-    bound = tt_span_trim(tt_span_skip(bound, tt_span_starts(bound, "=")));
+    bound = tt_trim_pasted(tt_span_skip(bound, tt_span_starts(bound, "=")));
     return parse_bound(text, bound, &limit, err) && add_limit(budget, limit, err);
 }
 
-bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err) {
-    *budget = (tt_budget){0};
-    bool any = false, in_comment = false;
-    for (size_t start = 0, at = 0; at <= text.len; at++) {
-        char c = at < text.len ? text.ptr[at] : '\n';
-        if (!c || !strchr(",;#\r\n", c)) continue;
-        tt_span item = tt_span_trim(tt_span_skip(tt_span_head(text, at), start));
-        if (!in_comment && item.len && !parse_limit(item, budget, err)) return false;
-        any |= !in_comment && item.len;
-        in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
+/* A comma between digits is part of a number, since no limit starts with a digit. */
+static bool ends_limit(tt_span line, size_t at) {
+    if (at == line.len || line.ptr[at] == ';') return true;
+    return line.ptr[at] == ',' &&
+           !(at && tt_is_digit(line.ptr[at - 1]) && at + 1 < line.len && tt_is_digit(line.ptr[at + 1]));
+}
+
+static bool parse_line(tt_span line, tt_budget *budget, tt_error *err) {
+    line = tt_span_cut(&line, '#');
+    for (size_t start = 0, at = 0; at <= line.len; at++) {
+        if (!ends_limit(line, at)) continue;
+        tt_span item = tt_trim_pasted(tt_span_skip(tt_span_head(line, at), start));
+        if (item.len && !parse_limit(item, budget, err)) return false;
         start = at + 1;
     }
-    return any || tt_fail(err, "give a limit such as ttft.p95<300ms", "the budget is empty");
+    return true;
+}
+
+bool tt_budget_parse_file(const char *path, tt_span text, tt_budget *budget, tt_error *err) {
+    *budget = (tt_budget){0};
+    for (size_t number = 1; text.len; number++) {
+        tt_error fault = {0};
+        for (tt_span line = tt_span_cut(&text, '\n'); line.len;) {
+            if (parse_line(tt_span_cut(&line, '\r'), budget, path ? &fault : err)) continue;
+            return path && tt_fail(err, fault.next_step, "%s line %zu: %s", path, number, fault.cause);
+        }
+    }
+    return budget->count ||
+           tt_fail(err, "give a limit such as ttft.p95<300ms", "%s is empty", path ? path : "the budget");
+}
+
+bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err) {
+    return tt_budget_parse_file(NULL, text, budget, err);
 }
 
 static tt_distribution time_to_tokens_ms(const tt_summary *summary, tt_measure measure) {

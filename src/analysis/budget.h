@@ -32,6 +32,8 @@ typedef struct {
 
 /* Presets and limits that stand apart by commas, semicolons or lines, with # comments. */
 bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err);
+/* The same, with the path and the line in its messages. */
+bool tt_budget_parse_file(const char *path, tt_span text, tt_budget *budget, tt_error *err);
 bool tt_is_preset(tt_span name);
 /* A measure's name alone, such as "ttft.p95" or "throughput". */
 bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err);

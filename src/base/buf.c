@@ -47,6 +47,11 @@ void tt_buf_printf(tt_buf *buf, const char *format, ...) {
     va_end(args);
 }
 
+void tt_buf_reserve(tt_buf *buf, size_t len) {
+    buf->ptr = tt_grow(buf->ptr, &buf->capacity, len + 1, 1);
+    buf->ptr[buf->len] = '\0';
+}
+
 void tt_buf_truncate(tt_buf *buf, size_t len) {
     if (len >= buf->len) return;
     buf->len = len;

@@ -18,6 +18,8 @@ void tt_buf_putc(tt_buf *buf, char c);
 void tt_buf_int(tt_buf *buf, int64_t value);
 void tt_buf_printf(tt_buf *buf, const char *format, ...) TT_PRINTF(2, 3);
 void tt_buf_vprintf(tt_buf *buf, const char *format, va_list args) TT_PRINTF(2, 0);
+/* Makes room for `len` bytes in all, so that a large text of known size is not doubled on its way there. */
+void tt_buf_reserve(tt_buf *buf, size_t len);
 /* Keeps the first `len` bytes, and the memory for reuse. */
 void tt_buf_truncate(tt_buf *buf, size_t len);
 /* Hands the text to the caller, who frees it, and leaves `buf` empty. */

@@ -7,6 +7,13 @@
 
 #include "base/units.h"
 
+bool tt_fail_to_open(const char *path, tt_error *err) {
+    const char *next_step = errno == EACCES          ? "check who may read it"
+                            : strcmp(path, "-") == 0 ? "write /dev/stdin to read standard input"
+                                                     : "check the path";
+    return tt_fail(err, next_step, "cannot open %s: %s", path, strerror(errno));
+}
+
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err) {
     return tt_read_file_by_kind(path, max_bytes, NULL, 0, out, err);
 }
@@ -14,7 +21,7 @@ bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err
 bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_kind)(tt_span start),
                           size_t max_large_bytes, tt_buf *out, tt_error *err) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
+    if (fd < 0) return tt_fail_to_open(path, err);
     struct stat status;
     size_t known_size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
     bool too_large = false;
@@ -33,6 +40,7 @@ bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_ki
             max_bytes = max_large_bytes;
         too_large = size > max_bytes;
         if (too_large) tt_buf_truncate(out, from);
+        if (!too_large) tt_buf_reserve(out, from + size);
     }
     close(fd);
     if (failure) return tt_fail(err, "name a readable file", "cannot read %s: %s", path, strerror(failure));

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/* Fails, with the reason that errno gives. */
+bool tt_fail_to_open(const char *path, tt_error *err);
 /* Appends the file to `out`; a pipe works too. One over `max_bytes` is refused without being read whole. */
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err);
 /* The same, with a higher limit for a file whose start shows that it is of a large kind. */

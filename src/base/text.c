@@ -32,6 +32,14 @@ size_t tt_utf8_count(tt_span text) {
     return count;
 }
 
+tt_span tt_trim_pasted(tt_span text) {
+    static const char no_break[] = "\xC2\xA0";
+    text = tt_span_trim(text);
+    while (tt_span_starts(text, no_break)) text = tt_span_trim(tt_span_skip(text, strlen(no_break)));
+    while (tt_span_ends(text, no_break)) text = tt_span_trim(tt_span_head(text, text.len - strlen(no_break)));
+    return text;
+}
+
 static bool drives_a_terminal(uint32_t c) {
     return c < 0x20 || (c >= 0x7F && c <= 0x9F) || c == 0x61C || c == 0x200E || c == 0x200F ||
            (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);

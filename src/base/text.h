@@ -13,6 +13,9 @@ void tt_utf8_add(tt_buf *out, uint32_t code_point);
 /* The number of characters, for lining up columns. */
 size_t tt_utf8_count(tt_span text);
 
+/* As tt_span_trim, and also of the no-break spaces that come with text from a page. */
+tt_span tt_trim_pasted(tt_span text);
+
 /* Copies outside text as one line that cannot drive a terminal: secrets are masked, control and
  * direction characters and bad UTF-8 become '?', white space is folded, and a cut ends in "...". */
 void tt_text_clean(char *out, size_t size, tt_span text);

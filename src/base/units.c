@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 typedef struct {
     const char *name;
@@ -27,7 +28,7 @@ bool tt_parse_digits(tt_span text, int64_t *out) {
 bool tt_parse_count(tt_span text, int64_t *out) {
     char digits[24];
     size_t len = 0;
-    text = tt_span_trim(text);
+    text = tt_trim_pasted(text);
     for (size_t i = 0; i < text.len; i++) {
         bool groups_thousands = i > 0 && (text.len - i) % 4 == 0;
         if (groups_thousands && (text.ptr[i] == ',' || text.ptr[i] == '_')) continue;
@@ -40,7 +41,7 @@ bool tt_parse_count(tt_span text, int64_t *out) {
 static bool parse_scaled(tt_span text, const unit *units, size_t unit_count, double most, double *out) {
     double digits = 0, divisor = 1;
     bool past_point = false, has_digit = false;
-    for (text = tt_span_trim(text); text.len; text = tt_span_skip(text, 1)) {
+    for (text = tt_trim_pasted(text); text.len; text = tt_span_skip(text, 1)) {
         if (text.ptr[0] == '.' && !past_point) {
             past_point = true;
             continue;
@@ -51,7 +52,7 @@ static bool parse_scaled(tt_span text, const unit *units, size_t unit_count, dou
         if (past_point) divisor *= 10;
     }
     for (size_t i = 0; has_digit && i < unit_count; i++) {
-        if (!tt_span_is_nocase(tt_span_trim(text), units[i].name)) continue;
+        if (!tt_span_is_nocase(tt_trim_pasted(text), units[i].name)) continue;
         *out = digits * units[i].scale / divisor;
         return *out <= most;
     }

@@ -2,23 +2,64 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "base/random.h"
 #include "base/say.h"
 
-/* Takes the path. A run that counted twice would pass for a repeat that agreed exactly. */
-static bool add_path(tt_run_files *files, char *path, tt_error *err) {
-    char *real = realpath(path, NULL);
-    bool is_new = true;
-    for (size_t i = 0; real && is_new && i < files->count; i++)
-        is_new = strcmp(files->real_paths[i], real) != 0;
-    if (!is_new || files->count == TT_MAX_RUN_FILES) {
-        free(path);
-        free(real);
-        return !is_new || tt_fail(err, "name fewer", "there are over %s run files", COUNT(TT_MAX_RUN_FILES));
+static void say_left_out(const char *path, const char *why, const char *other) {
+    tt_error cleaned;
+    tt_error_set(&cleaned, TT_EXIT_OK, "", "%s is %s%s", path, why, other);
+    fprintf(stderr, "left out: %s\n", cleaned.cause);
+}
+
+static uint64_t hash_of(const char *path) {
+    char block[1 << 14];
+    uint64_t hash = TT_HASH_START;
+    FILE *file = fopen(path, "rb");
+    while (file && !feof(file) && !ferror(file))
+        hash = tt_hash(hash, (tt_span){block, fread(block, 1, sizeof block, file)});
+    if (file) fclose(file);
+    return file ? hash : tt_hash(hash, tt_span_of(path));
+}
+
+static bool is_same_file(const tt_file_identity *a, const tt_file_identity *b) {
+    return a->inode == b->inode && a->device == b->device;
+}
+
+/* The place of that file, or of a copy of it; else the count. Only files of equal size are read. */
+static size_t place_of(tt_run_files *files, const char *path, tt_file_identity *identity) {
+    for (size_t i = 0; i < files->count; i++) {
+        tt_file_identity *other = &files->identities[i];
+        if (is_same_file(identity, other)) return i;
+        if (!identity->size_bytes || identity->size_bytes != other->size_bytes) continue;
+        if (!identity->hash) identity->hash = hash_of(path);
+        if (!other->hash) other->hash = hash_of(files->paths[i]);
+        if (identity->hash == other->hash) return i;
     }
-    files->paths[files->count] = path;
-    files->real_paths[files->count++] = real ? real : tt_span_dup(tt_span_of(path));
+    return files->count;
+}
+
+/* A run that counted twice would pass for a repeat that agreed exactly. */
+static bool add_path(tt_run_files *files, const char *path, tt_error *err) {
+    struct stat status;
+    tt_file_identity identity = {.inode = files->count,
+                                 .device = UINT64_MAX}; /* its reader tells what is wrong */
+    if (stat(path, &status) == 0)
+        identity = (tt_file_identity){status.st_ino, (uint64_t)status.st_dev,
+                                      S_ISREG(status.st_mode) ? status.st_size : 0};
+    size_t place = place_of(files, path, &identity);
+    if (place < files->count) {
+        if (!is_same_file(&identity, &files->identities[place]))
+            say_left_out(path, "a copy of ", files->paths[place]);
+        return true;
+    }
+    if (files->count == TT_MAX_RUN_FILES)
+        return tt_fail(err, "name fewer", "there are over %s run files", COUNT(TT_MAX_RUN_FILES));
+    files->paths[files->count] = tt_span_dup(tt_span_of(path));
+    files->identities[files->count++] = identity;
     return true;
 }
 
@@ -29,11 +70,11 @@ static int is_run_file(const struct dirent *entry) {
 bool tt_run_files_add(tt_run_files *files, const char *operand, tt_error *err) {
     if (!files->paths) {
         files->paths = tt_alloc(TT_MAX_RUN_FILES, sizeof(char *));
-        files->real_paths = tt_alloc(TT_MAX_RUN_FILES, sizeof(char *));
+        files->identities = tt_alloc(TT_MAX_RUN_FILES, sizeof *files->identities);
     }
     struct dirent **entries = NULL;
     int count = scandir(operand, &entries, is_run_file, alphasort);
-    if (count < 0 && errno == ENOTDIR) return add_path(files, tt_span_dup(tt_span_of(operand)), err);
+    if (count < 0 && errno == ENOTDIR) return add_path(files, operand, err);
     if (count < 0)
         return tt_fail(err, "give a run file, or a folder of them", "cannot read %s: %s", operand,
                        strerror(errno));
@@ -43,7 +84,7 @@ bool tt_run_files_add(tt_run_files *files, const char *operand, tt_error *err) {
         tt_buf path = {0};
         tt_buf_printf(&path, "%s%s%s", operand, tt_span_ends(tt_span_of(operand), "/") ? "" : "/",
                       entries[i]->d_name);
-        ok = ok && add_path(files, tt_buf_take(&path), err);
+        ok = ok && add_path(files, path.ptr, err);
         tt_buf_free(&path);
         free(entries[i]);
     }
@@ -52,12 +93,9 @@ bool tt_run_files_add(tt_run_files *files, const char *operand, tt_error *err) {
 }
 
 void tt_run_files_free(tt_run_files *files) {
-    for (size_t i = 0; i < files->count; i++) {
-        free(files->paths[i]);
-        free(files->real_paths[i]);
-    }
+    for (size_t i = 0; i < files->count; i++) free(files->paths[i]);
     free(files->paths);
-    free(files->real_paths);
+    free(files->identities);
 }
 
 bool tt_check_group(const tt_run *run, int64_t group, tt_error *err) {

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/json_write.h"
 #include "cli/report.h"
+#include "exchange/script.h"
 #include "exchange/translate.h"
 #include "workload/encoding.h"
 
@@ -39,23 +40,33 @@ static void print(const tt_translation *translation, bool as_json) {
     tt_screen_print(&screen);
 }
 
+static bool read_script(tt_buf *command, tt_error *err) {
+    tt_buf bytes = {0}, script = {0};
+    bool ok = tt_read_file("/dev/stdin", TT_MIB, &bytes, err) &&
+              tt_decode_text("standard input", tt_buf_span(&bytes), &script, err);
+    tt_erase_code_fence(&script);
+    ok = ok && tt_script_find_benchmark(tt_buf_span(&script), command, err);
+    tt_buf_free(&bytes);
+    tt_buf_free(&script);
+    return ok;
+}
+
 static bool read_words(tt_shell_words *words, tt_error *err) {
     if (!words->count)
         return tt_fail(err, "put it after tokentail translate",
                        "translate needs a command of vllm bench serve");
     if (words->count > 1) return true;
-    tt_buf bytes = {0}, line = {0};
+    tt_buf line = {0};
     bool ok = true;
     if (strcmp(words->items[0], "-") == 0) {
-        ok = tt_read_file("/dev/stdin", TT_MIB, &bytes, err) &&
-             tt_decode_text("the command", tt_buf_span(&bytes), &line, err);
+        ok = read_script(&line, err);
     } else {
         tt_buf_puts(&line, words->items[0]);
     }
     tt_shell_free(words);
     ok = ok && tt_shell_split(tt_buf_span(&line), words, err) &&
          (words->count || tt_fail(err, "give a command of vllm bench serve", "the command is empty"));
-    tt_buf_free(&bytes);
+
     tt_buf_free(&line);
     return ok;
 }

@@ -124,10 +124,11 @@ bool tt_import_parse(tt_import *import, tt_span bytes, tt_span companion, tt_err
     tt_error ignored = {0};
     if (tt_decode_text(import->name, companion, &settings, &ignored))
         tt_json_parse(tt_buf_span(&settings), &summary);
-    bool ok = tt_decode_text(import->name, bytes, &text, err) &&
-              split(import->name, tt_buf_span(&text), &documents, err) &&
-              read_documents(import, &documents, summary, err) &&
-              finish(import, !tt_is_vllm_result(documents.items[0]), err);
+    bool ok = tt_decode_text(import->name, bytes, &text, err);
+    tt_erase_code_fence(&text);
+    ok = ok && split(import->name, tt_buf_span(&text), &documents, err) &&
+         read_documents(import, &documents, summary, err) &&
+         finish(import, !tt_is_vllm_result(documents.items[0]), err);
     free(documents.items);
     tt_buf_free(&text);
     tt_buf_free(&settings);

@@ -125,8 +125,9 @@ static bool read_header(tt_model_file *file, tt_gguf_keys *keys, reading *read) 
     if (!tt_model_file_number(file, 8, &tensor_count) || !tt_model_file_number(file, 8, &key_count))
         return false;
     if (tensor_count > (uint64_t)(MAX_TENSORS - read->tensors) || key_count > MAX_KEYS)
-        return tt_damaged(file, "it claims %" PRIu64 " tensors and %" PRIu64 " keys", tensor_count,
-                          key_count);
+        return tt_damaged(
+            file, "it claims %" PRIu64 " tensors and %" PRIu64 " keys, and the limits are 262,144 and 65,536",
+            tensor_count, key_count);
     return tt_gguf_keys_read(file, key_count, keys) && read_tensors(file, tensor_count, keys, read);
 }
 

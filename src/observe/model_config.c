@@ -159,7 +159,8 @@ static tt_json language_settings(tt_json root) {
 }
 
 static bool describe(const char *path, tt_json root, tt_model_config *out, tt_model *model, tt_error *err) {
-    if (root.raw.len > MAX_CONFIG_BYTES) return tt_fail(err, TT_DOWNLOAD_AGAIN, "%s is too large", path);
+    if (root.raw.len > MAX_CONFIG_BYTES)
+        return tt_fail(err, TT_DOWNLOAD_AGAIN, "%s is over the limit of 16 MiB", path);
     source from = {.path = path, .object = language_settings(root), .err = err};
     tt_json_clean_text(tt_json_get(from.object, "model_type"), model->architecture,
                        sizeof model->architecture);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_kind.h"
 #include "base/units.h"
 #include "workload/encoding.h"
 
@@ -30,16 +31,8 @@ static bool check_is_real(tt_model_file *file) {
         return tt_fail(file->err, "name a model file on disk", "%s is not a regular file", file->path);
     file->size_bytes = (uint64_t)status.st_size;
     if (!file->size_bytes) return tt_fail(file->err, TT_DOWNLOAD_AGAIN, "%s is empty", file->path);
-    if (!load_block(file, 0)) return false;
-    tt_span start = tt_span_trim((tt_span){file->block, file->block_len});
-    if (tt_span_starts(start, "version https://git-lfs"))
-        return tt_fail(file->err, "run git lfs pull in its folder", "%s is a Git LFS pointer, not the model",
-                       file->path);
-    if (tt_span_is_nocase(tt_span_head(start, 9), "<!doctype") ||
-        tt_span_is_nocase(tt_span_head(start, 5), "<html"))
-        return tt_fail(file->err, "download the file itself, not the page about it",
-                       "%s is a web page, not a model", file->path);
-    return true;
+    return load_block(file, 0) &&
+           tt_check_is_downloaded(file->path, (tt_span){file->block, file->block_len}, file->err);
 }
 
 bool tt_model_file_open(const char *path, tt_model_file *file, tt_error *err) {

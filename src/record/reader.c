@@ -1,3 +1,5 @@
+#include "base/file.h"
+#include "base/file_kind.h"
 #include "record/run_file.h"
 
 #include <errno.h>
@@ -109,8 +111,7 @@ static const char *read_record(tt_run *run, tt_json line) {
 static bool read_header(tt_run *run, tt_span text, const char *name, tt_error *err) {
     if (tt_span_starts(text, "\xFF\xFE") || tt_span_starts(text, "\xFE\xFF"))
         return tt_fail(err, "save it as UTF-8", "%s is UTF-16 text", name);
-    if (tt_span_starts(text, "\x1F\x8B"))
-        return tt_fail(err, "unpack it with gunzip", "%s is compressed", name);
+    if (!tt_check_is_plain_text(name, text, err)) return false;
     tt_json line;
     tt_json_parse(tt_span_skip(text, tt_span_starts(text, "\xEF\xBB\xBF") ? 3 : 0), &line);
     int64_t version = tt_json_count(tt_json_get(line, "version"));
@@ -190,7 +191,7 @@ bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
 tt_run_reader *tt_run_reader_open(const char *path, tt_error *err) {
     FILE *file = fopen(path, "rb");
     if (!file) {
-        tt_fail(err, "check the path", "cannot open %s: %s", path, strerror(errno));
+        tt_fail_to_open(path, err);
         return NULL;
     }
     tt_run_reader *reader = tt_alloc(1, sizeof *reader);

@@ -1,5 +1,6 @@
 #include "workload/encoding.h"
 
+#include "base/file_kind.h"
 #include "base/text.h"
 
 enum { BYTE_ORDER_MARK = 0xFEFF, DOS_END_OF_FILE = 0x1A, ESCAPE = 0x1B, SNIFF_BYTES = 4096 };
@@ -11,31 +12,6 @@ typedef struct {
 } encoding;
 
 static const char SAVE_AS_UTF8[] = "save the file as UTF-8 text";
-
-static const char *foreign_format(tt_span bytes) {
-    static const struct {
-        const char *magic, *name;
-    } formats[] = {
-        {"PK\x03\x04", "a zip archive, such as an xlsx workbook or a docx document"},
-        {"\xD0\xCF\x11\xE0", "an xls workbook or a doc document"},
-        {"\x1F\x8B", "a gzip archive"},
-        {"\x28\xB5\x2F\xFD", "a zstd archive"},
-        {"\xFD\x37zXZ", "an xz archive"},
-        {"BZh91AY", "a bzip2 archive"},
-        {"PAR1\x15", "a Parquet table"},
-        {"ARROW1", "an Arrow table"},
-        {"SQLite format 3", "an SQLite database"},
-        {"%PDF-", "a PDF document"},
-        {"{\\rtf", "an RTF document"},
-        {"<!DOCTYPE html", "a web page"},
-        {"<!doctype html", "a web page"},
-        {"<?xml ", "an XML document"},
-        {"version https://git-lfs", "a Git LFS pointer"},
-    };
-    for (size_t i = 0; i < TT_COUNT(formats); i++)
-        if (tt_span_starts(bytes, formats[i].magic)) return formats[i].name;
-    return NULL;
-}
 
 size_t tt_utf8_valid_bytes(tt_span text) {
     size_t at = 0;
@@ -67,7 +43,8 @@ static encoding detect(tt_span bytes) {
     /* UTF-16 with no mark shows by the zero halves of its Latin letters. */
     size_t zeros[2] = {0}, sniffed = TT_MIN(bytes.len, SNIFF_BYTES);
     for (size_t i = 0; i < sniffed; i++) zeros[i % 2] += !bytes.ptr[i];
-    if (TT_MAX(zeros[0], zeros[1]) > sniffed / 4) return (encoding){WIDE, 2, zeros[0] > zeros[1]};
+    if (TT_MAX(zeros[0], zeros[1]) - TT_MIN(zeros[0], zeros[1]) > sniffed / 4)
+        return (encoding){WIDE, 2, zeros[0] > zeros[1]};
     bool is_utf8 = tt_utf8_valid_bytes(bytes) == bytes.len || has_multibyte_utf8(bytes);
     return (encoding){is_utf8 ? UTF8 : WINDOWS_1252, 1, false};
 }
@@ -126,10 +103,8 @@ static size_t printable_ascii_bytes(tt_span bytes) {
 }
 
 bool tt_decode_text(const char *name, tt_span bytes, tt_buf *out, tt_error *err) {
-    const char *format = foreign_format(bytes);
-    if (format)
-        return tt_fail(err, "unpack it, or export its prompts as CSV, JSONL or plain text", "%s is %s", name,
-                       format);
+    if (!tt_check_is_plain_text(name, bytes, err)) return false;
+    tt_buf_reserve(out, bytes.len);
     encoding form = detect(bytes);
     bool after_cr = false;
     for (size_t at = 0, len = 0; at < bytes.len; at += len) {

@@ -27,6 +27,11 @@ static bool read_any(const char *path, tt_span text, tt_prompt_list *out, tt_err
     if (tt_find_table_header(text, named_table, &header))
         return tt_read_table_prompts(path, text, &header, out, err);
     if (tt_resembles_json(text, named_json)) return tt_read_json_prompts(path, text, out, err);
+    if (named_json && !memchr(tt_span_trim(text).ptr, '\n', tt_span_trim(text).len))
+        return tt_fail(err,
+                       "download it again; if that line is a prompt, add a first line that says only: prompt",
+                       "%s is named as JSON, but says only '%.*s'", path,
+                       TT_SPAN_ARGS(tt_span_head(tt_span_trim(text), 200)));
     if (!tt_check_is_no_table(path, text, named_table, err)) return false;
     read_lines(text, out);
     return true;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/json_scan.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "workload/encoding.h"
 
@@ -20,7 +21,7 @@ static char *take_name(tt_span *line) {
 }
 
 static bool is_comment(tt_span rest) {
-    rest = tt_span_trim(rest);
+    rest = tt_trim_pasted(rest);
     return !rest.len || *rest.ptr == '#';
 }
 
@@ -39,7 +40,7 @@ static const char *read_value(tt_span text, tt_buf *out) {
     if (*text.ptr != '"' && *text.ptr != '\'') {
         size_t len = 0;
         while (len < text.len && !(len && text.ptr[len] == '#' && tt_is_space(text.ptr[len - 1]))) len++;
-        tt_buf_add(out, tt_span_trim(tt_span_head(text, len)));
+        tt_buf_add(out, tt_trim_pasted(tt_span_head(text, len)));
         return NULL;
     }
     size_t end = closing_quote(text);
@@ -57,12 +58,12 @@ static const char *read_value(tt_span text, tt_buf *out) {
 
 static const char *read_setting(tt_span line, tt_scenario_setting *setting) {
     setting->name = take_name(&line);
-    bool is_spaced = line.len && tt_is_space(*line.ptr);
-    line = tt_span_trim(line);
+    bool is_spaced = tt_trim_pasted(line).ptr != line.ptr;
+    line = tt_trim_pasted(line);
     bool has_mark = line.len && (*line.ptr == '=' || *line.ptr == ':');
     if (!setting->name || (line.len && !has_mark && !is_spaced))
         return "it does not start with an option's name";
-    line = tt_span_trim(tt_span_skip(line, has_mark));
+    line = tt_trim_pasted(tt_span_skip(line, has_mark));
     if (is_comment(line)) return has_mark ? "the value is missing" : NULL;
     tt_buf value = {0};
     const char *fault = read_value(line, &value);
@@ -82,7 +83,7 @@ static bool check_version(const char *name, const tt_scenario_setting *setting, 
 
 static bool read_lines(const char *name, tt_span text, tt_scenario *out, tt_error *err) {
     for (size_t number = 1; text.len; number++) {
-        tt_span line = tt_span_trim(tt_span_cut(&text, '\n'));
+        tt_span line = tt_trim_pasted(tt_span_cut(&text, '\n'));
         if (is_comment(line)) continue;
         if (out->count == TT_MAX_SCENARIO_SETTINGS)
             return tt_fail(err, "check that it is a scenario", "%s is over the limit of %d settings", name,

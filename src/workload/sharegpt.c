@@ -16,7 +16,7 @@ bool tt_is_sharegpt(tt_span start) {
     for (size_t i = 0; i < TT_MIN(start.len, sizeof plain); i++)
         if ((unsigned char)start.ptr[i] > ' ' && (unsigned char)start.ptr[i] < 0x7F)
             plain[len++] = start.ptr[i];
-    return len && strchr("[{", *plain) && tt_span_has_nocase((tt_span){plain, len}, "\"conversations\":[");
+    return len && strchr("[{`", *plain) && tt_span_has_nocase((tt_span){plain, len}, "\"conversations\":[");
 }
 
 static tt_json member(tt_json object, const char *key) {
@@ -96,11 +96,13 @@ static bool read_entries(const char *name, tt_span text, tt_dialogues *out, tt_e
 
 bool tt_sharegpt_parse(const char *name, tt_span bytes, tt_dialogues *out, tt_error *err) {
     /* The usual file has hundreds of megabytes, so one that is plain UTF-8 is read in place. */
-    bool is_plain = !tt_span_starts(bytes, "\xEF\xBB\xBF") && tt_utf8_valid_bytes(bytes) == bytes.len &&
-                    bytes.len && !memchr(bytes.ptr, 0, bytes.len) && !memchr(bytes.ptr, '\r', bytes.len);
+    bool is_plain = !tt_span_starts(tt_span_trim(bytes), "`") && !tt_span_starts(bytes, "\xEF\xBB\xBF") &&
+                    tt_utf8_valid_bytes(bytes) == bytes.len && bytes.len &&
+                    !memchr(bytes.ptr, 0, bytes.len) && !memchr(bytes.ptr, '\r', bytes.len);
     tt_buf text = {0};
-    bool ok = (is_plain || tt_decode_text(name, bytes, &text, err)) &&
-              read_entries(name, is_plain ? bytes : tt_buf_span(&text), out, err);
+    bool ok = is_plain || tt_decode_text(name, bytes, &text, err);
+    tt_erase_code_fence(&text);
+    ok = ok && read_entries(name, is_plain ? bytes : tt_buf_span(&text), out, err);
     tt_buf_free(&text);
     return ok && (out->count ||
                   tt_fail(err, "each needs a turn from \"human\" of 4 to 1,024 tokens, and then an answer",

@@ -86,7 +86,7 @@ static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
     if (is_number) *at_us = llround(value * in->format->us_per_unit);
     if (!is_number && !tt_parse_date(cell, at_us))
         return refuse(in, "write a number, or a date such as 2023-11-16 18:15:46.68", "cannot read the time",
-                      cell.len ? cell : TT_SPAN(" "));
+                      cell);
     if (!in->trace->count && !in->trace->skipped) in->has_dates = !is_number;
     return in->has_dates != is_number ||
            refuse(in, "write every time in one way", "dates and numbers are mixed at the time", cell);
@@ -99,8 +99,7 @@ static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
         parse_exponent(cell, &value) && value <= (double)TT_MAX_PROMPT_TOKENS && value == floor(value);
     if (is_whole) count = llround(value);
     if (!is_whole && (!tt_parse_count(without_point(cell), &count) || count > TT_MAX_PROMPT_TOKENS))
-        return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count",
-                      cell.len ? cell : TT_SPAN(" "));
+        return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count", cell);
     *tokens = (int32_t)count;
     return true;
 }
@@ -108,6 +107,9 @@ static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
 static bool add_row(reader *in, const tt_span cells[COLUMNS], tt_json blocks) {
     tt_trace *trace = in->trace;
     tt_trace_row row = {.first_block = (uint32_t)trace->block_count};
+    if (!cells[TIME].len || !cells[PROMPT].len || !cells[OUTPUT].len)
+        return refuse(in, "fill it in or remove the row; a last row may have been cut short",
+                      "a time or a token count is missing", TT_SPAN(""));
     if (!parse_time(in, cells[TIME], &row.at_us) || !parse_tokens(in, cells[PROMPT], &row.prompt_tokens) ||
         !parse_tokens(in, cells[OUTPUT], &row.output_tokens))
         return false;

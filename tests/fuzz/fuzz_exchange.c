@@ -5,6 +5,7 @@
 #include "analysis/diagnosis.h"
 #include "exchange/export.h"
 #include "exchange/import.h"
+#include "exchange/script.h"
 #include "exchange/translate.h"
 #include "record/run_file.h"
 
@@ -51,6 +52,13 @@ static void check_command(tt_span line) {
     tt_shell_free(&words);
 }
 
+static void check_script(tt_span script) {
+    tt_buf command = {0};
+    tt_error err = {0};
+    require(tt_script_find_benchmark(script, &command, &err) ? command.len <= script.len : *err.cause);
+    tt_buf_free(&command);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_span bytes = {(const char *)data, size}, companion = bytes;
     /* A form feed parts AIPerf's records from its summary. */
@@ -64,5 +72,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     tt_import_free(&import);
     check_command(bytes);
+    check_script(bytes);
     return 0;
 }

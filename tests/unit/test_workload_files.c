@@ -47,7 +47,7 @@ TEST(a_bad_trace_is_refused_with_its_line) {
         {"Timestamp,Request tokens,Response tokens\n1,1,200,3\n", "line 2: the row has more cells"},
         {"Timestamp;Request tokens;Response tokens\n1;1.200;3\n",
          "line 2: cannot read the token count '1.200'"},
-        {"Timestamp,Request tokens,Response tokens\n1,2\n", "line 2: cannot read the token count"},
+        {"Timestamp,Request tokens,Response tokens\n1,2\n", "line 2: a time or a token count is missing"},
         {"Timestamp,Request tokens,Response tokens\n1,2,0\n", "holds no request"},
         {"{\"timestamp\":1,\"input_length\":2}\n", "line 1: a time or a token count is missing"},
         {"{\"timestamp\":1,\"input_length\":2,\"output_length\":3}\n{\"timest",
