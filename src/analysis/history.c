@@ -3,14 +3,29 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/likeness.h"
+#include "base/random.h"
 #include "stats/steps.h"
 
+/* Equal for protocols that do not differ, and far cheaper to compare. */
+static uint64_t key_of(const tt_protocol *protocol, size_t group) {
+    static const tt_difference always_told[] = {TT_OTHER_PROMPTS, TT_OTHER_MAX_TOKENS, TT_OTHER_LOAD,
+                                                TT_OTHER_SESSIONS};
+    tt_buf settings = {0};
+    for (size_t i = 0; !tt_is_observed(protocol) && i < TT_COUNT(always_told); i++)
+        tt_describe_setting(protocol, always_told[i], &settings);
+    uint64_t key = tt_mix(tt_hash(TT_HASH_START, tt_buf_span(&settings)), (int64_t)group);
+    tt_buf_free(&settings);
+    return key;
+}
+
 static tt_run_series *series_for(tt_history *history, const tt_protocol *protocol, size_t group) {
+    uint64_t key = key_of(protocol, group);
     for (size_t i = 0; i < history->count; i++)
-        if (history->series[i].group == group &&
+        if (history->keys[i] == key && history->series[i].group == group &&
             !tt_differences_between(&history->series[i].protocol, protocol))
             return &history->series[i];
+    history->keys = tt_grow(history->keys, &history->key_capacity, history->count + 1, sizeof key);
+    history->keys[history->count] = key;
     history->series =
         tt_grow(history->series, &history->capacity, history->count + 1, sizeof *history->series);
     tt_run_series *series = &history->series[history->count++];
@@ -60,7 +75,36 @@ static void find_steps(tt_run_series *series, size_t measure, double tolerance) 
     tt_samples_free(&values);
 }
 
+static tt_differences differences_from(const tt_protocol *protocol, const tt_protocol *const *others,
+                                       size_t count) {
+    tt_differences found = 0;
+    for (size_t i = 0; i < count; i++) found |= tt_differences_between(protocol, others[i]);
+    return found;
+}
+
+/* A few series stand for all: the first, the first to tell each setting that may be untold, and the first to
+ * differ in each. */
+static void find_differences(tt_history *history) {
+    const tt_protocol *examples[3 + TT_DIFFERENCES];
+    size_t count = 0;
+    tt_differences seen = 0;
+    bool has_warmup = false, has_temperature = false;
+    for (size_t i = 0; i < history->count; i++) {
+        const tt_protocol *protocol = &history->series[i].protocol;
+        tt_differences found = differences_from(protocol, examples, count);
+        if (!count || found & ~seen || (!has_warmup && protocol->warmup >= 0) ||
+            (!has_temperature && protocol->temperature >= 0))
+            examples[count++] = protocol;
+        seen |= found;
+        has_warmup |= protocol->warmup >= 0;
+        has_temperature |= protocol->temperature >= 0;
+    }
+    for (size_t i = 0; i < history->count; i++)
+        history->series[i].differences = differences_from(&history->series[i].protocol, examples, count);
+}
+
 void tt_history_finish(tt_history *history, double tolerance) {
+    find_differences(history);
     for (size_t i = 0; i < history->count; i++) {
         tt_run_series *series = &history->series[i];
         qsort(series->runs, series->count, sizeof *series->runs, by_start);
@@ -76,4 +120,5 @@ void tt_history_free(tt_history *history) {
         free(history->series[i].runs);
     }
     free(history->series);
+    free(history->keys);
 }

@@ -1,6 +1,7 @@
 /* Many runs over time, in series of like work, with the places where a figure stepped. */
 #pragma once
 
+#include "analysis/likeness.h"
 #include "analysis/metric.h"
 
 enum { TT_MAX_TRACKED = 4 };
@@ -20,6 +21,7 @@ typedef struct {
     size_t group;         /* the place of its protocol in each file */
     tt_past_run *runs;
     size_t count, capacity;
+    tt_differences differences; /* from any other series */
 } tt_run_series;
 
 /* Set the measures, and leave the rest 0. */
@@ -28,6 +30,8 @@ typedef struct {
     size_t measure_count;
     tt_run_series *series;
     size_t count, capacity;
+    uint64_t *keys; /* one for each series */
+    size_t key_capacity;
 } tt_history;
 
 /* Keeps only the figures, so the run may be freed. */

@@ -45,7 +45,8 @@ bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_ki
     close(fd);
     if (failure) return tt_fail(err, "name a readable file", "cannot read %s: %s", path, strerror(failure));
     if (too_large)
-        return tt_fail(err, "use a part of it", "%s is over the limit of %zu MiB", path, max_bytes / TT_MIB);
+        return tt_fail(err, "use a part of it", "%s is over the limit of %s MiB", path,
+                       tt_format_count((int64_t)(max_bytes / TT_MIB)).text);
     return true;
 }
 

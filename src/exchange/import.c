@@ -112,6 +112,7 @@ static bool finish(tt_import *import, bool is_unix_time, tt_error *err) {
         return tt_fail(err, "run the benchmark again", "%s holds no requests", import->name);
     start_the_clock(run, is_unix_time);
     qsort(run->requests, run->request_count, sizeof *run->requests, by_end);
+    tt_run_link_requests(run);
     snprintf(run->header.tokentail, sizeof run->header.tokentail, TT_VERSION);
     if (!run->end.reason) run->end.reason = TT_END_DONE;
     return true;

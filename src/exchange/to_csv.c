@@ -24,7 +24,15 @@ static void add_count(tt_buf *out, int64_t count) {
 }
 
 static void add_ms(tt_buf *out, double ms) {
-    if (isfinite(ms)) tt_buf_printf(out, "%.3f", ms);
+    /* Most are whole microseconds, and printf would be most of an export's time. */
+    int64_t us = ms >= 0 && ms < 1e12 ? llround(ms * 1e3) : TT_UNKNOWN;
+    if (us >= 0 && tt_ms(us) == ms) {
+        tt_buf_int(out, us / TT_US_PER_MS);
+        tt_buf_putc(out, '.');
+        for (int64_t unit = 100; unit; unit /= 10) tt_buf_putc(out, (char)('0' + us / unit % 10));
+    } else if (isfinite(ms)) {
+        tt_buf_printf(out, "%.3f", ms);
+    }
     tt_buf_putc(out, ',');
 }
 

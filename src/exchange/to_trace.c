@@ -81,34 +81,57 @@ static int by_due(const void *left, const void *right) {
                                   : (a->id > b->id) - (a->id < b->id);
 }
 
+typedef struct {
+    int64_t at_us;
+    size_t place; /* of the request, in the order of due times */
+} ending;
+
+static int earliest_first(const void *left, const void *right) {
+    const ending *a = left, *b = right;
+    return a->at_us != b->at_us ? (a->at_us > b->at_us) - (a->at_us < b->at_us)
+                                : (a->place > b->place) - (a->place < b->place);
+}
+
+/* Each request takes over the lane that came free first, or opens one. The caller frees the result. */
+static size_t *choose_lanes(const tt_requests *placed) {
+    ending *endings = tt_alloc(placed->count, sizeof *endings), *next = endings;
+    for (size_t i = 0; i < placed->count; i++) endings[i] = (ending){end_of(placed->items[i]), i};
+    qsort(endings, placed->count, sizeof *endings, earliest_first);
+    size_t *lanes = tt_alloc(placed->count, sizeof *lanes);
+    for (size_t i = 0, opened = 0; i < placed->count; i++)
+        lanes[i] =
+            next->place < i && next->at_us <= placed->items[i]->due_us ? lanes[next++->place] : opened++;
+    free(endings);
+    return lanes;
+}
+
 /* Thread ids are shared by all processes, so `lanes_before` have been taken. Returns how many are now. */
-static int64_t put_protocol(tt_summary *summary, int64_t process, int64_t lanes_before, tt_sink *sink) {
+static int64_t put_protocol(const tt_summary *summary, int64_t process, int64_t lanes_before, tt_sink *sink) {
     const tt_protocol *protocol = summary->protocol;
     track where = {&sink->text, process, process};
     tt_buf name = {0};
     tt_buf_printf(&name, "%s %s %s", protocol->model, *protocol->url ? protocol->url : protocol->transport,
                   protocol->probe);
     put_name(&where, "process_name", name.ptr);
-    if (summary->all.count) qsort(summary->all.items, summary->all.count, sizeof(tt_request *), by_due);
-    int64_t *free_from_us = tt_alloc(summary->all.count, sizeof *free_from_us);
-    size_t lanes = 0, lane = 0;
-    for (size_t i = 0; i < summary->all.count; i++) {
-        const tt_request *request = summary->all.items[i];
-        if (!tt_request_is_placed(request)) continue;
-        /* Going on from the last lane finds a free one soon, since lanes come free about in turn. */
-        size_t tried = 0;
-        for (; tried < lanes && free_from_us[lane] > request->due_us; tried++) lane = (lane + 1) % lanes;
-        bool is_new = tried == lanes;
-        if (is_new) lane = lanes++;
+    tt_requests placed = {0};
+    for (size_t i = 0; i < summary->all.count; i++)
+        if (tt_request_is_placed(summary->all.items[i])) tt_requests_add(&placed, summary->all.items[i]);
+    if (placed.count) qsort(placed.items, placed.count, sizeof(tt_request *), by_due);
+    size_t *lane_of = choose_lanes(&placed), lanes = 0;
+    for (size_t i = 0; i < placed.count; i++) {
+        const tt_request *request = placed.items[i];
+        size_t lane = lane_of[i];
+        bool is_new = lane == lanes;
+        lanes += is_new;
         where.lane = lanes_before + (int64_t)lane + 1;
         tt_buf_truncate(&name, 0);
         tt_buf_printf(&name, "stream %zu", lane + 1);
         if (is_new) put_name(&where, "thread_name", name.ptr);
-        free_from_us[lane] = end_of(request);
         put_request(&where, summary, request);
         tt_sink_drain(sink);
     }
-    free(free_from_us);
+    free(lane_of);
+    tt_requests_free(&placed);
     tt_buf_free(&name);
     return lanes_before + (int64_t)lanes;
 }

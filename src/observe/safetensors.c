@@ -18,7 +18,10 @@ static bool list_indexed_shards(const char *folder, const char *index_path, tt_p
         tt_buf_truncate(&name, 0);
         tt_json_text(walk.value, &name);
         if (tt_paths_have_name(out, tt_buf_span(&name))) continue;
-        if (!name.len || strcspn(name.ptr, "/") != name.len || out->count == TT_MAX_PARTS) {
+        if (out->count == TT_MAX_PARTS) {
+            ok = tt_fail(err, "give --model-bytes in its place", "%s is over the limit of 4,096 shards",
+                         index_path);
+        } else if (!name.len || strcspn(name.ptr, "/") != name.len) {
             ok = tt_fail(err, TT_DOWNLOAD_AGAIN, "%s lists a shard that cannot be in its folder", index_path);
         } else {
             tt_paths_add(out, folder, tt_buf_span(&name));

@@ -185,6 +185,7 @@ bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
         reader->failed = !tt_fail(
             err, "wait for a request if it is still being written; else run the measurement again", "%s %s",
             reader->name, reader->has_header ? "ends before its first request" : "is empty");
+    if (!reader->failed) tt_run_link_requests(run);
     return false;
 }
 

@@ -135,6 +135,11 @@ tt_protocol tt_protocol_blank(void) {
     return protocol;
 }
 
+static void unlink_requests(tt_run *run) {
+    free(run->following);
+    run->following = NULL;
+}
+
 void tt_run_free(tt_run *run) {
     for (size_t i = 0; i < run->protocol_count; i++) tt_fields_free(tt_protocol_fields, &run->protocols[i]);
     tt_run_drop_requests(run);
@@ -145,6 +150,7 @@ void tt_run_free(tt_run *run) {
 }
 
 tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol) {
+    unlink_requests(run);
     run->protocols =
         tt_grow(run->protocols, &run->protocol_capacity, run->protocol_count + 1, sizeof *protocol);
     run->protocols[run->protocol_count] = *protocol;
@@ -152,15 +158,39 @@ tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol) {
 }
 
 tt_request *tt_run_add_request(tt_run *run, const tt_request *request) {
+    unlink_requests(run);
     run->requests = tt_grow(run->requests, &run->request_capacity, run->request_count + 1, sizeof *request);
     run->requests[run->request_count] = *request;
     return &run->requests[run->request_count++];
 }
 
 tt_protocol *tt_run_protocol(const tt_run *run, int64_t id) {
+    if (id >= 0 && (size_t)id < run->protocol_count && run->protocols[id].id == id)
+        return &run->protocols[id];
     for (size_t i = run->protocol_count; i-- > 0;)
         if (run->protocols[i].id == id) return &run->protocols[i];
     return NULL;
+}
+
+void tt_run_link_requests(tt_run *run) {
+    unlink_requests(run);
+    run->following = tt_alloc(run->request_count + run->protocol_count, sizeof *run->following);
+    size_t *firsts = run->following + run->request_count;
+    for (size_t i = 0; i < run->protocol_count; i++) firsts[i] = run->request_count;
+    for (size_t i = run->request_count; i-- > 0;) {
+        size_t *first = &firsts[tt_run_protocol(run, run->requests[i].protocol) - run->protocols];
+        run->following[i] = *first;
+        *first = i;
+    }
+}
+
+const tt_request *tt_run_next_request(const tt_run *run, const tt_protocol *protocol,
+                                      const tt_request *after) {
+    size_t count = run->request_count, at = after ? (size_t)(after - run->requests) + 1 : 0;
+    if (run->following && (after || tt_run_protocol(run, protocol->id) == protocol))
+        at = run->following[after ? at - 1 : count + (size_t)(protocol - run->protocols)];
+    while (at < count && run->requests[at].protocol != protocol->id) at++;
+    return at < count ? &run->requests[at] : NULL;
 }
 
 bool tt_prompts_are_all_new(const tt_protocol *protocol) {
@@ -170,6 +200,7 @@ bool tt_prompts_are_all_new(const tt_protocol *protocol) {
 }
 
 void tt_run_drop_requests(tt_run *run) {
+    unlink_requests(run);
     for (size_t i = 0; i < run->request_count; i++) tt_request_free(&run->requests[i]);
     run->request_count = 0;
 }

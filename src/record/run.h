@@ -103,6 +103,8 @@ typedef struct {
     size_t protocol_count, protocol_capacity;
     tt_request *requests; /* in the order in which they ended */
     size_t request_count, request_capacity;
+    size_t *
+        following; /* once linked: for each request the place of its protocol's next, then each one's first */
     tt_series series[TT_COUNTER_COUNT];
     tt_watched watched;
     tt_end end;
@@ -121,6 +123,11 @@ tt_protocol *tt_run_add_protocol(tt_run *run, const tt_protocol *protocol);
 tt_request *tt_run_add_request(tt_run *run, const tt_request *request);
 tt_protocol *tt_run_protocol(const tt_run *run, int64_t id);
 void tt_run_drop_requests(tt_run *run);
+/* Until the run next changes, lets a walk through one protocol pass the others' requests at no cost. */
+void tt_run_link_requests(tt_run *run);
+/* The protocol's requests in order, from an `after` of NULL until the result is NULL. */
+const tt_request *tt_run_next_request(const tt_run *run, const tt_protocol *protocol,
+                                      const tt_request *after);
 /* Whether requests overlap at a level that does not change, so that the run can have a steady part. */
 bool tt_has_a_steady_load(const tt_protocol *protocol);
 /* What differs in what two protocols ask and how fast, as in "prompts"; or NULL. */

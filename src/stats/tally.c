@@ -6,17 +6,31 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-void tt_time_tally_add(tt_time_tally *tally, int64_t us) {
+/* So few take less room one by one than in pages, and a file may hold thousands of small tallies. */
+enum { FEW = 1024 };
+
+static void put(tt_time_tally *tally, int64_t us) {
     size_t page = (size_t)us / TT_TALLY_PAGE_US;
-    tally->count++;
-    tally->sum_us += (double)us;
-    if (page >= TT_TALLY_PAGES) {
-        tt_samples_add(&tally->long_us, (double)us);
+    if (!tally->pages || page >= TT_TALLY_PAGES) {
+        tt_samples_add(&tally->single_us, (double)us);
         return;
     }
-    if (!tally->pages) tally->pages = tt_alloc(TT_TALLY_PAGES, sizeof(size_t *));
     if (!tally->pages[page]) tally->pages[page] = tt_alloc(TT_TALLY_PAGE_US, sizeof(size_t));
     tally->pages[page][(size_t)us % TT_TALLY_PAGE_US]++;
+}
+
+static void turn_to_pages(tt_time_tally *tally) {
+    tt_samples first = tally->single_us;
+    tally->single_us = (tt_samples){0};
+    tally->pages = tt_alloc(TT_TALLY_PAGES, sizeof(size_t *));
+    for (size_t i = 0; i < first.count; i++) put(tally, (int64_t)first.values[i]);
+    tt_samples_free(&first);
+}
+
+void tt_time_tally_add(tt_time_tally *tally, int64_t us) {
+    if (tally->count++ == FEW) turn_to_pages(tally);
+    tally->sum_us += (double)us;
+    put(tally, us);
 }
 
 static void add_row(tt_time_tally *tally, int64_t us, size_t count) {
@@ -34,9 +48,10 @@ void tt_time_tally_close(tt_time_tally *tally) {
     }
     free(tally->pages);
     tally->pages = NULL;
-    tt_distribution_of(&tally->long_us);
-    for (size_t i = 0; i < tally->long_us.count; i++) add_row(tally, (int64_t)tally->long_us.values[i], 1);
-    tt_samples_free(&tally->long_us);
+    tt_distribution_of(&tally->single_us);
+    for (size_t i = 0; i < tally->single_us.count; i++)
+        add_row(tally, (int64_t)tally->single_us.values[i], 1);
+    tt_samples_free(&tally->single_us);
 }
 
 void tt_time_tally_free(tt_time_tally *tally) {

@@ -16,8 +16,8 @@ typedef struct {
 typedef struct {
     size_t count;
     double sum_us;
-    size_t **pages;     /* a count for each microsecond, up to about 4 s */
-    tt_samples long_us; /* the rest, one by one */
+    size_t **pages;       /* a count for each microsecond, up to about 4 s */
+    tt_samples single_us; /* the rest, or all while they are few */
     tt_tally_row *rows;
     size_t row_count, row_capacity;
 } tt_time_tally;
