@@ -104,7 +104,8 @@ def guidellm_report(count: int) -> str:
 
 def safetensors_model(tensors: int = 1, shards: int = 1, layers: int = 1) -> str:
     """`tensors` are for each shard."""
-    folder, places = Path("model"), {}
+    folder = Path("model")
+    places: dict[str, str] = {}
     folder.mkdir()
     for shard in range(shards):
         name = f"model-{shard + 1:05}-of-{shards:05}.safetensors"

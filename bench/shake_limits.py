@@ -11,7 +11,6 @@ import contextlib
 import http.client
 import os
 import re
-import resource
 import socket
 import subprocess
 import sys
@@ -29,7 +28,12 @@ MEMORY_CAP, CPU_CAP_S, REFUSAL_CAP_S = 4096 * MIB, 60, 10
 # Ten times the input may cost this much more. Shorter times than the least are mostly noise.
 MOST_GROWTH, LEAST_JUDGED_S = 25, 0.5
 LIMITS_PAGE = Path(__file__).resolve().parents[1] / "docs" / "limits.md"
-binary, sim_url = DEFAULT_BINARY, ""
+CAPPED = ["sh", "-c", f'ulimit -v {MEMORY_CAP // KIB} && ulimit -t {CPU_CAP_S} && exec "$@"', "sh"]
+
+
+class Rig:
+    binary = DEFAULT_BINARY
+    sim = ""  # its URL
 
 
 @dataclass
@@ -40,16 +44,11 @@ class Outcome:
     peak_bytes: int = 0
 
 
-def cap() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_CAP_S, CPU_CAP_S))
-
-
 def tokentail(*arguments: object, stdin: str = os.devnull) -> Outcome:
     # A child's peak starts at its parent's, so GNU time stands between us and it.
-    command = ["/usr/bin/time", "-o", "usage", "-f", "%U %S %M", binary, *map(str, arguments)]
+    command = [*CAPPED, "/usr/bin/time", "-o", "usage", "-f", "%U %S %M", Rig.binary, *map(str, arguments)]
     with open(stdin) as source, open("stdout", "w+b") as out:
-        done = subprocess.run(command, stdin=source, stdout=out, stderr=subprocess.PIPE, preexec_fn=cap)
+        done = subprocess.run(command, stdin=source, stdout=out, stderr=subprocess.PIPE)
         out.seek(0)
         words = (done.stderr + out.read(4 * KIB)).decode(errors="replace")
     user_s, system_s, peak_kib = Path("usage").read_text().split()[-3:]
@@ -58,14 +57,13 @@ def tokentail(*arguments: object, stdin: str = os.devnull) -> Outcome:
 
 @contextlib.contextmanager
 def serving(*arguments: object) -> Iterator[str]:
-    """The URL of a sim or a proxy, or "" where it refused its options."""
-    command = [binary, *map(str, arguments), "--port", "0"]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, preexec_fn=cap
-    ) as process:
+    """What a sim or a proxy says as it starts: where it listens, or why it does not."""
+    command = [*CAPPED, Rig.binary, *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         try:
             assert process.stdout
-            yield process.stdout.readline()
+            line = process.stdout.readline()
+            yield line if url_in(line) else line + process.stdout.read()
         finally:
             process.terminate()
 
@@ -81,7 +79,7 @@ def starts(*arguments: object) -> Outcome:
 
 def run(*options: object, url: str = "", command: str = "run") -> Outcome:
     usual = ("--api", "openai", "--model", "m", "--warmup", 0, "-o", "out.jsonl", "--force")
-    return tokentail(command, url or sim_url, *usual, *options)
+    return tokentail(command, url or Rig.sim, *usual, *options)
 
 
 def once(*options: object) -> Outcome:
@@ -115,7 +113,7 @@ def nested(depth: int) -> str:
 def posted(url: str, head_bytes: int = 200, body_bytes: int = 0, depth: int = 2) -> Outcome:
     body = f'{{"x":{nested(depth - 1)},"model":"m","messages":[{{"role":"user","content":"a"}}]}}'
     body = body.ljust(body_bytes)
-    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\nX: "
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\nKeep-Alive: "
     with socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2])), CPU_CAP_S) as server:
         with contextlib.suppress(ConnectionError):
             server.sendall(f"{head.ljust(head_bytes - 4, 'x')}\r\n\r\n{body}".encode())
@@ -125,7 +123,7 @@ def posted(url: str, head_bytes: int = 200, body_bytes: int = 0, depth: int = 2)
 
 
 def proxied(**shape: int) -> Outcome:
-    with serving("proxy", "--upstream", sim_url, "-o", "out.jsonl", "--force") as line:
+    with serving("proxy", "--upstream", Rig.sim, "-o", "out.jsonl", "--force") as line:
         return posted(url_in(line), **shape)
 
 
@@ -156,7 +154,7 @@ def long_run_line(size: int) -> str:
 
 def tune(names: int, values: int) -> Outcome:
     """Only the first name has more than one value."""
-    launch = f"env {listed('K{0}={{k{0}}}', names, ' ')} {binary} sim --port {{port}} --ttft 0 --gap 0"
+    launch = f"env {listed('K{0}={{k{0}}}', names, ' ')} {Rig.binary} sim --port {{port}} --ttft 0 --gap 0"
     varied = [f"--vary=k{at + 1}={listed('{}', 1 if at else values)}" for at in range(names)]
     return tokentail("tune", "--launch", launch, *varied, "-n", 1, "--rounds", 2, "--warmup", 0)
 
@@ -167,10 +165,12 @@ def large_config(size: int) -> str:
     return model
 
 
-TALK = '{"conversations":[{"from":"human","value":"%s"},{"from":"gpt","value":"An answer of some length."}]}\n'
+TALK = (
+    '{"conversations":[{"from":"human","value":"%s"},{"from":"gpt","value":"An answer of some length."}]}\n'
+)
 SHORT_TALK, LONG_TALK = TALK % "Why is the sky blue?", TALK % ("Why is the sky blue? " * 150)
 AZURE = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
-BLOCKS = '{"timestamp":0,"input_length":9,"output_length":1,"hash_ids":[%s]}\n' % listed("{}", 200)
+BLOCKS = f'{{"timestamp":0,"input_length":9,"output_length":1,"hash_ids":{list(range(200))}}}\n'
 RESULT = '{"ttfts":[0.1],"itls":[[0.02]]}\n'
 
 
@@ -219,31 +219,31 @@ LIMITS = [
     Limit("`--turns`", "1,000", 1000, lambda n: once("--steps", n, "--step-tokens", 1, "--tool-tokens", 3)),
     Limit("`--turns`", "256", 256, lambda n: once("--steps", 2, "--fan-out", n)),
     Limit("a spread", "16", 16, lambda n: once("--max-tokens", listed("{}", n, "/"))),
-    Limit("`--mix`", "64", 64, lambda n: tokentail("run", sim_url, "-n", 1, "--warmup", 0, "--mix", listed("m{}", n))),
+    Limit("`--mix`", "64", 64, lambda n: tokentail("run", Rig.sim, "-n", 1, "--warmup", 0, "--mix", listed("m{}", n))),
     Limit("`--mix`", "16", 16, lambda n: once(*listed("--stop={}", n).split(","))),
     Limit("`--rate`", "1,000,000", 10**6, lambda n: once("--rate", n), "1000000"),
     Limit("`--rate`", "256", 256, lambda n: run("-n", n, "-c", n, "--threads", n, "--max-tokens", 1)),
     Limit("`-c`", "100,000", 100_000, lambda n: once("-c", n)),
-    Limit("targets", "16", 16, lambda n: once(*listed(sim_url + "/v1/chat/completions?{}", n - 1).split(","))),
+    Limit("targets", "16", 16, lambda n: once(*listed(Rig.sim + "/v1/chat/completions?{}", n - 1).split(","))),
     Limit("targets", "10,000", 10_000, lambda n: tokentail("merge", *sorted(Path(files.run_folder(n, "rank")).iterdir()), "-o", "all"), "10000"),
     Limit("a duration", "366 days", 366 * 24, lambda n: once("--timeout", f"{n}h"), "--timeout"),
-    Limit("a URL", "1,022", 1022, lambda n: run("-n", 1, url=sim_url + "/v1/chat/completions".rjust(n + 1, "/"))),
-    Limit("a URL", "2,046", 2046, lambda n: run("-n", 1, url=f"{sim_url}/v1/chat/completions?{'q' * n}")),
+    Limit("a URL", "1,022", 1022, lambda n: run("-n", 1, url=Rig.sim + "/v1/chat/completions".rjust(n + 1, "/"))),
+    Limit("a URL", "2,046", 2046, lambda n: run("-n", 1, url=f"{Rig.sim}/v1/chat/completions?{'q' * n}")),
     Limit("`sweep --vary`", "64", 64, lambda n: run("--vary", "prompt-tokens=" + listed("{}0", n), "-n", 1, "--cool-down", 0, command="sweep")),
     Limit("`tune --vary`", "64", 64, lambda n: tune(1, n)),
     Limit("`tune --vary`", "8", 8, lambda n: tune(n, 2)),
     Limit("a reply's head", "64 KiB", 64 * KIB, lambda n: replied(head_bytes=n)),
     Limit("one event", "32 MiB", 32 * MIB, lambda n: replied(event_bytes=n)),
     Limit("one event", "128", 128, lambda n: replied(depth=n)),
-    Limit("the sim: a request's head", "64 KiB", 64 * KIB, lambda n: posted(sim_url, head_bytes=n), "400"),
-    Limit("the sim: its body", "32 MiB", 32 * MIB, lambda n: posted(sim_url, body_bytes=n), "413"),
-    Limit("the sim: its body", "128", 128, lambda n: posted(sim_url, depth=n), "400"),
+    Limit("the sim: a request's head", "64 KiB", 64 * KIB, lambda n: posted(Rig.sim, head_bytes=n), "400"),
+    Limit("the sim: its body", "32 MiB", 32 * MIB, lambda n: posted(Rig.sim, body_bytes=n), "413"),
+    Limit("the sim: its body", "128", 128, lambda n: posted(Rig.sim, depth=n), "400"),
     Limit("the sim: answer", "1,000,000", 10**6, lambda n: starts("sim", "--tokens", n)),
     Limit("the sim: each wait", "1h", 3600, lambda n: starts("sim", "--ttft", f"{n}s"), "--ttft"),
     Limit("the sim: each wait", "32", 32, lambda n: starts("sim", *["--fault=stall=1ms,at=1"] * n)),
     Limit("the proxy: a request's head", "64 KiB", 64 * KIB, lambda n: proxied(head_bytes=n), "431"),
     Limit("the proxy: its body", "32 MiB", 32 * MIB, lambda n: proxied(body_bytes=n), "413"),
-    Limit("the proxy: upstreams", "8", 8, lambda n: starts("proxy", *[f"--upstream={sim_url}"] * n)),
+    Limit("the proxy: upstreams", "8", 8, lambda n: starts("proxy", "--hedge", "1s", *[f"--upstream={Rig.sim}"] * n)),
 ]
 
 Commands = list[list[object]]
@@ -260,7 +260,7 @@ def importer(name: str) -> Commands:
 
 
 def sender(option: str, name: str) -> Commands:
-    return [["run", sim_url, "-n", 1, "--warmup", 0, option, name]]
+    return [["run", Rig.sim, "-n", 1, "--warmup", 0, option, name]]
 
 
 # A dimension, its usual size, and the commands to time on files of a given size.
@@ -363,20 +363,19 @@ def try_growth(dimension: str, usual: int, commands: Callable[[int], Commands]) 
 
 
 def main() -> int:
-    global binary, sim_url
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--binary", default=DEFAULT_BINARY)
     parser.add_argument("part", nargs="?", choices=("limits", "growth"))
     parser.add_argument("words", nargs="*", default=[""])
     chosen = parser.parse_args()
-    binary = str(Path(chosen.binary).resolve())
+    Rig.binary = str(Path(chosen.binary).resolve())
 
     def is_wanted(name: str) -> bool:
         return any(word in name for word in chosen.words)
 
     results: list[bool] = []
     with serving("sim", "--ttft", 0, "--gap", 0) as line:
-        sim_url = url_in(line)
+        Rig.sim = url_in(line)
         if chosen.part != "growth":
             print_head("What", "Limit", "At it", "One past it", "Verdict")
             results += [try_limit(limit) for limit in LIMITS if is_wanted(limit.row)]
