@@ -7,7 +7,18 @@ static const int64_t REACH_US = 2 * TT_US_PER_S;
 
 /* The last point at or before `at_us`, or the first. */
 static size_t index_at(const tt_series *series, int64_t at_us) {
-    size_t low = 0, high = series->count;
+    const tt_point *points = series->points;
+    if (at_us <= points[0].at_us) return 0;
+    size_t low = series->count - 1;
+    if (at_us >= points[low].at_us) return low;
+    /* Samples are about evenly spaced, and this is asked for every gap: guess the place, and widen from
+     * there. */
+    low = (size_t)((double)low * (double)(at_us - points[0].at_us) /
+                   (double)(points[low].at_us - points[0].at_us));
+    size_t high = low;
+    for (size_t step = 1; points[low].at_us > at_us; step *= 2) low -= TT_MIN(step, low);
+    for (size_t step = 1; points[high].at_us <= at_us; step *= 2)
+        high = TT_MIN(high + step, series->count - 1);
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
         *(series->points[middle].at_us <= at_us ? &low : &high) = middle;

@@ -274,9 +274,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
 
 void tt_summarise(const tt_run *run, const tt_protocol *protocol, tt_summary *summary) {
     tt_summary_tally *tally = tt_summary_begin();
-    for (size_t i = 0; i < run->request_count; i++) {
-        const tt_request *request = &run->requests[i];
-        if (request->protocol != protocol->id) continue;
+    for (const tt_request *request = NULL; (request = tt_run_next_request(run, protocol, request));) {
         tt_summary_add(tally, protocol, request);
         tt_requests_add(&tally->summary.all, request);
         if (tt_request_is_measured(request)) tt_requests_add(&tally->summary.measured, request);

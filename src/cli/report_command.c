@@ -19,16 +19,15 @@ static bool choose_rules(const settings *chosen, tt_compare_rules *rules, tt_err
     return ok;
 }
 
-static bool check_files(const tt_words *operands, const settings *chosen, tt_error *err) {
-    tt_run_files files = {0};
+static bool check_files(const tt_words *operands, const settings *chosen, tt_run_files *files,
+                        tt_error *err) {
     bool ok = true;
-    for (size_t i = 0; ok && i < operands->count; i++) ok = tt_run_files_add(&files, operands->items[i], err);
-    if (ok && files.count > TT_MAX_PAGE_RUNS)
+    for (size_t i = 0; ok && i < operands->count; i++) ok = tt_run_files_add(files, operands->items[i], err);
+    if (ok && files->count > TT_MAX_PAGE_RUNS)
         ok = tt_fail(err, "name fewer; tokentail history follows many runs",
-                     "a page holds at most %d runs, and these are %zu", TT_MAX_PAGE_RUNS, files.count);
-    for (size_t i = 0; ok && i < files.count; i++)
-        ok = tt_may_write_page(files.paths[i], chosen->output, chosen->force, err);
-    tt_run_files_free(&files);
+                     "a page holds at most %d runs, and these are %zu", TT_MAX_PAGE_RUNS, files->count);
+    for (size_t i = 0; ok && i < files->count; i++)
+        ok = tt_may_write_page(files->paths[i], chosen->output, chosen->force, err);
     return ok;
 }
 
@@ -65,7 +64,7 @@ static tt_exit report(int argc, char **argv, tt_error *err) {
     bool ok = tt_options_parse(&tt_command_report, argc, argv, &chosen, &operands, err);
     ok = ok && choose_rules(&chosen, &rules, err) &&
          (!chosen.budget || tt_load_budget(chosen.budget, &budget, err)) &&
-         check_files(&operands, &chosen, err) && tt_side_load(&side, operands.items, operands.count, err) &&
+         check_files(&operands, &chosen, &side.files, err) && tt_side_load(&side, NULL, 0, err) &&
          write_page(&side, (tt_page_options){chosen.budget ? &budget : NULL, &rules}, &chosen, err);
     tt_side_free(&side);
     tt_options_free(&tt_command_report, &chosen, &operands);

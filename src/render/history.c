@@ -70,16 +70,14 @@ static void add_run_json(const tt_history *history, const tt_past_run *run, tt_b
     tt_json_close(out, '}');
 }
 
-static void set_subject(const tt_history *history, const tt_run_series *series, tt_sheet *sheet) {
+static void set_subject(const tt_run_series *series, tt_sheet *sheet) {
     tt_buf subject = {0};
     if (series->group) tt_add_part(&subject, "group %zu", series->group + 1);
     if (*series->runs[series->count - 1].model)
         tt_add_part(&subject, "%s", series->runs[series->count - 1].model);
     tt_differences shown = tt_is_observed(&series->protocol)
                                ? 1U << TT_OTHER_PROMPTS
-                               : 1U << TT_OTHER_LOAD | 1U << TT_OTHER_MAX_TOKENS;
-    for (size_t i = 0; i < history->count && !tt_is_observed(&series->protocol); i++)
-        shown |= tt_differences_between(&series->protocol, &history->series[i].protocol);
+                               : 1U << TT_OTHER_LOAD | 1U << TT_OTHER_MAX_TOKENS | series->differences;
     for (tt_difference difference = 0; difference < TT_DIFFERENCES; difference++) {
         if (!(shown & 1U << difference)) continue;
         tt_add_part(&subject, "%s%s", difference == TT_OTHER_SESSIONS ? "" : tt_difference_name(difference),
@@ -115,7 +113,7 @@ tt_sheet tt_render_series(const tt_history *history, const tt_run_series *series
                   COUNT(series->count), tt_plural((int64_t)series->count));
     if (!steps) tt_buf_puts(&headline, " One shows once two runs lie on each side of it.");
     tt_sheet_set_headline(&sheet, &headline);
-    set_subject(history, series, &sheet);
+    set_subject(series, &sheet);
     if (json) {
         tt_json_close(json, ']');
         tt_json_put_count(json, "steps", steps);

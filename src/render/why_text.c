@@ -175,11 +175,15 @@ static bool is_same_target(const tt_protocol *a, const tt_protocol *b) {
 static void add_targets(const tt_run *run, tt_buf *parts) {
     const tt_protocol *first = run->protocols, *end = first + run->protocol_count;
     if (first->setting) tt_add_part(parts, "%s settings together", COUNT(run->protocol_count));
-    for (const tt_protocol *protocol = first; protocol < end && !first->setting; protocol++) {
+    const size_t most_named = 16;
+    size_t found = 0;
+    for (const tt_protocol *protocol = first; protocol < end && !first->setting && found <= most_named;
+         protocol++) {
         const tt_protocol *earlier = first;
         while (!is_same_target(earlier, protocol)) earlier++;
-        if (earlier == protocol) tt_add_target_name(protocol, parts);
+        if (earlier == protocol && found++ < most_named) tt_add_target_name(protocol, parts);
     }
+    if (found > most_named) tt_add_part(parts, "and more");
 }
 
 void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {

@@ -55,10 +55,10 @@ static prompt_work work_of(const tt_case *run_case, const tt_request *request, b
 static double fixed_wait_ms(const tt_case *run_case) {
     const tt_protocol *protocol = run_case->summary->protocol;
     double least_ms = NAN;
-    for (size_t i = 0; i < run_case->run->request_count; i++) {
-        const tt_request *request = &run_case->run->requests[i];
-        if ((*protocol->probe || request->protocol == protocol->id) && request->outcome == TT_OUTCOME_OK &&
-            tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
+    const tt_requests *own = &run_case->summary->all;
+    for (size_t i = 0; i < (*protocol->probe ? run_case->run->request_count : own->count); i++) {
+        const tt_request *request = *protocol->probe ? &run_case->run->requests[i] : own->items[i];
+        if (request->outcome == TT_OUTCOME_OK && tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
             least_ms = fmin(least_ms, prefill_or_wait_ms(request));
     }
     return least_ms;
