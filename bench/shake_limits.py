@@ -205,7 +205,7 @@ LIMITS = [
     Limit("`translate`", "1 MiB", MIB, lambda n: tokentail("translate", "-", stdin=text("--model m", size=n))),
     Limit("`translate`", "1,000", 1000, lambda n: tokentail("translate", "--model", "m", *["--ignore-eos"] * (n - 2))),
     Limit("`compare`, `history`", "10,000", 10_000, lambda n: tokentail("history", files.run_folder(n))),
-    Limit("`compare`, `history`", "4", 4, lambda n: tokentail("history", files.run_file(), "--metrics", listed("ttft.p50", n))),
+    Limit("`compare`, `history`", "4", 4, lambda n: tokentail("history", files.run_file(), "--figures", listed("ttft.p50", n))),
     Limit("`report`", "12", 12, lambda n: tokentail("report", files.run_folder(n))),
     Limit("a model", "1,024", 1024, lambda n: floor(files.safetensors_model(layers=n))),
     Limit("a model", "4,096", 4096, lambda n: floor(files.safetensors_model(shards=n))),

@@ -5,15 +5,10 @@
 
 #include "analysis/presets.h"
 #include "base/say.h"
+#include "base/spelling.h"
 #include "base/text.h"
 
-#define STATISTIC(name, value)                                                                               \
-    { value, offsetof(tt_distribution, name) }
-static const struct {
-    double value;
-    size_t offset;
-} statistics[] = {STATISTIC(mean, TT_MEAN), STATISTIC(p50, 0.5),  STATISTIC(p90, 0.9),
-                  STATISTIC(p95, 0.95),     STATISTIC(p99, 0.99), STATISTIC(max, 1)};
+static const double statistics[] = {TT_MEAN, 0.5, 0.9, 0.95, 0.99, 1};
 
 /* The names that the summary and the manual use for the same things. */
 static const struct {
@@ -65,7 +60,7 @@ bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
         return !statistic.len || tt_fail(err, "give the name alone", "%s is one figure, with no statistic",
                                          tt_metric_name(measure->metric));
     for (size_t i = 0; i < TT_COUNT(statistics); i++) {
-        measure->statistic = statistics[i].value;
+        measure->statistic = statistics[i];
         if (tt_span_is_nocase(tt_trim_pasted(statistic), tt_statistic_name(measure->statistic).text))
             return true;
     }
@@ -108,6 +103,17 @@ static bool add_preset(tt_budget *budget, const tt_budget *preset, tt_error *err
     return true;
 }
 
+static bool refuse_word(tt_span text, tt_error *err) {
+    tt_guess guess = {.typed = text};
+    for (size_t i = 0; tt_preset_name(i); i++) tt_guess_offer(&guess, tt_preset_name(i));
+    char next_step[200] =
+        "give limits such as 'ttft.p95<300ms,gap.p99<80ms', a file of them, or chat, completion, "
+        "review, drafting, local, batch, mlperf-server or mlperf-interactive";
+    if (guess.best) snprintf(next_step, sizeof next_step, "did you mean %s?", guess.best);
+    return tt_fail(err, next_step, "'%.*s' is no limit, preset or file",
+                   TT_SPAN_ARGS(tt_span_head(text, 60)));
+}
+
 static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
     tt_budget preset;
     if (tt_preset_named(text, &preset)) return add_preset(budget, &preset, err);
@@ -119,12 +125,7 @@ static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
     if (tt_span_has_nocase(text, "≤") || tt_span_has_nocase(text, "≥"))
         return tt_fail(err, "write <= or >=", "'%.*s' has a typeset sign",
                        TT_SPAN_ARGS(tt_span_head(text, 60)));
-    if (!bound.len)
-        return tt_fail(
-            err,
-            "give limits such as 'ttft.p95<300ms,gap.p99<80ms', a file of them, or chat, completion, "
-            "review, drafting, local, batch, mlperf-server or mlperf-interactive",
-            "'%.*s' is no limit, preset or file", TT_SPAN_ARGS(tt_span_head(text, 60)));
+    if (!bound.len) return refuse_word(text, err);
     if (!tt_measure_parse(name, &limit.measure, err)) return false;
     if (is_least != (limit.measure.metric == TT_THROUGHPUT))
         return tt_fail(err, "throughput takes >, and all else <", "'%.*s' is no limit", TT_SPAN_ARGS(text));
@@ -174,24 +175,16 @@ static tt_distribution time_to_tokens_ms(const tt_summary *summary, tt_measure m
     return tt_distribution_take(&samples);
 }
 
-static double value_in(const tt_distribution *distribution, double statistic) {
-    for (size_t i = 0; i < TT_COUNT(statistics); i++)
-        if (statistics[i].value == statistic)
-            return *(const double *)((const char *)distribution + statistics[i].offset);
-    return NAN;
-}
-
 void tt_budget_misses(const tt_budget *budget, const tt_summary *summary, tt_miss misses[TT_LATENCIES]) {
-    const tt_distribution *measured[TT_LATENCIES] = {&summary->ttft_ms, &summary->first_visible_ms,
-                                                     &summary->gaps.ms, &summary->tpot_ms, &summary->ttlt_ms};
     memset(misses, 0, TT_LATENCIES * sizeof *misses);
     for (const tt_limit *limit = budget->limits; limit < budget->limits + budget->count; limit++) {
         tt_measure measure = limit->measure;
         if (measure.metric >= TT_LATENCIES) continue;
         bool is_projected =
             measure.tokens && summary->ok && summary->output_tokens / summary->ok < measure.tokens;
-        tt_distribution ms = measure.tokens ? time_to_tokens_ms(summary, measure) : *measured[measure.metric];
-        double value_ms = value_in(&ms, measure.statistic);
+        tt_distribution ms = measure.tokens ? time_to_tokens_ms(summary, measure)
+                                            : *tt_metric_distribution(summary, measure.metric);
+        double value_ms = tt_distribution_at(&ms, measure.statistic);
         tt_miss *miss = &misses[measure.metric];
         if (!(value_ms - limit->bound > miss->over_ms)) continue;
         *miss = (tt_miss){value_ms - limit->bound, measure.tokens > 0, limit->bound};

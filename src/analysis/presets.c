@@ -47,3 +47,9 @@ bool tt_preset_named(tt_span name, tt_budget *preset) {
     for (size_t i = 0; i < preset->count; i++) preset->limits[i].is_preset = true;
     return preset->count;
 }
+
+const char *tt_preset_name(size_t index) {
+    if (index < TT_COUNT(by_use)) return by_use[index].name;
+    index -= TT_COUNT(by_use);
+    return index < TT_COUNT(mlperf) ? mlperf[index].name : NULL;
+}

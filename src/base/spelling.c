@@ -6,19 +6,25 @@
 
 enum { MAX_WORD_BYTES = 40 };
 
+static bool is_same(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Two letters that changed places are one slip. */
 static size_t edit_distance(tt_span a, tt_span b) {
-    size_t row[MAX_WORD_BYTES + 1];
-    for (size_t j = 0; j <= b.len; j++) row[j] = j;
-    for (size_t i = 0; i < a.len; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 0; j < b.len; j++) {
-            size_t replaced =
-                diagonal + (tolower((unsigned char)a.ptr[i]) != tolower((unsigned char)b.ptr[j]));
-            diagonal = row[j + 1];
-            row[j + 1] = TT_MIN(replaced, TT_MIN(row[j], diagonal) + 1);
+    size_t slips[MAX_WORD_BYTES + 1][MAX_WORD_BYTES + 1];
+    for (size_t i = 0; i <= a.len; i++) {
+        for (size_t j = 0; j <= b.len; j++) {
+            size_t least = i + j;
+            if (i && j)
+                least = TT_MIN(slips[i - 1][j - 1] + !is_same(a.ptr[i - 1], b.ptr[j - 1]),
+                               TT_MIN(slips[i - 1][j], slips[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && is_same(a.ptr[i - 1], b.ptr[j - 2]) && is_same(a.ptr[i - 2], b.ptr[j - 1]))
+                least = TT_MIN(least, slips[i - 2][j - 2] + 1);
+            slips[i][j] = least;
         }
     }
-    return row[b.len];
+    return slips[a.len][b.len];
 }
 
 void tt_guess_offer(tt_guess *guess, const char *name) {

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "cli/choices.h"
+
 /* Operands, and the values of the options that name one of these, complete as files. */
 static bool takes_a_file(const tt_option *option) {
     static const char *const names[] = {"FILE", "PATH", "RUN", "BUDGET", "PROGRAM", "DIR"};
@@ -22,6 +24,33 @@ static void put_quoted(const char *text, const char *special) {
     }
 }
 
+/* Prints the words for an option's value, or with no option for an operand, between the two texts. Returns
+ * whether there are any. */
+static bool put_choices(const tt_command *command, const tt_option *option, const char *before,
+                        const char *after) {
+    tt_buf words = {0};
+    if (option) {
+        tt_choices_for_option(option, &words);
+    } else {
+        tt_choices_for_operand(command, &words);
+    }
+    bool has_any = words.len > 0;
+    if (has_any) printf("%s%s%s", before, words.ptr + 1, after);
+    tt_buf_free(&words);
+    return has_any;
+}
+
+/* Where none of these fits, bash goes on to files. */
+static void write_bash_values(const tt_command *command) {
+    char pattern[96];
+    snprintf(pattern, sizeof pattern, "        '%s %s') words='", command->name, command->name);
+    put_choices(command, NULL, pattern, "' ;;\n");
+    for (const tt_option *option = command->options; option->name; option++) {
+        snprintf(pattern, sizeof pattern, "        '%s --%s') words='", command->name, option->name);
+        put_choices(command, option, pattern, "' ;;\n");
+    }
+}
+
 static void write_bash(void) {
     fputs("_tokentail() {\n    local words= typed=${COMP_WORDS[COMP_CWORD]}\n"
           "    if ((COMP_CWORD == 1)); then\n        words='--help --version",
@@ -34,6 +63,8 @@ static void write_bash(void) {
             printf(" --%s", option->name);
         puts("' ;;");
     }
+    puts("        esac\n    else\n        case \"${COMP_WORDS[1]} ${COMP_WORDS[COMP_CWORD - 1]}\" in");
+    for (const tt_command *const *command = tt_commands; *command; command++) write_bash_values(*command);
     puts("        esac\n    fi\n    COMPREPLY=($(compgen -W \"$words\" -- \"$typed\"))\n}\n"
          "complete -o default -F _tokentail tokentail");
 }
@@ -47,7 +78,8 @@ static void put_zsh_option(const tt_option *option, const char *dashes, const ch
     if (has_value) {
         putchar(':');
         put_quoted(option->value_name, ":\\");
-        printf(":%s", takes_a_file(option) ? "_files" : " ");
+        if (!put_choices(NULL, option, ":{compadd ", takes_a_file(option) ? "; _files}" : "}"))
+            printf(":%s", takes_a_file(option) ? "_files" : " ");
     }
     puts("' \\");
 }
@@ -67,7 +99,9 @@ static void write_zsh(void) {
             put_zsh_option(option, "--", option->name, "=");
             if (option->letter) put_zsh_option(option, "-", (char[]){option->letter, '\0'}, "+");
         }
-        puts("        '--help[list the options]' '*:file:_files' ;;");
+        fputs("        '--help[list the options]' '*:operand:", stdout);
+        if (!put_choices(*command, NULL, "{compadd ", "; _files}")) fputs("_files", stdout);
+        puts("' ;;");
     }
     puts("    esac\n}\n"
          "if [[ $funcstack[1] == _tokentail ]]; then _tokentail \"$@\"; else compdef _tokentail tokentail; "
@@ -81,11 +115,14 @@ static void write_fish(void) {
     for (const tt_command *const *command = tt_commands; *command; command++) {
         printf("complete -c tokentail -n __fish_use_subcommand -f -a %s -d '", (*command)->name);
         put_quoted((*command)->summary, "\\");
-        puts("'");
+        printf("'\ncomplete -c tokentail -n '__tokentail_runs %s' -F", (*command)->name);
+        put_choices(*command, NULL, " -a '", "'");
+        putchar('\n');
         for (const tt_option *option = (*command)->options; option->name; option++) {
             printf("complete -c tokentail -n '__tokentail_runs %s' -l %s", (*command)->name, option->name);
             if (option->letter) printf(" -s %c", option->letter);
             if (option->type != TT_OPT_FLAG) fputs(takes_a_file(option) ? " -r" : " -x", stdout);
+            put_choices(*command, option, " -a '", "'");
             fputs(" -d '", stdout);
             put_quoted(option->help, "\\");
             puts("'");

@@ -1,10 +1,12 @@
 #include "render/floor.h"
 #include "cli/commands.h"
+
 #include "cli/report.h"
 #include "observe/bandwidth.h"
 #include "observe/model.h"
 #include "os/capacity.h"
 #include "os/machine.h"
+#include <stdio.h>
 
 enum { DEFAULT_CONTEXT_TOKENS = 4096, MAX_CONTEXT_TOKENS = 100000000 };
 
@@ -79,6 +81,10 @@ static bool parse_rate(const char *text, double *out_bytes_per_s, tt_error *err)
 static bool measure(tt_floor_report *report, tt_error *err) {
     tt_bandwidth measured;
     if (!tt_bandwidth_measure(TT_US_PER_S, &measured, err)) return false;
+    if (measured.was_crowded)
+        fputs("warning: other work held the cores, so the bandwidth is too low; measure again when it is "
+              "quiet\n",
+              stderr);
     tt_machine machine = {0};
     tt_machine_describe(&machine);
     report->source = TT_BANDWIDTH_MEASURED;

@@ -17,7 +17,7 @@ static bool choose_measures(const char *names, tt_history *history, tt_error *er
     tt_span rest = tt_span_of(names);
     do {
         if (history->measure_count == TT_MAX_TRACKED)
-            return tt_fail(err, "name fewer", "--metrics takes at most %d", TT_MAX_TRACKED);
+            return tt_fail(err, "name fewer", "--figures takes at most %d", TT_MAX_TRACKED);
         if (!tt_measure_parse(tt_span_cut(&rest, ','), &history->measures[history->measure_count++], err))
             return false;
     } while (rest.len);
@@ -75,7 +75,7 @@ static tt_exit history(int argc, char **argv, tt_error *err) {
 
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
-    {"metrics", 0, TT_OPT_TEXT, AT(metrics), "NAMES", "up to four (ttft.p50,tpot.p50,gap.p99,ttlt.p50)"},
+    {"figures", 0, TT_OPT_TEXT, AT(metrics), "NAMES", "up to four (ttft.p50,tpot.p50,gap.p99,ttlt.p50)"},
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "the least step to mark (5%)"},
     TT_OUTPUT_OPTIONS(settings, "text, json or markdown"),
     {0},
@@ -86,7 +86,7 @@ const tt_command tt_command_history = {
     .operands = "FOLDER|RUN...",
     .summary = "Show runs over time, and mark where a figure stepped.",
     .examples = "  tokentail history nightly/\n"
-                "  tokentail history nightly/ --metrics ttft.p95,throughput\n",
+                "  tokentail history nightly/ --figures ttft.p95,throughput\n",
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_RUN_FILES,

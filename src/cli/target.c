@@ -31,6 +31,10 @@ static const named_target named_targets[] = {
     {"lmstudio", "lmstudio", "http://localhost:1234"},
 };
 
+const char *tt_local_target_name(size_t index) {
+    return index < TT_COUNT(named_targets) ? named_targets[index].name : NULL;
+}
+
 static const named_target *find_named(const char *operand) {
     for (const named_target *named = named_targets; named < named_targets + TT_COUNT(named_targets); named++)
         if (tt_span_is_nocase(tt_span_of(operand), named->name) ||

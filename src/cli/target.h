@@ -82,3 +82,5 @@ void tt_target_describe(const tt_target *target, tt_protocol *protocol);
  */
 bool tt_target_takes_temperature(const tt_target *target);
 void tt_target_free(tt_target *target);
+/* "ollama" and the other local servers; NULL past the last. */
+const char *tt_local_target_name(size_t index);

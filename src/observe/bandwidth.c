@@ -12,6 +12,9 @@
 /* Threads count their bytes into shared windows of time, and the best window wins. So slow and fast cores
  * add up, and a neighbour spoils only the windows in which it ran. */
 enum { WINDOW_US = 20000, MIN_WINDOWS = 3, MAX_WINDOWS = 512 };
+/* A block that takes longer than this was interrupted. */
+enum { LONGEST_BLOCK_US = 1000 };
+static const double LEAST_READING_SHARE = 0.8;
 enum { BLOCK_BYTES = 1 << 18, SLICE_UNIT_BYTES = 1 << 21, PAGE_BYTES = 4096 };
 /* The buffer, in last-level caches: 3 is the least that still measures memory. Touching fresh pages is
  * slow, so a short budget gets fewer. */
@@ -35,7 +38,7 @@ typedef struct {
     pthread_t thread;
     int64_t core;
     uint64_t checksum; /* keeps the reads from being optimised away */
-    int64_t bytes[MAX_WINDOWS];
+    int64_t bytes[MAX_WINDOWS], reading_us[MAX_WINDOWS];
 } worker;
 
 /* An untouched page is the shared zero page, and equal pages may be merged: either would stay in cache. */
@@ -52,16 +55,19 @@ static int64_t window_count(const trial *shared, int64_t start_us) {
 
 static void read_until_deadline(worker *self, const char *slice) {
     trial *shared = self->shared;
-    int64_t window = 0;
+    int64_t window = 0, before_us = 0;
     for (size_t at = 0; !shared->failed; at += BLOCK_BYTES) {
         if (at == shared->slice_bytes) at = 0;
         size_t streams = stream_counts[(size_t)window % TT_COUNT(stream_counts)];
         self->checksum ^= shared->reader->read(slice + at, BLOCK_BYTES, streams);
         int64_t start_us = shared->start_us;
         if (!start_us) continue;
-        window = (tt_now_us() - start_us) / WINDOW_US;
+        int64_t now_us = tt_now_us();
+        window = (now_us - start_us) / WINDOW_US;
         if (window >= window_count(shared, start_us)) return;
         self->bytes[window] += BLOCK_BYTES;
+        if (now_us - before_us < LONGEST_BLOCK_US) self->reading_us[window] += now_us - before_us;
+        before_us = now_us;
     }
 }
 
@@ -82,17 +88,22 @@ static void *work(void *context) {
     return NULL;
 }
 
-static double best_rate(const worker *workers, int64_t threads) {
-    int64_t best_bytes = 0;
+static void take_best_window(const worker *workers, tt_bandwidth *out) {
     for (size_t window = 0; window < MAX_WINDOWS; window++) {
-        int64_t bytes = 0;
-        for (int64_t i = 0; i < threads; i++) bytes += workers[i].bytes[window];
-        best_bytes = TT_MAX(best_bytes, bytes);
+        double bytes = 0, reading_us = 0;
+        for (const worker *each = workers; each < workers + out->threads; each++) {
+            bytes += (double)each->bytes[window];
+            reading_us += (double)each->reading_us[window];
+        }
+        double bytes_per_s = bytes * (double)TT_US_PER_S / (double)WINDOW_US;
+        if (bytes_per_s <= out->bytes_per_s) continue;
+        out->bytes_per_s = bytes_per_s;
+        out->was_crowded = reading_us < LEAST_READING_SHARE * (double)(out->threads * WINDOW_US);
     }
-    return (double)best_bytes * (double)TT_US_PER_S / (double)WINDOW_US;
 }
 
-static double run_trial(trial *shared, int64_t threads) {
+static void run_trial(trial *shared, tt_bandwidth *out) {
+    int64_t threads = out->threads;
     worker *workers = tt_alloc((size_t)threads, sizeof *workers);
     int64_t started = 0;
     for (tt_error ignored; started < threads; started++) {
@@ -101,9 +112,8 @@ static double run_trial(trial *shared, int64_t threads) {
     }
     if (started < threads) shared->failed = true;
     for (int64_t i = 0; i < started; i++) pthread_join(workers[i].thread, NULL);
-    double rate = shared->failed ? NAN : best_rate(workers, threads);
+    if (!shared->failed) take_best_window(workers, out);
     free(workers);
-    return rate;
 }
 
 bool tt_bandwidth_measure(int64_t budget_us, tt_bandwidth *out, tt_error *err) {
@@ -125,10 +135,10 @@ bool tt_bandwidth_measure(int64_t budget_us, tt_bandwidth *out, tt_error *err) {
                     .deadline_us = tt_now_us() + budget_us,
                     .unready = threads};
     tt_memory_readers(&shared.reader);
-    *out = (tt_bandwidth){.bytes_per_s = run_trial(&shared, threads),
-                          .threads = threads,
+    *out = (tt_bandwidth){.threads = threads,
                           .buffer_bytes = (int64_t)shared.slice_bytes * threads,
                           .instructions = shared.reader->instructions};
+    run_trial(&shared, out);
     return out->bytes_per_s > 0 ||
            tt_fail(err, next_step, "cannot get the memory or threads to measure bandwidth");
 }
@@ -136,5 +146,7 @@ bool tt_bandwidth_measure(int64_t budget_us, tt_bandwidth *out, tt_error *err) {
 double tt_measure_bandwidth(int64_t budget_us) {
     tt_bandwidth measured;
     tt_error ignored;
-    return tt_bandwidth_measure(budget_us, &measured, &ignored) ? measured.bytes_per_s : NAN;
+    return tt_bandwidth_measure(budget_us, &measured, &ignored) && !measured.was_crowded
+               ? measured.bytes_per_s
+               : NAN;
 }

@@ -8,12 +8,13 @@ typedef struct {
     double bytes_per_s;
     int64_t threads, buffer_bytes;
     const char *instructions;
+    bool was_crowded; /* other work held the cores throughout, so the rate is too low */
 } tt_bandwidth;
 
 /* Loads every usable core for about `budget_us`, so never call it during a run. Fails where too little
  * memory is free to get past the caches. */
 bool tt_bandwidth_measure(int64_t budget_us, tt_bandwidth *out, tt_error *err);
-/* The rate alone, or NAN. */
+/* The rate alone; NAN where it failed or was crowded. */
 double tt_measure_bandwidth(int64_t budget_us);
 
 typedef struct {

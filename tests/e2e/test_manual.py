@@ -71,6 +71,19 @@ def test_a_shell_offers_each_command_and_its_own_options(tokentail, options, she
         assert offers(tokentail, shell, f"tokentail {command} --") == options[command] | {"--help"}
 
 
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_a_shell_offers_the_names_that_a_value_can_take(tokentail, shell):
+    for line, names in {
+        "run oll": {"ollama"},
+        "run --scenario ag": {"agent"},
+        "run --arrivals po": {"poisson"},
+        "check --budget mlperf-ser": {"mlperf-server"},
+        "check --format ju": {"junit"},
+        "completion z": {"zsh"},
+    }.items():
+        assert offers(tokentail, shell, f"tokentail {line}") == names
+
+
 def test_an_unknown_shell_is_refused(tokentail):
     done = tokentail("completion", "tcsh")
     assert (done.returncode, done.stdout) == (2, "") and "bash, zsh or fish" in done.stderr

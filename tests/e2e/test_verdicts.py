@@ -124,7 +124,7 @@ def test_history_marks_a_step_in_order_of_time(tokentail, made, tmp_path):
         )
     made("runs/other.jsonl", 10, streams=8)
     (tmp_path / "runs" / "prompts.jsonl").write_text('{"prompt": "hi"}\n')
-    result = judged(tokentail, 0, "history", "runs", "--metrics", "tpot.p50,ttft.p50")
+    result = judged(tokentail, 0, "history", "runs", "--figures", "tpot.p50,ttft.p50")
     series, _ = result["series"]
     assert [run["file"] for run in series["runs"] if any(each["step"] for each in run["metrics"])] == [
         "runs/4.jsonl"
@@ -148,7 +148,7 @@ def test_history_marks_a_step_in_order_of_time(tokentail, made, tmp_path):
         ("compare a.jsonl a.jsonl --tolerance 5", "with its sign"),
         ("compare a.jsonl a.jsonl --changed model", "needs no flag"),
         ("compare a.jsonl a.jsonl -n 5", "--requests"),
-        ("history a.jsonl --metrics ttft", "no statistic"),
+        ("history a.jsonl --figures ttft", "no statistic"),
     ],
 )
 def test_bad_usage_is_named(tokentail, made, arguments, words):

@@ -141,6 +141,7 @@ TEST(names_of_keys_are_told_from_names_of_limits) {
 TEST(a_typo_finds_the_nearest_name_or_none) {
     assert_string_equal(guessed("modle"), "model");
     assert_string_equal(guessed("PROMT"), "prompt");
+    assert_string_equal(guessed("aip"), "api");
     assert_string_equal(guessed("banana"), "");
     assert_string_equal(guessed("timeouttimeouttimeouttimeouttimeouttimeout"), "");
 }
