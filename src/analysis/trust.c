@@ -3,10 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double MAX_FLAWED_SHARE = 0.01, LATE_SHARE_OF_TTFT = 0.02;
+static const double MAX_FLAWED_SHARE = 0.01, LATE_SHARE_OF_TTFT = 0.02, MAX_IDLE_SHARE = 0.05;
 /* With no kernel stamps, bytes wait while we work on other streams. */
 static const double MAX_USER_CLOCK_CPU_SHARE = 0.5;
-enum { LATE_SEND_US = 5000 };
+enum { LATE_SEND_US = 5000, LATE_READ_US = 50000 };
 
 static bool too_many(int64_t flawed, int64_t all) {
     return (double)flawed > MAX_FLAWED_SHARE * (double)all;
@@ -17,10 +17,16 @@ void tt_trust_add(tt_trust *trust, const tt_request *request) {
     trust->sends += request->outcome != TT_OUTCOME_UNSENT;
     int64_t unheld_us = request->sent_us - request->due_us - TT_MAX(request->held_us, 0);
     double late_ms = tt_ms(request->late_us >= 0 ? request->late_us : unheld_us);
+    /* Between an agent's steps, our idling counts in the time to publish. */
+    if (request->step > 0) late_ms = fmax(late_ms, tt_ms(request->idle_us));
+    trust->idle_ms += tt_ms(TT_MAX(request->idle_us, 0));
+    trust->busy_ms += tt_ms(TT_MAX(request->end_us - request->due_us, 0));
     /* A trace sends many long prompts at one moment, which no client can write at once. */
     trust->late_sends += late_ms > fmax(tt_ms(LATE_SEND_US), LATE_SHARE_OF_TTFT * tt_ttft_ms(request));
     if (request->outcome != TT_OUTCOME_OK) return;
     trust->ok++;
+    trust->late_firsts +=
+        request->chunk_count && request->chunks->merged && request->merge_window_us >= LATE_READ_US;
     trust->clock_stepped |= request->clock_stepped;
     trust->chunks += TT_MAX(tt_streamed_chunks(request), (int64_t)request->chunk_count);
     trust->user_stamped += TT_MIN(TT_MAX(request->user_stamped, 0), (int64_t)request->chunk_count);
@@ -42,6 +48,14 @@ static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_
         snprintf(trust->doubt, sizeof trust->doubt,
                  "tokentail fell behind and read %.1f%% of chunks late; %s",
                  100.0 * (double)trust->merged / (double)trust->chunks, advice);
+    } else if (too_many(trust->late_firsts, trust->ok) && !tt_protocol_is_library(protocol)) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "tokentail read the first chunk of %lld request%s late; %s", (long long)trust->late_firsts,
+                 tt_plural(trust->late_firsts), advice);
+    } else if (trust->idle_ms > MAX_IDLE_SHARE * (trust->idle_ms + trust->busy_ms)) {
+        snprintf(trust->doubt, sizeof trust->doubt,
+                 "tokentail left its streams idle for %.0f%% of the time; %s",
+                 100 * trust->idle_ms / (trust->idle_ms + trust->busy_ms), advice);
     } else if (too_many(trust->late_sends, trust->sends) && tt_protocol_is_imported(protocol)) {
         snprintf(trust->doubt, sizeof trust->doubt,
                  "%s sent %lld request%s late, which counts in their latencies", protocol->transport,

@@ -9,7 +9,8 @@ typedef struct {
     bool trusted;
     char doubt[160]; /* why not, or empty */
     bool overloaded; /* the doubt is that we could not keep up */
-    int64_t ok, sends, chunks, merged, user_stamped, late_sends, out_of_sockets;
+    int64_t ok, sends, chunks, merged, user_stamped, late_sends, late_firsts, out_of_sockets;
+    double idle_ms, busy_ms; /* over all streams */
     bool clock_stepped;
     double cpu_share; /* of one core, by the measuring thread */
 } tt_trust;

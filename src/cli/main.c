@@ -3,6 +3,7 @@
 
 #include "base/spelling.h"
 #include "cli/commands.h"
+#include "os/output.h"
 
 #define ADDRESS(name) &tt_command_##name,
 const tt_command *const tt_commands[] = {TT_COMMANDS(ADDRESS) NULL};
@@ -58,6 +59,7 @@ int main(int argc, char **argv) {
     /* A closed socket or a full disk must come back as an error that we can report. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    tt_hold_standard_streams();
     tt_error err = {0};
     tt_exit code = dispatch(argc, argv, &err);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -10,6 +10,8 @@ enum {
     BATCH_US = 300,
     /* Looking at every stream for a timeout costs cache misses, so with many it is done less often. */
     SWEEP_US_PER_STREAM = 100,
+    /* A closed loop that goes on sooner than this was not held up. */
+    LEAST_IDLE_US = 50000,
 };
 
 /* A visit in progress. */
@@ -19,6 +21,7 @@ typedef struct tt_caller {
     int64_t open;       /* requests of this step that have not ended */
     int64_t *to_resend; /* branches whose parameters the server refused */
     size_t resend_count, resend_capacity;
+    int64_t idle_us; /* before this step of a closed loop */
     bool failed;
 } caller;
 
@@ -45,7 +48,8 @@ static void free_caller(caller *who) {
     free(who);
 }
 
-static void end_visit(tt_worker *self, caller *who) {
+static void end_visit(tt_worker *self, caller *who, int64_t at_us) {
+    if (!is_open_loop(self)) tt_agenda_add(&self->freed, at_us, NULL);
     tt_pacer_visit_ended(&self->pacer);
     self->progress->visits_ended += !job_of(self)->warmup;
     free_caller(who);
@@ -81,6 +85,7 @@ static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t du
     request.stream = stream->number * self->worker_count + self->number;
     request.due_us = due_us;
     if (held_us) request.held_us = held_us;
+    if (who->idle_us >= LEAST_IDLE_US) request.idle_us = who->idle_us;
     if (who->visit.branches > 1) request.branch = branch;
     if (lane->has_fixed_cap) self->order.max_tokens = 0;
     stream->owner = who;
@@ -105,12 +110,12 @@ static void leave_step(tt_worker *self, caller *who, int64_t now_us) {
     if (who->resend_count && !is_stopped) {
         tt_agenda_add(&self->agenda, now_us, who);
     } else if (who->failed || is_stopped || !tt_visit_goes_on(visit)) {
-        end_visit(self, who);
+        end_visit(self, who, now_us);
     } else {
         bool is_new_turn = visit->publishes;
         int64_t at_us = now_us + tt_visit_advance(&who->visit, &self->scratch);
         if (is_new_turn && at_us >= tt_deadline_us(self->shared)) {
-            end_visit(self, who);
+            end_visit(self, who, now_us);
         } else {
             tt_agenda_add(&self->agenda, at_us, who);
         }
@@ -193,6 +198,13 @@ static caller *caller_for(tt_worker *self, int64_t index) {
     return self->ahead && self->ahead->visit.index == index ? self->ahead : new_caller(self, index);
 }
 
+static void start_visit(tt_worker *self, const tt_paced *paced, int64_t now_us) {
+    caller *who = caller_for(self, paced->index);
+    if (self->freed.count) who->idle_us = now_us - tt_agenda_take(&self->freed).at_us;
+    self->started++;
+    send_step(self, who, paced->due_us, paced->held_us);
+}
+
 static void record_unsent(tt_worker *self, const tt_paced *paced) {
     caller *who = new_caller(self, paced->index);
     tt_request request = new_request(self, who);
@@ -229,6 +241,7 @@ static int64_t do_next(tt_worker *self, int64_t now_us) {
     int64_t booked_us = self->agenda.count ? self->agenda.items[0].at_us : INT64_MAX;
     if (booked_us <= now_us) {
         caller *who = tt_agenda_take(&self->agenda).what;
+        who->idle_us = is_open_loop(self) ? 0 : now_us - booked_us;
         if (who->resend_count) {
             resend(self, who);
         } else {
@@ -236,12 +249,11 @@ static int64_t do_next(tt_worker *self, int64_t now_us) {
         }
         return now_us;
     }
+    /* A stream that is held back on purpose is not idle through our fault. */
+    if (!may_start(self)) self->freed.count = 0;
     tt_paced paced = tt_pacer_next(&self->pacer, now_us, may_start(self));
     switch (paced.pace) {
-    case TT_PACE_START:
-        self->started++;
-        send_step(self, caller_for(self, paced.index), paced.due_us, paced.held_us);
-        return now_us;
+    case TT_PACE_START: start_visit(self, &paced, now_us); return now_us;
     case TT_PACE_UNSENT: record_unsent(self, &paced); return now_us;
     case TT_PACE_SLEEP:
         if (is_open_loop(self)) word_ahead(self, paced.index);
@@ -305,6 +317,7 @@ bool tt_worker_init(tt_worker *worker, tt_error *err) {
 void tt_worker_free(tt_worker *worker) {
     tt_pools_free(worker->pools);
     tt_agenda_free(&worker->agenda);
+    tt_agenda_free(&worker->freed);
     tt_prompt_free(&worker->prompt);
     tt_prompt_free(&worker->ahead_prompt);
     tt_prompt_free(&worker->scratch);
@@ -315,6 +328,7 @@ bool tt_worker_prepare(tt_worker *worker, tt_shared_job *shared, int64_t slots, 
     worker->shared = shared;
     worker->pacer = (tt_pacer){shared, slots};
     worker->started = 0;
+    worker->freed.count = 0;
     worker->result = (tt_job_result){.asked_prompt_tokens = TT_UNKNOWN, .counted_prompt_tokens = TT_UNKNOWN};
     for (size_t i = 0; i < shared->job->lane_count; i++) {
         worker->job_pools[i] =
@@ -328,7 +342,7 @@ static void wind_down(tt_worker *self) {
     int64_t now_us = tt_loop_now_us(&self->loop);
     for (const tt_pool *pool = self->pools; pool; pool = pool->next)
         for (size_t i = 0; i < pool->count; i++) tt_stream_cancel(pool->streams[i]);
-    while (self->agenda.count) end_visit(self, tt_agenda_take(&self->agenda).what);
+    while (self->agenda.count) end_visit(self, tt_agenda_take(&self->agenda).what, now_us);
     for (tt_paced paced; (paced = tt_pacer_next_unsent(&self->pacer, now_us)).pace == TT_PACE_UNSENT;)
         record_unsent(self, &paced);
     free_caller(self->ahead);

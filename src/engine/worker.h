@@ -18,6 +18,7 @@ typedef struct {
     tt_shared_job *shared;
     tt_pacer pacer;
     tt_agenda agenda; /* visits that wait for a tool or a user, and requests to send again */
+    tt_agenda freed;  /* when each of a closed loop's free streams came free */
     int64_t in_flight, started;
     int64_t chunks_ended, chunks_told, next_sweep_us;
     struct tt_caller *ahead; /* the next visit of an open loop, already worded */

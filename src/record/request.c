@@ -32,6 +32,7 @@ const tt_field tt_request_fields[] = {
     FIELD(end_us, COUNT),
     FIELD(held_us, COUNT),
     FIELD(late_us, COUNT),
+    FIELD(idle_us, COUNT),
     FIELD(dns_us, COUNT),
     FIELD(tcp_us, COUNT),
     FIELD(tls_us, COUNT),

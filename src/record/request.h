@@ -40,6 +40,7 @@ typedef struct {
 
     int64_t due_us, sent_us, head_us, end_us;
     int64_t held_us, late_us; /* of an open loop: its wait for a stream under the cap, and then for us */
+    int64_t idle_us;          /* of a closed loop: how long we left it unsent, where that was long */
     int64_t dns_us, tcp_us, tls_us; /* how long each took; unknown on a reused connection */
     bool resent;                    /* the server had closed the idle connection under the first try */
 

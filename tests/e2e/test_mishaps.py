@@ -114,6 +114,22 @@ def test_running_out_of_files_is_never_laid_to_the_server(tokentail, sim, transp
     assert list(run.errors) == ["client"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux stamps TCP reads")
+def test_a_closed_loop_records_how_long_we_left_it_idle(tokentail, mock, transport):
+    stop = lambda: run.process.send_signal(signal.SIGSTOP)  # noqa: E731
+    resume = lambda: run.process.send_signal(signal.SIGCONT)  # noqa: E731
+    replies = iter([[stop, 0.05, *answer(1), 0.3, resume], answer(1)])
+    run = tokentail.start(mock(lambda _: next(replies)).url, *transport, "-n", 2, "--warmup", 0)
+    assert run.finish().summary["timing"]["trusted"] is False
+    assert run.requests[1]["idle_us"] >= 300_000
+
+
+def test_no_message_lands_in_the_run_file_when_standard_error_is_closed(tokentail, sim):
+    options = ("--extra", "seed={seed}", "--vary", "seed=1,2", "--rounds", 2, "-n", 2, "--max-tokens", 2)
+    tokentail("tune", sim(*BRISK).url, *options, "-o", "tune.jsonl", preexec_fn=lambda: os.close(2))
+    assert tokentail("show", "tune.jsonl").returncode == 0
+
+
 def test_as_many_streams_as_the_limit_on_files_admits_do_fit(tokentail, sim):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))

@@ -105,6 +105,26 @@ TEST(a_clock_step_or_a_late_send_clears_trust) {
     assert_contains(summarise()->trust.doubt, "1 request late");
 }
 
+TEST(a_late_first_chunk_clears_trust_however_long_the_answer) {
+    tt_request *request = only(GAPS(500, 20));
+    request->chunks->merged = true;
+    request->merge_window_us = 49999;
+    assert_true(summarise()->trust.trusted);
+    request->merge_window_us = 50000;
+    assert_contains(summarise()->trust.doubt, "first chunk of 1 request late");
+}
+
+TEST(a_closed_loop_that_we_left_idle_is_not_trusted) {
+    tt_request *request = only(NULL);
+    request->end_us = request->due_us + 960000;
+    request->idle_us = 50000;
+    assert_true(summarise()->trust.trusted);
+    request->step = 1;
+    assert_contains(summarise()->trust.doubt, "1 request late");
+    request->idle_us = 960000;
+    assert_contains(summarise()->trust.doubt, "idle for 50%");
+}
+
 TEST(the_user_clock_is_trusted_only_while_the_client_has_time) {
     tt_request *request = only(GAPS(9, 20));
     run.end = (tt_end){TT_END_DONE, .cpu_us = 501, .measuring_us = 1000};
@@ -126,4 +146,6 @@ RUN_TESTS(T(a_stall_is_over_five_medians_and_at_least_50_ms_over_one),
           T(our_own_absence_is_no_stall), T(a_silence_that_outlasts_our_lateness_is_a_stall),
           T(an_answer_that_we_read_late_is_not_said_to_come_at_once),
           T(trust_ends_above_one_percent_of_merged_chunks), T(a_clock_step_or_a_late_send_clears_trust),
+          T(a_late_first_chunk_clears_trust_however_long_the_answer),
+          T(a_closed_loop_that_we_left_idle_is_not_trusted),
           T(the_user_clock_is_trusted_only_while_the_client_has_time))
