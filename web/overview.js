@@ -25,25 +25,16 @@ function starNote(distributions) {
 }
 
 function figuresTable(summary) {
-  const names = {
-    ttft_ms: "first token",
-    first_visible_ms: "first visible",
-    gap_ms: "gap",
-    tpot_ms: summary.tpot_estimated ? "per token (estimated)" : "per token",
-    ttlt_ms: "last token",
-  };
   const columns = ["mean", "p50", "p95", "p99", "max"];
-  const rows = Object.entries(names)
-    .filter(([key]) => summary[key])
-    .map(([key, name]) => [
-      name,
-      ...columns.map((column) => percentile(summary[key], column, formatNumber)),
-      formatCount(summary[key].n),
-    ]);
-  return [
-    table([["ms", ...columns, "n"], ...rows], "All figures"),
-    starNote(Object.keys(names).map((key) => summary[key])),
-  ];
+  const known = report.latencies
+    .map((latency) => ({ ...latency, ms: summary[latency.key] ?? summary.sessions?.[latency.key] }))
+    .filter(({ ms }) => ms);
+  const rows = known.map(({ name, label, ms }) => [
+    name === "tpot" && summary.tpot_estimated ? `${label} (estimated)` : label,
+    ...columns.map((column) => percentile(ms, column, formatNumber)),
+    formatCount(ms.n),
+  ]);
+  return [table([["ms", ...columns, "n"], ...rows], "All figures"), starNote(known.map(({ ms }) => ms))];
 }
 
 function gateMeter(gate, [name, value, , limit]) {

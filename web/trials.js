@@ -223,7 +223,9 @@ function tuningSection({ tune, groups: own }) {
       .map((pair) => pair.join("="))
       .join(" ");
   const drawback = ({ measure, from, to, than }) => {
-    const format = /^(ttft|first_visible|gap|tpot|ttlt|publish)\./.test(measure) ? formatMs : formatNumber;
+    const format = report.latencies.some(({ name }) => measure.startsWith(`${name}.`))
+      ? formatMs
+      : formatNumber;
     return {
       label: "worse",
       text: `${measure} is ${format(to)}, against ${format(from)} with ${nameOf({ setting: than })}`,

@@ -1,7 +1,7 @@
 /* The figures of one request, as docs/figures.md defines them. An absent one is NAN. */
 #pragma once
 
-#include "record/origin.h"
+#include "record/run.h"
 #include "stats/distribution.h"
 
 /* A stall is at least this much longer than the usual gap. */

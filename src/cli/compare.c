@@ -5,7 +5,7 @@
 
 #include "cli/driver_target.h"
 #include "cli/judged_run.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "cli/sides.h"
 #include "record/run_file.h"
 

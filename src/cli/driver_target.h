@@ -15,7 +15,7 @@ typedef struct {
 /* The rows for a command whose settings hold a tt_target_settings named `target`. */
 // clang-format off
 #define TT_DRIVER_OPTIONS(owner) \
-    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "libllama, llama-cpp-python, mlx, or your own program"}, \
+    {"driver", 0, TT_OPT_TEXT, offsetof(owner, target.driver.program), "NAME", "libllama, llama-cpp-python, mlx, or your own program", .heading = "A model file"}, \
     {"python", 0, TT_OPT_TEXT, offsetof(owner, target.driver.python), "PROGRAM", "the Python that has a driver's runtime (python3)"}, \
     {"model-threads", 0, TT_OPT_TEXT, offsetof(owner, target.driver.threads), "N", "GGUF: threads that run the model (one a core)"}, \
     {"context", 0, TT_OPT_TEXT, offsetof(owner, target.driver.context), "N", "GGUF: tokens that each sequence can hold (4096)"}, \

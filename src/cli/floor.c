@@ -1,12 +1,13 @@
-#include "render/floor.h"
 #include "cli/commands.h"
 
-#include "cli/report.h"
+#include <stdio.h>
+
+#include "cli/print.h"
 #include "observe/bandwidth.h"
 #include "observe/model.h"
 #include "os/capacity.h"
 #include "os/machine.h"
-#include <stdio.h>
+#include "render/floor.h"
 
 enum { DEFAULT_CONTEXT_TOKENS = 4096, MAX_CONTEXT_TOKENS = 100000000 };
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "cli/output_file.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "exchange/import.h"
 
 typedef struct {

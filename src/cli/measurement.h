@@ -26,10 +26,10 @@ typedef struct {
     TT_LOAD_OPTIONS(tt_measurement_settings), \
     TT_TARGET_OPTIONS(tt_measurement_settings), \
     TT_DRIVER_OPTIONS(tt_measurement_settings), \
-    {"price", 0, TT_OPT_WORDS, offsetof(tt_measurement_settings, prices), "IN/OUT", "for a million tokens; once, or once a target", .heading = "Watching and recording"}, \
+    TT_SESSION_OPTIONS(tt_measurement_settings), \
+    {"price", 0, TT_OPT_WORDS, offsetof(tt_measurement_settings, prices), "IN/OUT", "for a million tokens; once, or once a target"}, \
     {"label", 0, TT_OPT_WORDS, offsetof(tt_measurement_settings, labels), "NAME=VALUE", "keep a note with the run; repeatable"}, \
-    {"keep-text", 0, TT_OPT_FLAG, offsetof(tt_measurement_settings, session.keep_text), NULL, "store prompts and answers in the run file"}, \
-    TT_SESSION_OPTIONS(tt_measurement_settings)
+    {"keep-text", 0, TT_OPT_FLAG, offsetof(tt_measurement_settings, session.keep_text), NULL, "store prompts and answers in the run file"}
 // clang-format on
 
 /* Start from {0}. It must not move. */

@@ -9,7 +9,7 @@
 #include "base/json_write.h"
 #include "base/say.h"
 #include "cli/load.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "experiment/merge.h"
 
 typedef struct {

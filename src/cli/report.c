@@ -1,166 +1,97 @@
-#include "cli/report.h"
+#include "cli/commands.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include "cli/budget_argument.h"
+#include "cli/page_file.h"
+#include "cli/sides.h"
+#include "page/page.h"
 
-#include "base/json_write.h"
-#include "base/text.h"
-#include "cli/next_step.h"
-#include "exchange/shell.h"
-#include "render/curve.h"
-#include "render/ranking.h"
-#include "render/summary.h"
-#include "render/why.h"
+typedef struct {
+    const char *output, *budget, *tolerance;
+    tt_words changed;
+    bool allow_untrusted, force;
+} settings;
 
-tt_screen tt_stdout_screen(void) {
-    return (tt_screen){.colour = isatty(STDOUT_FILENO) && !tt_span_of(getenv("NO_COLOR")).len &&
-                                 !tt_span_is(tt_span_of(getenv("TERM")), "dumb")};
+static bool choose_rules(const settings *chosen, tt_compare_rules *rules, tt_error *err) {
+    *rules = (tt_compare_rules){TT_USUAL_TOLERANCE, .allow_untrusted = chosen->allow_untrusted};
+    bool ok = tt_parse_tolerance(chosen->tolerance, &rules->tolerance, err);
+    for (size_t i = 0; ok && i < chosen->changed.count; i++)
+        ok = tt_differences_parse(tt_span_of(chosen->changed.items[i]), &rules->changed, err);
+    return ok;
 }
 
-void tt_screen_print(tt_screen *screen) {
-    fputs(tt_buf_text(&screen->text), stdout);
-    tt_buf_free(&screen->text);
+static bool check_files(const tt_words *operands, const settings *chosen, tt_run_files *files,
+                        tt_error *err) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < operands->count; i++) ok = tt_run_files_add(files, operands->items[i], err);
+    if (ok && files->count > TT_MAX_PAGE_RUNS)
+        ok = tt_fail(err, "name fewer; tokentail history follows many runs",
+                     "a page holds at most %d runs, and these are %zu", TT_MAX_PAGE_RUNS, files->count);
+    for (size_t i = 0; ok && i < files->count; i++)
+        ok = tt_may_write_page(files->paths[i], chosen->output, chosen->force, err);
+    return ok;
 }
 
-/* `command` is what to run on the file next, or NULL only to name it. */
-static void add_file(tt_screen *screen, const char *path, const char *command) {
-    char clean[1024];
-    tt_text_clean(clean, sizeof clean, tt_span_of(path));
-    if (!command) {
-        tt_screen_row(screen, TT_PLAIN, "file", "%s", clean);
-        return;
-    }
-    /* Quoted for a shell, since the line is there to be pasted. */
-    tt_buf quoted = {0};
-    tt_shell_quote(&quoted, tt_span_of(clean));
-    tt_screen_row(screen, TT_PLAIN, "next", "tokentail %s %s", command, tt_buf_text(&quoted));
-    tt_buf_free(&quoted);
+static const char *file_name(const char *path) {
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
-static void add_each_json(const tt_run *run, const tt_summary *summaries, tt_buf *out) {
-    for (size_t i = 0; i < run->protocol_count; i++) {
-        tt_json_open(out, NULL, '{');
-        tt_render_summary_json(&summaries[i], out);
-        tt_json_close(out, '}');
-    }
+/* The page is for sharing, so it names folders only where they tell two runs apart. */
+static const char *name_of(const tt_run_files *files, size_t index) {
+    for (size_t i = 0; i < files->count; i++)
+        if (i != index && strcmp(file_name(files->paths[i]), file_name(files->paths[index])) == 0)
+            return files->paths[index];
+    return file_name(files->paths[index]);
 }
 
-static void add_summaries_json(const tt_run *run, const tt_summary *summaries, tt_buf *out) {
-    bool grouped = run->protocol_count > 1;
-    if (grouped) tt_buf_puts(out, "{\"groups\":[");
-    add_each_json(run, summaries, out);
-    tt_buf_puts(out, grouped ? "]}\n" : "\n");
+static bool write_page(const tt_side_files *side, tt_page_options options, const settings *chosen,
+                       tt_error *err) {
+    tt_page_run runs[TT_MAX_PAGE_RUNS];
+    size_t count = TT_MIN(side->count, TT_MAX_PAGE_RUNS);
+    for (size_t i = 0; i < count; i++) runs[i] = (tt_page_run){&side->runs[i], name_of(&side->files, i)};
+    tt_buf page = {0};
+    tt_render_page(runs, count, options, &page);
+    bool ok = tt_write_page(tt_buf_span(&page), chosen->output, chosen->force, err);
+    tt_buf_free(&page);
+    return ok;
 }
 
-static void add_summaries(const tt_run *run, const tt_summary *summaries, tt_screen *screen) {
-    for (size_t i = 0; i < run->protocol_count; i++) {
-        if (i) tt_buf_putc(&screen->text, '\n');
-        tt_render_summary(&summaries[i], screen);
-    }
-    if (run->protocol_count < 2 || !(run->protocols->rounds > 0 || run->protocols->mix_share > 0)) return;
-    tt_buf_putc(&screen->text, '\n');
-    tt_render_side_by_side(summaries, run->protocol_count, screen);
+static tt_exit report(int argc, char **argv, tt_error *err) {
+    settings chosen = {.output = "report.html"};
+    tt_words operands = {0};
+    tt_side_files side = {0};
+    tt_budget budget;
+    tt_compare_rules rules;
+    bool ok = tt_options_parse(&tt_command_report, argc, argv, &chosen, &operands, err);
+    ok = ok && choose_rules(&chosen, &rules, err) &&
+         (!chosen.budget || tt_load_budget(chosen.budget, &budget, err)) &&
+         check_files(&operands, &chosen, &side.files, err) && tt_side_load(&side, NULL, 0, err) &&
+         write_page(&side, (tt_page_options){chosen.budget ? &budget : NULL, &rules}, &chosen, err);
+    tt_side_free(&side);
+    tt_options_free(&tt_command_report, &chosen, &operands);
+    return ok ? TT_EXIT_OK : TT_EXIT_INPUT;
 }
 
-tt_exit tt_requests_exit(const tt_run *run, const tt_summary *summaries, int64_t max_errors) {
-    int64_t ok = 0, failed = 0;
-    for (size_t i = 0; i < run->protocol_count; i++) {
-        ok += summaries[i].ok;
-        failed += summaries[i].failed;
-    }
-    if (failed > max_errors || (failed && !ok) || run->end.reason == TT_END_GAVE_UP) return TT_EXIT_TARGET;
-    return ok ? TT_EXIT_OK : TT_EXIT_UNDECIDED;
-}
+#define AT(member) offsetof(settings, member)
+static const tt_option options[] = {
+    {"output", 'o', TT_OPT_TEXT, AT(output), "FILE", "the page (report.html)"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "judge by these presets and limits, or a file of them"},
+    {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a later run may be (5%)"},
+    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "a difference that is the point of the trial"},
+    TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
+    {"force", 0, TT_OPT_FLAG, AT(force), NULL, "overwrite a file that is not an earlier report"},
+    {0},
+};
 
-static tt_exit add_curve(const tt_run *run, const tt_summary *summaries, bool as_json, int64_t max_errors,
-                         tt_screen *screen) {
-    tt_curve curve = tt_curve_of(run, summaries);
-    if (as_json) {
-        tt_render_curve_json(&curve, &screen->text);
-    } else if (!curve.count && summaries->failed) {
-        tt_render_summary(summaries, screen);
-    } else {
-        tt_render_curve(&curve, run, screen);
-    }
-    tt_exit code = curve.count ? tt_verdict_exit(curve.verdict) : TT_EXIT_UNDECIDED;
-    tt_curve_free(&curve);
-    return tt_graver_exit(code, tt_requests_exit(run, summaries, max_errors));
-}
-
-/* A candidate that breaks is a result like any other, as long as one works. */
-static tt_exit add_ranking(const tt_run *run, const tt_summary *summaries, bool as_json, tt_screen *screen) {
-    tt_ranking ranking = tt_ranking_of(run, summaries);
-    if (as_json) {
-        tt_render_ranking_json(&ranking, &screen->text);
-    } else {
-        tt_render_ranking(&ranking, screen);
-    }
-    const tt_candidate *leader = ranking.leader;
-    tt_exit code = leader ? tt_verdict_exit(leader->check.verdict) : TT_EXIT_OK;
-    if (run->end.reason == TT_END_INTERRUPTED) code = tt_graver_exit(code, TT_EXIT_UNDECIDED);
-    if (leader ? leader->summary->failed > 0 : run->end.reason != TT_END_INTERRUPTED) code = TT_EXIT_TARGET;
-    tt_ranking_free(&ranking);
-    return code;
-}
-
-static tt_exit print_experiment(const tt_run *run, const char *path, bool as_json, int64_t max_errors) {
-    tt_screen screen = tt_stdout_screen();
-    tt_summary *summaries = tt_summarise_all(run);
-    if (as_json) tt_json_open(&screen.text, NULL, '{');
-    tt_exit code = tt_run_is_sweep(run) ? add_curve(run, summaries, as_json, max_errors, &screen)
-                                        : add_ranking(run, summaries, as_json, &screen);
-    if (as_json) {
-        tt_json_open(&screen.text, "groups", '[');
-        add_each_json(run, summaries, &screen.text);
-        tt_buf_puts(&screen.text, "]}\n");
-    } else {
-        add_file(&screen, path, NULL);
-    }
-    tt_summaries_free(run, summaries);
-    tt_screen_print(&screen);
-    return code;
-}
-
-bool tt_run_is_experiment(const tt_run *run) {
-    return tt_run_is_sweep(run) || tt_run_is_tuning(run);
-}
-
-tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char *path, bool as_json,
-                         int64_t max_errors) {
-    if (!folded && tt_run_is_experiment(run)) return print_experiment(run, path, as_json, max_errors);
-    tt_screen screen = tt_stdout_screen();
-    /* Causes need every request at hand, so for a long run they are left to `why`. */
-    tt_diagnosis *diagnosis = folded || as_json ? NULL : tt_diagnose(run, NULL, NULL);
-    tt_summary *own = folded || diagnosis ? NULL : tt_summarise_all(run);
-    const tt_summary *summaries = folded ? folded : diagnosis ? diagnosis->summaries : own;
-    tt_exit code = tt_requests_exit(run, summaries, max_errors);
-    bool ok = false;
-    for (size_t i = 0; i < run->protocol_count; i++) ok |= summaries[i].ok > 0;
-    if (as_json) {
-        add_summaries_json(run, summaries, &screen.text);
-    } else {
-        add_summaries(run, summaries, &screen);
-        if (ok && diagnosis) tt_render_top_cause(diagnosis, &screen);
-        add_file(&screen, path, !ok ? NULL : diagnosis && !diagnosis->finding_count ? "report" : "why");
-    }
-    if (diagnosis) tt_diagnosis_free(diagnosis);
-    tt_summaries_free(run, own);
-    tt_screen_print(&screen);
-    return code;
-}
-
-void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, bool as_json) {
-    tt_screen screen = tt_stdout_screen();
-    if (as_json) {
-        tt_json_open(&screen.text, NULL, '{');
-        tt_render_why_json(diagnosis, &screen.text);
-        tt_json_put_text(&screen.text, "file", path);
-        tt_buf_puts(&screen.text, "}\n");
-    } else {
-        tt_render_why(diagnosis, &screen);
-        tt_suggest_tuning(diagnosis, &screen);
-        if (is_new) add_file(&screen, path, NULL);
-    }
-    tt_screen_print(&screen);
-}
+const tt_command tt_command_report = {
+    .name = "report",
+    .operands = "RUN...",
+    .summary = "Draw runs as one HTML page that opens offline.",
+    .examples = "  tokentail report run.jsonl -o report.html\n"
+                "  tokentail report run.jsonl --budget chat\n"
+                "  tokentail report before.jsonl after.jsonl -o change.html\n",
+    .details = "Each later run is compared with the first. It exits with 0 whatever the verdict.\n",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = TT_MAX_RUN_FILES,
+    .main = report,
+};

@@ -6,7 +6,7 @@
 #include "cli/budget_argument.h"
 #include "cli/judged_run.h"
 #include "cli/plan_workload.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "cli/sheets.h"
 #include "render/summary.h"
 #include "render/verdicts.h"

@@ -15,7 +15,7 @@ typedef struct {
 /* The rows for a command whose settings hold a tt_session_settings named `session`. */
 // clang-format off
 #define TT_SESSION_OPTIONS(owner) \
-    {"pid", 0, TT_OPT_COUNT, offsetof(owner, session.pid), "PID", "the server's process (default: found by its port)", 1, INT32_MAX}, \
+    {"pid", 0, TT_OPT_COUNT, offsetof(owner, session.pid), "PID", "the server's process (default: found by its port)", 1, INT32_MAX, .heading = "Watching and recording"}, \
     {"metrics", 0, TT_OPT_TEXT, offsetof(owner, session.metrics_url), "URL", "its Prometheus page (default: /metrics beside it)"}, \
     {"model-file", 0, TT_OPT_TEXT, offsetof(owner, session.model_file), "PATH", "the weights, for the floor (default: as it names them)"}, \
     {"no-watch", 0, TT_OPT_FLAG, offsetof(owner, session.no_watch), NULL, "read no counters, metrics or bandwidth"}, \

@@ -4,7 +4,7 @@
 
 #include "analysis/comparison.h"
 #include "base/json_write.h"
-#include "cli/report.h"
+#include "cli/print.h"
 
 bool tt_sheets_choose_format(tt_sheets *sheets, const tt_output_settings *settings, tt_error *err) {
     static const char *const names[] = {"text", "json", "markdown", "junit"};

@@ -2,7 +2,7 @@
 
 #include "analysis/folded.h"
 #include "base/file.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "record/run_file.h"
 
 typedef struct {

@@ -27,7 +27,7 @@ static const tt_option options[] = {
      "the name to list; any name is served (sim)"},
     {"fault", 0, TT_OPT_WORDS, offsetof(settings, faults), "SPEC", "misbehave as listed below; repeatable"},
     {"slots", 0, TT_OPT_COUNT, offsetof(settings, batch.slots), "N",
-     "serve this many at once; the rest queue", 1, MAX_SLOTS},
+     "serve this many at once; the rest queue", 1, MAX_SLOTS, .heading = "A batching server"},
     {"gap-per-stream", 0, TT_OPT_DURATION, offsetof(settings, batch.per_stream_us), "D",
      "added to a step by each further stream"},
     {"gap-per-1k", 0, TT_OPT_DURATION, offsetof(settings, batch.per_thousand_context_us), "D",
@@ -43,7 +43,7 @@ static const tt_option options[] = {
     {"sleep-after", 0, TT_OPT_DURATION, offsetof(settings, batch.sleep_after_us), "D",
      "unload it after so long with no request"},
     {"truth", 0, TT_OPT_TEXT, offsetof(settings, config.truth_path), "FILE",
-     "log when each chunk was really written"},
+     "log when each chunk was really written", .heading = "Recording"},
     {"force", 0, TT_OPT_FLAG, offsetof(settings, config.overwrite), NULL, "overwrite the truth log"},
     {0},
 };

@@ -7,7 +7,7 @@
 #include "cli/budget_argument.h"
 #include "cli/measurement.h"
 #include "cli/price.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "cli/sweep_steps.h"
 #include "observe/metrics.h"
 #include "os/clock.h"

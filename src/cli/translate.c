@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/json_write.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "exchange/script.h"
 #include "exchange/translate.h"
 #include "workload/encoding.h"

@@ -8,7 +8,7 @@
 #include "base/spelling.h"
 #include "cli/budget_argument.h"
 #include "cli/contest.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "experiment/recipes.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "base/say.h"
 #include "cli/budget_argument.h"
 #include "cli/plan.h"
-#include "cli/report.h"
+#include "cli/print.h"
 #include "cli/session.h"
 #include "experiment/probes.h"
 #include "os/clock.h"

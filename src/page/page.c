@@ -58,13 +58,10 @@ static void put_name(const tt_summary *summary, tt_buf *out) {
 }
 
 static void put_words(const tt_summary *summary, tt_buf *out) {
-    tt_screen styled = {.colour = true}, plain = {0};
-    tt_render_summary(summary, &styled);
-    tt_render_summary(summary, &plain);
-    tt_page_put_opening(&styled, "verdict", out);
-    tt_page_put_labelled(&plain, "notes", (const char *[]){"trust", "floor", "cold", NULL}, out);
-    tt_buf_free(&styled.text);
-    tt_buf_free(&plain.text);
+    tt_page_words words;
+    tt_page_listen(&words, (const char *[]){"trust", "floor", "cold", NULL});
+    tt_render_summary(summary, &words.screen);
+    tt_page_put_words(&words, "verdict", out);
 }
 
 static void put_cells(const tt_sheet *sheet, tt_buf *out) {
@@ -111,30 +108,40 @@ static void put_group(const report *page, const tt_summary *summary, tt_buf *out
 
 static void put_sweep(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_curve curve = tt_curve_of(diagnosis->run, diagnosis->summaries);
-    tt_screen screen = {0};
-    tt_render_curve(&curve, diagnosis->run, &screen);
+    tt_page_words words;
+    tt_page_listen(&words, (const char *[]){"budget", "buys", "costs", "knee", "note", "slope", "timing",
+                                            "users", NULL});
+    tt_render_curve(&curve, diagnosis->run, &words.screen);
     tt_json_open(out, "sweep", '{');
     tt_render_curve_json(&curve, out);
-    tt_page_put_labelled(&screen, "notes",
-                         (const char *[]){"budget", "buys", "costs", "knee", "note", "slope", "timing", NULL},
-                         out);
+    tt_page_put_words(&words, NULL, out);
     tt_json_close(out, '}');
-    tt_buf_free(&screen.text);
     tt_curve_free(&curve);
 }
 
 static void put_tuning(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_ranking ranking = tt_ranking_of(diagnosis->run, diagnosis->summaries);
-    tt_screen screen = {0};
-    tt_render_ranking(&ranking, &screen);
+    tt_page_words words;
+    tt_page_listen(&words, (const char *[]){"best", "budget", "crashed", "keep", "timing", "trade", NULL});
+    tt_render_ranking(&ranking, &words.screen);
     tt_json_open(out, "tune", '{');
     tt_render_ranking_json(&ranking, out);
     tt_json_put_text(out, "unit", tt_metric_unit(ranking.aim.goal.metric));
-    tt_page_put_labelled(&screen, "notes",
-                         (const char *[]){"best", "budget", "crashed", "timing", "trade", NULL}, out);
+    tt_page_put_words(&words, NULL, out);
     tt_json_close(out, '}');
-    tt_buf_free(&screen.text);
     tt_ranking_free(&ranking);
+}
+
+static void put_latencies(tt_buf *out) {
+    tt_json_open(out, "latencies", '[');
+    for (const tt_metric_row *row = tt_metric_table; row <= &tt_metric_table[TT_PUBLISH]; row++) {
+        tt_json_open(out, NULL, '{');
+        tt_json_put_text(out, "name", row->name);
+        tt_json_put_text(out, "key", row->key);
+        tt_json_put_text(out, "label", row->label);
+        tt_json_close(out, '}');
+    }
+    tt_json_close(out, ']');
 }
 
 static void put_run(const report *page, size_t index, tt_buf *out) {
@@ -145,10 +152,10 @@ static void put_run(const report *page, size_t index, tt_buf *out) {
     tt_json_put_count(out, "started_unix_us", run->header.started_unix_us);
     tt_json_put_count(out, "group_count", (int64_t)run->protocol_count);
     if (run->protocol_count) {
-        tt_screen screen = {.colour = true};
-        tt_render_why(diagnosis, &screen);
-        tt_page_put_opening(&screen, "explanation", out);
-        tt_buf_free(&screen.text);
+        tt_page_words words;
+        tt_page_listen(&words, NULL);
+        tt_render_why(diagnosis, &words.screen);
+        tt_page_put_words(&words, "explanation", out);
         tt_json_open(out, "why", '{');
         tt_render_why_json(diagnosis, out);
         tt_json_close(out, '}');
@@ -208,6 +215,7 @@ static void put_data(report *page, tt_buf *out) {
     tt_json_open(out, NULL, '{');
     tt_json_put_text(out, "tokentail", TT_VERSION);
     tt_json_put_count(out, "reload_s", page->options.reload_s);
+    put_latencies(out);
     tt_json_open(out, "samples_to_bound", '{');
     tt_json_put_count(out, "p95", (int64_t)tt_samples_to_bound(0.95));
     tt_json_put_count(out, "p99", (int64_t)tt_samples_to_bound(0.99));

@@ -26,8 +26,16 @@ void tt_page_put_replays(const tt_summary *summary, const tt_room *room, tt_buf 
 void tt_page_put_waterfalls(const tt_summary *summary, const tt_room *room, tt_buf *out);
 void tt_page_put_repeat(const tt_summary *summary, tt_buf *out);
 
-/* The page speaks in the terminal's sentences, which these two read back from a screen. */
-/* The opening paragraph of a screen that has colour. */
-void tt_page_put_opening(const tt_screen *screen, const char *key, tt_buf *out);
-/* The rows of a screen without colour that have one of these labels, as a list. `labels` ends in NULL. */
-void tt_page_put_labelled(const tt_screen *screen, const char *key, const char *const *labels, tt_buf *out);
+/* The page speaks in the terminal's sentences: render to `screen`, and they are kept here. It must not move.
+ */
+typedef struct {
+    tt_screen screen;
+    const char *const *labels;
+    tt_buf opening, notes;
+} tt_page_words;
+
+/* `labels` names the rows to keep as notes, and ends in NULL; or is NULL. */
+void tt_page_listen(tt_page_words *words, const char *const *labels);
+/* Puts the first paragraph under `opening_key` unless that is NULL, and any labels' rows under "notes". Frees
+ * them. */
+void tt_page_put_words(tt_page_words *words, const char *opening_key, tt_buf *out);

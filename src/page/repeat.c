@@ -88,7 +88,7 @@ static void add_command(tt_buf *command, const tt_protocol *protocol) {
     tt_json workload = {tt_span_of(protocol->workload)};
     tt_buf_puts(command, "tokentail run ");
     tt_shell_quote(command, tt_span_of(protocol->url));
-    if (strcmp(protocol->transport, "driver") != 0) add_text(command, "api", protocol->api);
+    if (!tt_protocol_is_driver(protocol)) add_text(command, "api", protocol->api);
     add_text(command, "model", protocol->model);
     if (strcmp(protocol->prompts, "file") == 0) tt_buf_puts(command, " --prompts FILE");
     if (strcmp(protocol->prompts, "text") == 0) tt_buf_puts(command, " --prompt TEXT");

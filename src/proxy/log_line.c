@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "analysis/gaps.h"
+#include "analysis/metric_table.h"
 #include "analysis/prefix_break.h"
 #include "base/json_write.h"
 
@@ -22,6 +23,10 @@ static void put_figure(tt_buf *out, const char *key, double value) {
     if (!isnan(value)) tt_json_put_number(out, key, round(value * 1e3) / 1e3);
 }
 
+static void put_latency(tt_buf *out, tt_metric metric, const tt_request *request) {
+    put_figure(out, tt_metric_table[metric].key, tt_metric_table[metric].figure(request));
+}
+
 static void put_word(tt_buf *out, const char *key, const char *text) {
     if (*text) tt_json_put_text(out, key, text);
 }
@@ -31,15 +36,15 @@ static void put_pace(const tt_request *request, tt_buf *out) {
     for (size_t i = 1; i < request->chunk_count && request->slow_client_us < 0; i++)
         tt_samples_add(&samples, tt_gap_ms(request, i));
     tt_distribution gaps = tt_distribution_of(&samples);
-    put_figure(out, "ttft_ms", tt_ttft_ms(request));
-    put_figure(out, "first_visible_ms", tt_first_visible_ms(request));
+    put_latency(out, TT_TTFT, request);
+    put_latency(out, TT_FIRST_VISIBLE, request);
     put_figure(out, "gap_p50_ms", gaps.p50);
     put_figure(out, "gap_p99_ms", gaps.p99);
     put_figure(out, "gap_max_ms", gaps.max);
     if (gaps.n)
         put_figure(out, "stalls",
                    (double)(gaps.n - tt_count_below(samples.values, gaps.n, tt_stall_from_ms(gaps.p50))));
-    if (request->outcome == TT_OUTCOME_OK) put_figure(out, "tpot_ms", tt_tpot_ms(request));
+    if (request->outcome == TT_OUTCOME_OK) put_latency(out, TT_TPOT, request);
     tt_json_put_count(out, "chunks", (int64_t)request->chunk_count);
     tt_samples_free(&samples);
 }
@@ -62,7 +67,7 @@ void tt_word_log_line(const tt_proxy_call *call, int64_t origin_unix_us, tt_buf 
     put_figure(out, "http_status", tt_known(request->status));
     put_word(out, "finish", request->finish);
     if (!call->awaited) put_pace(request, out);
-    if (is_ok) put_figure(out, "ttlt_ms", tt_ttlt_ms(request));
+    if (is_ok) put_latency(out, TT_TTLT, request);
     put_figure(out, "duration_ms", tt_ms(request->end_us - request->due_us));
     put_figure(out, "prompt_tokens", tt_known(request->prompt_tokens));
     put_figure(out, "cached_tokens", tt_known(request->cached_tokens));

@@ -1,6 +1,7 @@
 #include "proxy/metrics.h"
 
 #include <math.h>
+#include <stdio.h>
 
 #include "analysis/prefix_break.h"
 
@@ -9,15 +10,6 @@ const tt_bounds tt_second_bounds = {TT_MAX_BOUNDS, {0.002, 0.005, 0.01, 0.015, 0
                                                     3,     5,     8,    15,    30,   60,   120,  300}};
 const tt_bounds tt_token_bounds = {
     14, {1, 4, 16, 64, 256, 1024, 4096, 16384, 65536, 262144, 1048576, 4194304, 16777216, 67108864}};
-
-static const struct {
-    const char *name, *help;
-} histograms[TT_METRICS] = {
-    {"ttft_seconds", "From a request's last byte to the first output of its answer."},
-    {"gap_seconds", "Between two output chunks of one answer."},
-    {"tpot_seconds", "An answer's mean time for each token after the first chunk."},
-    {"ttlt_seconds", "From a request's last byte to the last output of its answer."},
-};
 
 static tt_group *find(const tt_metrics *metrics, const tt_api *api, const char *model) {
     for (size_t i = 0; i < metrics->count; i++)
@@ -71,12 +63,13 @@ void tt_group_add(tt_group *group, const tt_proxy_call *call) {
     count_in(&group->output_tokens, &tt_token_bounds, tt_known(request->output_tokens));
     group->cached_tokens += TT_MAX(request->cached_tokens, 0);
     group->broken_prefixes += tt_breaks_a_prefix(request);
-    observe(&group->histograms[TT_METRIC_TTLT], tt_ttlt_ms(request));
-    if (call->awaited) return;
-    observe(&group->histograms[TT_METRIC_TTFT], tt_ttft_ms(request));
-    observe(&group->histograms[TT_METRIC_TPOT], tt_tpot_ms(request));
-    for (size_t i = 1; i < request->chunk_count; i++)
-        observe(&group->histograms[TT_METRIC_GAP], tt_gap_ms(request, i));
+    for (tt_metric metric = 0; metric < TT_LATENCIES; metric++) {
+        const tt_metric_row *row = &tt_metric_table[metric];
+        if (row->figure && !(row->needs_stream && call->awaited))
+            observe(&group->histograms[metric], row->figure(request));
+    }
+    for (size_t i = 1; !call->awaited && i < request->chunk_count; i++)
+        observe(&group->histograms[TT_GAP], tt_gap_ms(request, i));
 }
 
 static void describe(tt_buf *out, const char *name, const char *type, const char *help) {
@@ -93,9 +86,8 @@ static void begin_sample(tt_buf *out, const char *name, const char *suffix, cons
     tt_buf_putc(out, '"');
 }
 
-static void write_histogram(const tt_group *group, tt_metric metric, tt_buf *out) {
-    const tt_histogram *histogram = &group->histograms[metric];
-    const char *name = histograms[metric].name;
+static void write_histogram(const tt_group *group, const char *name, const tt_histogram *histogram,
+                            tt_buf *out) {
     long long count = 0;
     for (size_t i = 0; i <= tt_second_bounds.count; i++) {
         count += histogram->counts[i];
@@ -146,9 +138,15 @@ static void write_count(tt_buf *out, const char *name, const char *help, long lo
 }
 
 void tt_write_metrics(const tt_metrics *metrics, const tt_proxy_counts *counts, tt_buf *out) {
-    for (tt_metric metric = 0; metric < TT_METRICS; metric++) {
-        describe(out, histograms[metric].name, "histogram", histograms[metric].help);
-        for (size_t i = 0; i < metrics->count; i++) write_histogram(&metrics->groups[i], metric, out);
+    for (tt_metric metric = 0; metric < TT_LATENCIES; metric++) {
+        const tt_metric_row *row = &tt_metric_table[metric];
+        if (!row->prometheus_help) continue;
+        char name[48];
+        snprintf(name, sizeof name, "%s_seconds", row->name);
+        describe(out, name, "histogram", row->prometheus_help);
+        for (const tt_group *group = metrics->groups; group && group < metrics->groups + metrics->count;
+             group++)
+            write_histogram(group, name, &group->histograms[metric], out);
     }
     if (metrics->count) write_totals(metrics->groups, metrics->groups + metrics->count, out);
 #define X(member, name, help) write_count(out, name, help, counts->member);

@@ -1,6 +1,7 @@
-/* The proxy's running histograms and totals, by model. One table names them for every export. */
+/* The proxy's running histograms and totals, by model.  */
 #pragma once
 
+#include "analysis/metric_table.h"
 #include "proxy/call.h"
 
 enum { TT_MAX_GROUPS = 64, TT_MAX_BOUNDS = 26 };
@@ -11,8 +12,6 @@ enum {
     TT_ENDINGS = TT_FAILURE_KINDS + 1
 };
 const char *tt_ending_name(size_t ending);
-
-typedef enum { TT_METRIC_TTFT, TT_METRIC_GAP, TT_METRIC_TPOT, TT_METRIC_TTLT, TT_METRICS } tt_metric;
 
 typedef struct {
     int64_t counts[TT_MAX_BOUNDS + 1]; /* up to and including each bound; not cumulative */
@@ -33,7 +32,7 @@ typedef struct {
     const tt_api *api;
     char model[160];
     int64_t protocols[2]; /* in the run file, of its streamed and its awaited calls; or TT_UNKNOWN */
-    tt_histogram histograms[TT_METRICS];
+    tt_histogram histograms[TT_LATENCIES];
     tt_histogram durations[TT_ENDINGS], prompt_tokens, output_tokens;
     int64_t cached_tokens, broken_prefixes;
 } tt_group;

@@ -218,11 +218,11 @@ static void put_durations(metric_writer *writer, const tt_group *group) {
 }
 
 static void put_first_chunks(metric_writer *writer, const tt_group *group) {
-    put_point(writer, group, &group->histograms[TT_METRIC_TTFT], "", "");
+    put_point(writer, group, &group->histograms[TT_TTFT], "", "");
 }
 
 static void put_gaps(metric_writer *writer, const tt_group *group) {
-    put_point(writer, group, &group->histograms[TT_METRIC_GAP], "", "");
+    put_point(writer, group, &group->histograms[TT_GAP], "", "");
 }
 
 static void put_tokens(metric_writer *writer, const tt_group *group) {

@@ -82,6 +82,19 @@ static inline bool tt_protocol_is_observed(const tt_protocol *protocol) {
     return strcmp(protocol->prompts, "observed") == 0;
 }
 
+static inline bool tt_protocol_is_proxy(const tt_protocol *protocol) {
+    return strcmp(protocol->transport, "proxy") == 0;
+}
+
+static inline bool tt_protocol_is_driver(const tt_protocol *protocol) {
+    return strcmp(protocol->transport, "driver") == 0;
+}
+
+/* Its transport then names the tool that measured it. */
+static inline bool tt_protocol_is_imported(const tt_protocol *protocol) {
+    return strcmp(protocol->clock, "imported") == 0;
+}
+
 /* The usual next steps name flags of `run`, which the user's own code does not have. */
 static inline const char *tt_next_step(const tt_protocol *protocol, tt_failure kind) {
     return tt_protocol_is_observed(protocol) ? "see the error that your code was given"

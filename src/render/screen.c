@@ -61,6 +61,7 @@ void tt_screen_row(tt_screen *screen, tt_style style, const char *label, const c
     va_start(args, format);
     tt_buf_vprintf(&text, format, args);
     va_end(args);
+    if (screen->on_row) screen->on_row(screen->listener, label, tt_buf_text(&text));
     if (label) tt_screen_styled(screen, style, "%-*s", TT_LABEL_COLUMNS, label);
     set_style(screen, label ? TT_PLAIN : style, true);
     if (is_for_pasting(tt_buf_span(&text), label)) {

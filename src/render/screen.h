@@ -10,6 +10,9 @@ typedef enum { TT_PLAIN, TT_STRONG, TT_FAINT, TT_GOOD, TT_WARN, TT_BAD } tt_styl
 typedef struct {
     tt_buf text;
     bool colour;
+    /* Hears each row before it is wrapped, for an output that is no terminal. May be NULL. */
+    void (*on_row)(void *listener, const char *label, const char *text);
+    void *listener;
 } tt_screen;
 
 void tt_screen_styled(tt_screen *screen, tt_style style, const char *format, ...) TT_PRINTF(3, 4);

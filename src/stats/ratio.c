@@ -54,7 +54,7 @@ tt_interval tt_ratio_of_pairs(const double *log_ratios, size_t count, size_t wav
     return (tt_interval){exp(middle), exp(middle - half), exp(middle + half)};
 }
 
-double tt_geometric_mean(const double *values, size_t count) {
+static double geometric_mean(const double *values, size_t count) {
     double sum = 0;
     for (size_t i = 0; i < count; i++) sum += tt_log_of(values[i]);
     return count ? exp(sum / (double)count) : NAN;
@@ -68,8 +68,8 @@ static double squares_about(const tt_samples *samples, double mean) {
 
 /* Student's interval with one spread for both sides: a few runs cannot show that the spreads differ. */
 tt_interval tt_ratio_of_repeats(const tt_samples *over, const tt_samples *under) {
-    double top = tt_geometric_mean(over->values, over->count),
-           bottom = tt_geometric_mean(under->values, under->count);
+    double top = geometric_mean(over->values, over->count),
+           bottom = geometric_mean(under->values, under->count);
     double m = (double)over->count, n = (double)under->count;
     double variance = (squares_about(over, top) + squares_about(under, bottom)) / (m + n - 2);
     double factor = exp(tt_t95(m + n - 2) * sqrt(variance * (1 / m + 1 / n)));

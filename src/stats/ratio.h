@@ -14,4 +14,3 @@ tt_interval tt_ratio_of_pairs(const double *log_ratios, size_t count, size_t wav
 /* Of geometric means, from the spread between repeats. One side may have a single value, not both; all are
  * finite. */
 tt_interval tt_ratio_of_repeats(const tt_samples *over, const tt_samples *under);
-double tt_geometric_mean(const double *values, size_t count);
