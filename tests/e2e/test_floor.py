@@ -184,13 +184,13 @@ def test_a_bad_option_is_refused(floor, option, value, cause):
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to share one core")
 def test_a_bandwidth_measured_beside_busy_neighbours_is_doubted(floor):
-    def pin():
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-
-    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"], preexec_fn=pin) for _ in range(4)]
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(4)]
     try:
-        assert "other work held the cores" in floor(preexec_fn=pin).stderr
+        assert "other work held the cores" in floor().stderr
     finally:
+        os.sched_setaffinity(0, cores)
         for hog in hogs:
             hog.kill()
             hog.wait()
