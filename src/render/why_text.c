@@ -79,10 +79,9 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
     const tt_finding *finding = &diagnosis->findings[index];
     tt_buf cost = {0};
     add_cost(diagnosis, finding, &cost);
-    tt_buf_printf(&screen->text, "\n%-*zu", TT_LABEL_COLUMNS, index + 1);
-    tt_screen_styled(screen, TT_STRONG, "%s", finding->cause->id);
-    tt_buf_printf(&screen->text, " · %s · %s confidence\n", cost.ptr,
-                  tt_confidence_names[finding->confidence]);
+    tt_buf_putc(&screen->text, '\n');
+    tt_screen_row(screen, TT_STRONG, COUNT(index + 1), "%s · %s · %s confidence", finding->cause->id,
+                  cost.ptr, tt_confidence_names[finding->confidence]);
     tt_buf where = {0};
     if (*finding->probe) {
         tt_buf_printf(&where, "the probe %s", finding->probe);
