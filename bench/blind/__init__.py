@@ -1,0 +1,1 @@
+"""A blind test of `why`: faults planted on real servers, written without sight of how it decides."""
