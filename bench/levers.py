@@ -17,7 +17,7 @@ from planted.scoring import ask
 from planted.servers import LLAMA, OLLAMA, Lab, Setup
 from rig import DEFAULT_BINARY, Line, print_head, print_row
 
-LOAD = "-n 3 --max-tokens 24 --seed 1"
+LOAD = "-n 5 --max-tokens 24 --seed 1"
 # A change under this counts as none, for the sign.
 LEAST_CHANGE = 0.1
 
@@ -63,16 +63,18 @@ def main(folder: Path) -> None:
     def about(case: Case, command: str) -> Line:
         return ask(binary, command, folder / f"{case.name}.jsonl")
 
-    cases = sorted(faults(), key=lambda case: case.setup)
-    runner.run(cases)
-    advice: list[Line] = [
-        next((c for c in about(case, "why").get("causes", []) if c["id"] == case.expected), {})
-        for case in cases
-    ]
-    cures = [mended(case, cause) for case, cause in zip(cases, advice, strict=True)]
-    runner.run(sorted(cures, key=lambda case: case.setup))
+    def advice_for(case: Case) -> Line:
+        return next((c for c in about(case, "why").get("causes", []) if c["id"] == case.expected), {})
+
+    # Each cure comes right after its fault, since a machine's pace wanders within a minute.
+    cases, advice, cures = list(faults()), [], []
+    for case in cases:
+        runner.run([case])
+        advice.append(advice_for(case))
+        cures.append(mended(case, advice[-1]))
+        runner.run(cures[-1:])
     print_head("lever", "TTFT predicted", "real", "total time predicted", "real")
-    errors, right_signs = [], 0
+    errors, gain_errors, right_signs = [], [], 0
     for case, cure, cause in zip(cases, cures, advice, strict=True):
         gain, before, after = cause.get("gain") or {}, about(case, "show"), about(cure, "show")
         if gain.get("ttlt") is None or not after:
@@ -84,8 +86,10 @@ def main(folder: Path) -> None:
         ]
         print_row(case.name, *(f"{change:+.0%}" for pair in pairs for change in pair))
         errors += [abs((1 + predicted) / (1 + real) - 1) for predicted, real in pairs]
+        gain_errors += [abs(predicted / real - 1) for predicted, real in pairs if real]
         right_signs += all(sign(predicted) == sign(real) for predicted, real in pairs)
     print(f"\nBoth signs right: {right_signs} of {len(cases)}.")
+    print(f"Median error of the gain, as a share of the real one: {statistics.median(gain_errors):.0%}.")
     print(f"Median error of the predicted figure after the change: {statistics.median(errors):.0%}.")
 
 

@@ -1,14 +1,18 @@
 // The top of the page: the verdict, the three latencies, the causes, and how far to trust them.
 
-const SPENT = [
+const OWNERS = [
   ["connection", "connection", "connect"],
+  ["gateway", "gateway", "open"],
   ["queue", "queue", "queue"],
   ["load", "model load", "evidence"],
   ["prefill", "prefill", "wait"],
-  ["other_wait", "other wait", "rule"],
-  ["hidden_reasoning", "reasoning", "reasoning"],
+  ["reasoning", "reasoning", "reasoning"],
   ["decode", "decode", "token"],
-  ["stalls", "stalls", "stall"],
+  ["batch", "batch", "flow"],
+  ["others_prefill", "others' prefill", "stall"],
+  ["host", "host", "bad"],
+  ["delivery", "delivery", "muted"],
+  ["unknown", "unknown", "rule"],
 ];
 
 // Starred where there are too few samples to bound it.
@@ -175,19 +179,21 @@ function groupHeading(group, tag) {
 }
 
 function timeSplit({ why, groups: own }) {
-  const time = why.time_ms;
+  const time = why.ledger_ms;
+  const total = OWNERS.reduce((sum, [key]) => sum + time[key], 0);
+  const { ok, failed, given_up } = why.requests;
   // A mean over different experiments would describe none of them.
-  if (!time?.total || why.experiments.length) return null;
-  const parts = SPENT.filter(([key]) => time[key] / time.total >= 0.005);
+  if (!total || !ok || why.experiments.length) return null;
+  const parts = OWNERS.filter(([key]) => time[key] / total >= 0.005);
   const label = (key, name) =>
     key === "prefill" && !own[0].summary.server_timings.prefill_ms ? "prefill and the rest" : name;
   return make(
     "div.split",
-    make("h3", `A mean request takes ${formatMs(time.total / why.requests.ok)}`),
+    make("h3", `A mean request takes ${formatMs(total / (ok + failed + given_up))}`),
     make(
       "div.bar",
       parts.map(([key, , ink]) =>
-        make("span", { style: { flex: time[key] / time.total, background: `var(--${ink})` } }),
+        make("span", { style: { flex: time[key] / total, background: `var(--${ink})` } }),
       ),
     ),
     make(
@@ -196,7 +202,7 @@ function timeSplit({ why, groups: own }) {
         make(
           "li",
           { style: { "--key": `var(--${ink})` } },
-          `${label(key, name)} ${formatCount((100 * time[key]) / time.total)}%`,
+          `${label(key, name)} ${formatCount((100 * time[key]) / total)}%`,
         ),
       ),
     ),

@@ -55,7 +55,7 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_su
     bool is_plainer = tt_probe_provokes(same->probe) && !tt_probe_provokes(finding.probe);
     bool replaces = is_plainer || is_same_time ||
                     (finding.cost_ms > same->cost_ms && (!*same->probe || tt_probe_provokes(same->probe)));
-    tt_buf_free(replaces ? &same->evidence : &finding.evidence);
+    tt_signs_free(replaces ? &same->signs : &finding.signs);
     size_t protocols = same->protocols + !is_same_time;
     if (replaces) *same = finding;
     same->protocols = protocols;
@@ -88,24 +88,11 @@ static void add_blames(tt_diagnosis *diagnosis, const tt_case *run_case) {
             *stall, .streams = tt_streaming_at(run_case->timeline, window.from_us / 2 + window.to_us / 2)};
         for (size_t i = 0; i < gaps->stall_count; i++)
             blame.streams_hit += same_moment(stall, &gaps->stalls[i]);
-        tt_buf words = {0};
-        blame.cause = tt_blame_stall(run_case, stall, &blame.confidence, &words);
-        tt_span_copy(blame.words, sizeof blame.words, tt_buf_span(&words));
-        tt_buf_free(&words);
+
+        blame.cause = tt_blame_stall(run_case, stall, &blame.confidence, &blame.sign);
         diagnosis->blames[is_full ? TT_MAX_BLAMES - 1 : diagnosis->blame_count++] = blame;
         qsort(diagnosis->blames, diagnosis->blame_count, sizeof blame, longest_first);
     }
-}
-
-void tt_describe_blame(const tt_blame *blame, tt_buf *out) {
-    tt_buf_printf(out, "%s at token %s of request %s, ", MS(blame->stall.ms), COUNT(blame->stall.token),
-                  COUNT(blame->stall.request->id));
-    if (blame->streams > 1 && blame->streams_hit >= blame->streams) {
-        tt_buf_printf(out, "in all %zu streams, ", blame->streams);
-    } else if (blame->streams > 1) {
-        tt_buf_printf(out, "in %zu of %zu streams, ", blame->streams_hit, blame->streams);
-    }
-    tt_buf_puts(out, blame->words);
 }
 
 static double mean_gap_ms(const tt_request *request) {
@@ -269,7 +256,7 @@ void tt_predict_gains(tt_diagnosis *diagnosis) {
 
 void tt_diagnosis_free(tt_diagnosis *diagnosis) {
 
-    for (size_t i = 0; i < diagnosis->listed_count; i++) tt_buf_free(&diagnosis->findings[i].evidence);
+    for (size_t i = 0; i < diagnosis->listed_count; i++) tt_signs_free(&diagnosis->findings[i].signs);
     tt_summaries_free(diagnosis->run, diagnosis->summaries);
     tt_timelines_free(diagnosis->run, diagnosis->timelines);
     free(diagnosis);

@@ -25,7 +25,7 @@ typedef struct {
     size_t streams_hit, streams;
     const tt_cause *cause;
     tt_confidence confidence;
-    char words[200];
+    tt_sign sign;
 } tt_blame;
 
 /* A mean that the server's histogram gives, beside ours over the same stretch. */
@@ -62,5 +62,3 @@ void tt_predict_gains(tt_diagnosis *diagnosis);
 void tt_diagnosis_free(tt_diagnosis *diagnosis);
 /* Whether two runs asked for the same work. If not, `err` names the difference. */
 bool tt_same_protocols(const tt_run *run, const tt_run *baseline, tt_error *err);
-/* "871 ms at token 37 of request 3, in all 4 streams, while ..." */
-void tt_describe_blame(const tt_blame *blame, tt_buf *out);

@@ -1,9 +1,6 @@
 #include "analysis/experiments.h"
 
-#include <stdio.h>
-
 #include "analysis/remedy.h"
-#include "base/say.h"
 
 static const tt_summary *probe_named(const tt_summary *summaries, size_t count, const char *name) {
     for (size_t i = 0; i < count; i++)
@@ -15,28 +12,15 @@ static double prompt_tokens(const tt_summary *summary) {
     return tt_distribution_over(&summary->measured, tt_prompt_tokens).p50;
 }
 
-static void set(tt_experiment *result, double control_ms, double trial_ms, const char *format, ...)
-    TT_PRINTF(4, 5);
-static void set(tt_experiment *result, double control_ms, double trial_ms, const char *format, ...) {
-    result->control_ms = control_ms;
-    result->trial_ms = trial_ms;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(result->words, sizeof result->words, format, args);
-    va_end(args);
-}
-
 static void cold(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
     double cold_ms = trial->cold && trial->cold->outcome == TT_OUTCOME_OK ? tt_ttft_ms(trial->cold) : NAN;
-    set(result, plain->ttft_ms.p50, cold_ms, "first token in %s cold, %s warm", MS(cold_ms),
-        MS(plain->ttft_ms.p50));
+    result->sign = SIGN(cold_and_warm, cold_ms, plain->ttft_ms.p50);
 }
 
 static void connection(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
     double setup_ms = tt_distribution_over(&trial->measured, tt_connect_ms).p50,
            new_ms = trial->ttft_ms.p50 + setup_ms;
-    set(result, plain->ttft_ms.p50, new_ms, "first token in %s new (%s of set-up), %s reused", MS(new_ms),
-        MS(setup_ms), MS(plain->ttft_ms.p50));
+    result->sign = SIGN(new_and_reused, new_ms, plain->ttft_ms.p50, .with = {setup_ms});
 }
 
 static double for_each_thousand(double control_ms, double trial_ms, const tt_summary *control,
@@ -47,30 +31,24 @@ static double for_each_thousand(double control_ms, double trial_ms, const tt_sum
 
 static void prompt_length(const tt_summary *control, const tt_summary *trial, tt_experiment *result) {
     result->ms_per_1000_tokens = for_each_thousand(control->ttft_ms.p50, trial->ttft_ms.p50, control, trial);
-    set(result, control->ttft_ms.p50, trial->ttft_ms.p50,
-        "first token in %s at %s tokens, %s at %s: %s for each 1,000", MS(control->ttft_ms.p50),
-        COUNT(prompt_tokens(control)), MS(trial->ttft_ms.p50), COUNT(prompt_tokens(trial)),
-        MS(result->ms_per_1000_tokens));
+    result->sign = SIGN(two_prompts, trial->ttft_ms.p50, control->ttft_ms.p50,
+                        .with = {prompt_tokens(control), prompt_tokens(trial), result->ms_per_1000_tokens});
 }
 
 static void prefix(const tt_summary *fresh, const tt_summary *same, tt_experiment *result) {
-    set(result, fresh->ttft_ms.p50, same->ttft_ms.p50,
-        "first token in %s with the same prefix, %s with a fresh one", MS(same->ttft_ms.p50),
-        MS(fresh->ttft_ms.p50));
+    result->sign = SIGN(same_and_fresh, same->ttft_ms.p50, fresh->ttft_ms.p50);
 }
 
 static void context(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
     result->ms_per_1000_tokens = for_each_thousand(plain->tpot_ms.p50, trial->tpot_ms.p50, plain, trial);
-    set(result, plain->tpot_ms.p50, trial->tpot_ms.p50, "%s a token after a prompt of %s tokens, %s after %s",
-        MS(plain->tpot_ms.p50), COUNT(prompt_tokens(plain)), MS(trial->tpot_ms.p50),
-        COUNT(prompt_tokens(trial)));
+    result->sign = SIGN(two_contexts, trial->tpot_ms.p50, plain->tpot_ms.p50,
+                        .with = {prompt_tokens(plain), prompt_tokens(trial)});
 }
 
 static void concurrency(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
-    set(result, plain->tpot_ms.p50, trial->tpot_ms.p50,
-        "%s a token alone, %s in %s streams; first token in %s and %s", MS(plain->tpot_ms.p50),
-        MS(trial->tpot_ms.p50), COUNT(trial->protocol->load.streams), MS(plain->ttft_ms.p50),
-        MS(trial->ttft_ms.p50));
+    result->sign =
+        SIGN(alone_and_together, trial->tpot_ms.p50, plain->tpot_ms.p50,
+             .with = {(double)trial->protocol->load.streams, plain->ttft_ms.p50, trial->ttft_ms.p50});
 }
 
 static void interference(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
@@ -78,18 +56,17 @@ static void interference(const tt_summary *plain, const tt_summary *trial, tt_ex
                      *intruder = trial->measured.items[trial->measured.count - 1];
     if (stream->id > intruder->id) stream = intruder, intruder = trial->measured.items[0];
     if (stream == intruder) {
-        set(result, plain->gaps.ms.max, NAN, "unknown: one of the two requests did not finish");
+        result->sign = SIGN(one_unfinished, NAN, plain->gaps.ms.max);
         return;
     }
     if (intruder->due_us >= tt_last_us(stream)) {
-        set(result, plain->gaps.ms.max, NAN, "unknown: the stream had ended before the long prompt went out");
+        result->sign = SIGN(ended_too_soon, NAN, plain->gaps.ms.max);
         return;
     }
     double worst_ms = NAN;
     for (size_t i = 1; i < stream->chunk_count; i++) worst_ms = fmax(worst_ms, tt_gap_ms(stream, i));
     bool waited = tt_first_us(intruder) > tt_last_us(stream) && !trial->gaps.stall_count;
-    set(result, plain->gaps.ms.max, worst_ms, "worst gap %s beside a long prompt, %s alone%s", MS(worst_ms),
-        MS(plain->gaps.ms.max), waited ? "; its first token came after the stream's end" : "");
+    result->sign = SIGN(beside_a_prompt, worst_ms, plain->gaps.ms.max, .with = {waited});
 }
 
 static bool is_direct(const tt_summary *trial) {
@@ -101,13 +78,10 @@ static const char *what_is_gone(const tt_summary *trial) {
 }
 
 static void taken_away(const tt_summary *plain, const tt_summary *trial, tt_experiment *result) {
-    if (!trial->ok) {
-        set(result, plain->tpot_ms.p50, NAN, "unknown: no request succeeded without %s", what_is_gone(trial));
-        return;
-    }
-    set(result, plain->tpot_ms.p50, trial->tpot_ms.p50,
-        "%s a token with %s, and %s without; first token in %s and %s", MS(plain->tpot_ms.p50),
-        what_is_gone(trial), MS(trial->tpot_ms.p50), MS(plain->ttft_ms.p50), MS(trial->ttft_ms.p50));
+    result->sign = trial->ok ? SIGN(with_and_without, trial->tpot_ms.p50, plain->tpot_ms.p50,
+                                    .with = {plain->ttft_ms.p50, trial->ttft_ms.p50})
+                             : SIGN(failed_without, NAN, plain->tpot_ms.p50);
+    tt_quote(&result->sign, what_is_gone(trial));
 }
 
 tt_experiments tt_experiments_of(const tt_summary *summaries, size_t count) {
@@ -164,9 +138,8 @@ static const tt_protocol *growth_across_probes(const tt_summary *summaries, size
     *finding = (tt_finding){&tt_cause_kv_growth, TT_PHASE_GAP, TT_MEDIUM,
                             (deep->gaps.ms.p50 - plain->gaps.ms.p50) * (double)deep->gaps.ms.n,
                             .remedy = TT_NO_REMEDY};
-    tt_buf_printf(&finding->evidence, "the gap is %s after a prompt of %s tokens, and %s after %s",
-                  MS(plain->gaps.ms.p50), COUNT(prompt_tokens(plain)), MS(deep->gaps.ms.p50),
-                  COUNT(prompt_tokens(deep)));
+    NOTE(finding, gap_by_prompt, deep->gaps.ms.p50, plain->gaps.ms.p50,
+         .with = {prompt_tokens(plain), prompt_tokens(deep)});
     return deep->protocol;
 }
 
@@ -181,8 +154,8 @@ static const tt_protocol *prefill_across_probes(const tt_summary *summaries, siz
     *finding = (tt_finding){&tt_cause_long_prompt, TT_PHASE_TTFT, TT_HIGH,
                             (longer->ttft_ms.mean - medium->ttft_ms.p50) * (double)longer->ok,
                             .remedy = TT_NO_REMEDY};
-    tt_buf_printf(&finding->evidence, "the first token takes %s more for each 1,000 tokens of prompt",
-                  MS(for_each_thousand(medium->ttft_ms.p50, longer->ttft_ms.p50, medium, longer)));
+    NOTE(finding, ttft_by_prompt,
+         for_each_thousand(medium->ttft_ms.p50, longer->ttft_ms.p50, medium, longer));
     return longer->protocol;
 }
 
@@ -205,7 +178,7 @@ static const tt_protocol *cost_of_presence(const tt_summary *summaries, size_t c
         if (cost_ms <= finding->cost_ms || first_ms + later_ms < TT_NOTICEABLE_MS / 2) continue;
         bool never_overlap = later_ms > first_ms ? plain->tpot_ms.min > trial->tpot_ms.max
                                                  : plain->ttft_ms.min > trial->ttft_ms.max;
-        tt_buf_free(&finding->evidence);
+        tt_signs_free(&finding->signs);
         *finding = (tt_finding){of_gateway ? &tt_cause_slow_gateway : &tt_cause_costly_request,
                                 later_ms > first_ms ? TT_PHASE_GAP : TT_PHASE_TTFT,
                                 never_overlap ? TT_HIGH : TT_MEDIUM, cost_ms,
@@ -214,7 +187,7 @@ static const tt_protocol *cost_of_presence(const tt_summary *summaries, size_t c
                                            -(first_ms + later_ms) / plain->ttlt_ms.mean}};
         tt_experiment result;
         taken_away(plain, trial, &result);
-        tt_buf_puts(&finding->evidence, result.words);
+        tt_add_sign(&finding->signs, result.sign);
     }
     return plain && finding->cause ? plain->protocol : NULL;
 }

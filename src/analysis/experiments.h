@@ -7,9 +7,8 @@ enum { TT_MAX_EXPERIMENTS = 8 + TT_MAX_FIELDS_TAKEN_AWAY, TT_CROSS_CHECKS = 4 };
 
 typedef struct {
     const char *id, *title;
-    double control_ms, trial_ms; /* the figure that `words` names, without and with the change */
-    double ms_per_1000_tokens;   /* NAN where it does not apply */
-    char words[200];
+    double ms_per_1000_tokens; /* NAN where it does not apply */
+    tt_sign sign;              /* it observes the figure with the change, and expects the one without */
 } tt_experiment;
 
 typedef struct {

@@ -87,6 +87,7 @@ static void book_gaps(const books *self, tt_account *account, tt_stall_judge *ju
                  excess_ms);
         } else if (self->has_steps && holds_a_prefill(self, gap_window(request, i))) {
             move(account, TT_BY_DECODE, TT_BY_OTHERS_PREFILL, excess_ms);
+            account->unstalled_prefill_ms += fmax(excess_ms, 0);
         }
     }
     tt_distribution all = tt_distribution_take(&slowness);
@@ -149,9 +150,11 @@ tt_ledger tt_ledger_of(const tt_summary *summary, const tt_timeline *timeline, c
                         .foreign = tt_foreign_requests(summary, timeline)};
     books self = {summary, timeline, &ledger.foreign};
     fit_steps(&self);
+    ledger.timeline = timeline, ledger.has_steps = self.has_steps, ledger.step_us = self.step_us;
     for (size_t i = 0; i < summary->measured.count; i++) {
         ledger.accounts[ledger.count].request = summary->measured.items[i];
         book_answer(&self, &ledger.accounts[ledger.count++], &waits[i], judge, context);
+        ledger.unstalled_prefill_ms += ledger.accounts[i].unstalled_prefill_ms;
     }
     for (size_t i = 0; i < summary->all.count; i++) {
         const tt_request *request = summary->all.items[i];
@@ -172,6 +175,16 @@ void tt_ledger_charge_host(tt_ledger *ledger, double share) {
         for (size_t i = 0; i < TT_COUNT(computing); i++)
             move(account, computing[i], TT_BY_HOST, share * account->ms[computing[i]]);
     add_up(ledger);
+}
+
+double tt_expected_gap_ms(const tt_ledger *ledger, const tt_request *request, size_t chunk) {
+    books self = {.timeline = ledger->timeline,
+                  .foreign = &ledger->foreign,
+                  .has_steps = ledger->has_steps,
+                  .step_us = ledger->step_us};
+    return self.has_steps && !holds_a_prefill(&self, gap_window(request, chunk))
+               ? expected_ms(&self, request, chunk, false)
+               : NAN;
 }
 
 void tt_ledger_free(tt_ledger *ledger) {

@@ -65,7 +65,8 @@ static bool lever_removes(const tt_cause *cause) {
 
 tt_remedy tt_remedy_for(const tt_case *run_case, const tt_finding *finding) {
     const tt_cause *cause = finding->cause;
-    tt_remedy remedy = finding->lever ? TT_NO_REMEDY : value_for(run_case, cause);
+    tt_remedy remedy =
+        tt_find_sign(&finding->signs, TT_SIGN_capped) ? TT_NO_REMEDY : value_for(run_case, cause);
     if (!lever_removes(cause) || finding->is_left_out || !run_case->measured->count) return remedy;
     const tt_wait *waits = &run_case->all_waits;
     double cost_ms = finding->cost_ms, first_ms = finding->phase == TT_PHASE_TTFT ? cost_ms : 0;

@@ -81,7 +81,8 @@ static void add_terms(tt_observed *sum, tt_observed more) {
 
 /* A row runs from a prompt's send until none is waiting, so that it holds all of a prefill however it was cut
  * up. */
-static void add_shared_prefills(table *rows, const tt_steps *steps, const tt_step_costs *costs) {
+static void add_shared_prefills(table *rows, const tt_steps *steps, const tt_step_costs *costs,
+                                int64_t most_prompts) {
     tt_observed plain = {0}, padded = {0};
     int64_t prompts = 0;
     double known_us = 0, us = 0;
@@ -96,7 +97,7 @@ static void add_shared_prefills(table *rows, const tt_steps *steps, const tt_ste
         prompts += step->work.prompts;
         add_terms(&plain, tt_prefill_terms(&step->work, false));
         add_terms(&padded, tt_prefill_terms(&step->work, true));
-        if (!step->work.prompts || (step->waiting && prompts < MOST_PROMPTS_IN_A_ROW)) continue;
+        if (!step->work.prompts || (step->waiting && prompts < most_prompts)) continue;
         plain.parts = padded.parts = (double)prompts;
         if (!is_blurred) add_row(rows, plain, padded, known_us, us);
         plain = padded = (tt_observed){0};
@@ -215,8 +216,13 @@ static void fit_prefill(tt_cost_fit *fit, const tt_steps *steps, size_t count, b
         if (prefill_blocks) {
             add_blocking_prefills(&rows, &steps[i]);
         } else {
-            add_shared_prefills(&rows, &steps[i], &fit->costs);
+            add_shared_prefills(&rows, &steps[i], &fit->costs, MOST_PROMPTS_IN_A_ROW);
         }
+    }
+    /* In a short run whose queue never empties, such rows are too few to fit. */
+    if (!prefill_blocks && rows.count < TT_LEAST_PREFILLS) {
+        rows.count = 0;
+        for (size_t i = 0; i < count; i++) add_shared_prefills(&rows, &steps[i], &fit->costs, 1);
     }
     fit->prefills = rows.count;
     thin_out(&rows);

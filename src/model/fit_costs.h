@@ -3,7 +3,7 @@
 
 #include "model/steps.h"
 
-enum { TT_COST_VARIANTS = 8 };
+enum { TT_LEAST_PREFILLS = 3, TT_COST_VARIANTS = 8 };
 
 typedef struct {
     tt_step_costs costs;

@@ -8,7 +8,7 @@
 
 enum {
     LEAST_STEPS = 20,
-    LEAST_PREFILLS = 3,
+
     REPLAYED_TOKENS = 60000,
     LEAST_TRANSIT_US = 200,
     MOST_RECORDINGS = 64
@@ -94,12 +94,12 @@ static bool fit_to_steps(tt_server_model *model, tt_steps *steps, tt_error *err)
     for (size_t i = 0; design->scheduler.prefill_blocks && i < count; i++) tt_steps_mend(&steps[i]);
     if (sums.tokens > LEAST_SPECULATION * sums.streams) design->tokens_per_step = sums.tokens / sums.streams;
     model->fit = tt_fit_costs(steps, count, design->scheduler.prefill_blocks);
-    if (model->fit.decode_steps < LEAST_STEPS || model->fit.prefills < LEAST_PREFILLS) {
+    if (model->fit.decode_steps < LEAST_STEPS || model->fit.prefills < TT_LEAST_PREFILLS) {
         tt_error_set(
             err, TT_EXIT_UNDECIDED,
             "add a longer run, one with -c 1 above all; or give predict the server's URL",
             "the runs show %zu steps that feed every stream and %zu prefills, and a fit needs %d and %d",
-            model->fit.decode_steps, model->fit.prefills, LEAST_STEPS, LEAST_PREFILLS);
+            model->fit.decode_steps, model->fit.prefills, LEAST_STEPS, TT_LEAST_PREFILLS);
         return false;
     }
     design->costs = model->fit.costs;

@@ -49,7 +49,7 @@ void tt_link_send(tt_link *link, const tt_call *call) {
     link->call = *call;
     if (tt_signer_covers(route->signer, &route->url)) {
         tt_buf_truncate(&link->signed_headers, 0);
-        tt_sign(route->signer, call, time(NULL), &link->signed_headers);
+        tt_sign_call(route->signer, call, time(NULL), &link->signed_headers);
         link->call.headers = tt_buf_span(&link->signed_headers);
     }
     link->stats_at_send = (tt_socket_stats){0};

@@ -123,7 +123,7 @@ bool tt_signer_covers(const tt_signer *signer, const tt_url *url) {
     return signer && url->is_tls == signer->url.is_tls && strcmp(url->authority, signer->url.authority) == 0;
 }
 
-void tt_sign(const tt_signer *signer, const tt_call *call, time_t now, tt_buf *out) {
+void tt_sign_call(const tt_signer *signer, const tt_call *call, time_t now, tt_buf *out) {
     char date[32];
     struct tm parts;
     strftime(date, sizeof date, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));

@@ -16,4 +16,4 @@ typedef struct tt_signer {
 bool tt_signer_load(tt_error *err);
 bool tt_signer_covers(const tt_signer *signer, const tt_url *url);
 /* Appends the call's header lines, and those of its signature. */
-void tt_sign(const tt_signer *signer, const tt_call *call, time_t now, tt_buf *out);
+void tt_sign_call(const tt_signer *signer, const tt_call *call, time_t now, tt_buf *out);

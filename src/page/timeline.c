@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/causes/search.h"
+#include "render/sign.h"
 
 /* Of the rows, at most one in so many goes to each kind of bad request. */
 enum { BAD_ROWS_ONE_IN = 5 };
@@ -65,15 +66,13 @@ static int slowest_start_first(const void *left, const void *right) {
 static void find_worst(choice *chosen, const tt_case *run_case) {
     const tt_gaps *gaps = &run_case->summary->gaps;
     bool is_found[TT_CAUSE_COUNT] = {0};
-    tt_buf words = {0};
     for (size_t i = 0; i < gaps->stall_count; i++) {
         tt_confidence confidence;
-        tt_buf_truncate(&words, 0);
-        size_t cause = tt_place_of_cause(tt_blame_stall(run_case, &gaps->stalls[i], &confidence, &words));
+        tt_sign sign;
+        size_t cause = tt_place_of_cause(tt_blame_stall(run_case, &gaps->stalls[i], &confidence, &sign));
         if (!is_found[cause]) chosen->worst[chosen->worst_count++] = &gaps->stalls[i];
         is_found[cause] = true;
     }
-    tt_buf_free(&words);
 }
 
 static void choose(choice *chosen, const tt_summary *summary) {
@@ -153,8 +152,10 @@ static size_t put_stalls(const tt_case *run_case, const choice *chosen, size_t r
         worst += is_worst;
         if (!row_of(chosen, stall->request)->is_shown || (count >= room && !is_worst)) continue;
         tt_confidence confidence;
+        tt_sign sign;
+        const tt_cause *cause = tt_blame_stall(run_case, stall, &confidence, &sign);
         tt_buf_truncate(&words, 0);
-        const tt_cause *cause = tt_blame_stall(run_case, stall, &confidence, &words);
+        tt_word_sign(&sign, &words);
         tt_json_open(out, NULL, '{');
         tt_json_put_count(out, "request", stall->request->id);
         tt_json_put_count(out, "token", stall->token);

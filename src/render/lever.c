@@ -1,6 +1,7 @@
 #include "render/lever.h"
 
 #include "base/say.h"
+#include "render/sign.h"
 
 /* A smaller change is within the error of any prediction. */
 static const double LEAST_TOLD_CHANGE = 0.03;
@@ -69,9 +70,31 @@ static void add_gain(const tt_remedy *remedy, tt_buf *out) {
     }
 }
 
+static const char *lever_for_lateness(const tt_protocol *protocol, const tt_request *request) {
+    if (request->imported)
+        return "give the tool that measured more cores, or repeat the measurement with tokentail run";
+    if (protocol->kind == TT_SEEN_BY_LIBRARY)
+        return "hand each item to a queue, and do the slow work on another thread or task";
+    return protocol->kind == TT_SEEN_BY_PROXY
+               ? "give the proxy a free core, or spread the traffic over several proxies"
+               : NULL;
+}
+
+/* NULL where no sign asks for another than the cause's usual one. */
+static const char *lever_of_signs(const tt_finding *finding, const tt_protocol *protocol) {
+    for (size_t i = 0; i < finding->signs.count; i++) {
+        const tt_sign *sign = &finding->signs.items[i];
+        if (sign->kind == TT_SIGN_failed) return tt_next_step(protocol, sign->request->error);
+        if (sign->kind == TT_SIGN_we_were_late) return lever_for_lateness(protocol, sign->request);
+        if (tt_sign_table[sign->kind].lever) return tt_sign_table[sign->kind].lever;
+    }
+    return NULL;
+}
+
 void tt_add_lever(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
     const tt_summary *summary = &diagnosis->summaries[finding->group];
-    const char *server = summary->protocol->server.name, *lever = finding->lever;
+    const char *server = summary->protocol->server.name, *own = lever_of_signs(finding, summary->protocol),
+               *lever = own;
     const tt_remedy *remedy = &finding->remedy;
     const struct flag *flag = flag_for(remedy->setting, server);
     if (!lever && finding->cause == &tt_cause_unexplained) lever = next_look(summary);
@@ -93,7 +116,6 @@ void tt_add_lever(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_b
         tt_buf_puts(out, lever);
     }
     add_gain(remedy, out);
-    if (flag && flag->caveat && !finding->lever &&
-        !(remedy->to < remedy->from && strcmp(flag->setting, "slots") == 0))
+    if (flag && flag->caveat && !own && !(remedy->to < remedy->from && strcmp(flag->setting, "slots") == 0))
         tt_buf_printf(out, "; %s", flag->caveat);
 }

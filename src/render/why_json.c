@@ -1,8 +1,10 @@
 #include "render/why.h"
 
+#include "analysis/causes/search.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
 #include "render/lever.h"
+#include "render/sign.h"
 #include "render/unseen.h"
 
 const char *const tt_confidence_names[] = {NULL, "low", "medium", "high"};
@@ -44,7 +46,8 @@ static void put_findings(const tt_diagnosis *diagnosis, const char *key, tt_stan
     for (const tt_finding *finding = diagnosis->findings;
          finding < diagnosis->findings + diagnosis->listed_count; finding++) {
         if (finding->standing != standing) continue;
-        tt_buf lever = {0};
+        tt_buf lever = {0}, evidence = {0};
+        tt_word_signs(&finding->signs, &evidence);
         tt_add_lever(diagnosis, finding, &lever);
         tt_json_open(out, NULL, '{');
         tt_json_put_text(out, "id", finding->cause->id);
@@ -52,7 +55,8 @@ static void put_findings(const tt_diagnosis *diagnosis, const char *key, tt_stan
         tt_json_put_text(out, "confidence", tt_confidence_names[finding->confidence]);
         tt_json_put_number(out, "cost_ms", finding->cost_ms);
         tt_json_put_bool(out, "cost_is_rough", tt_cost_is_rough(finding));
-        tt_json_put_text(out, "evidence", tt_buf_text(&finding->evidence));
+        tt_json_put_text(out, "evidence", tt_buf_text(&evidence));
+        tt_put_signs(&finding->signs, out);
         tt_json_put_text(out, "lever", tt_buf_text(&lever));
         put_remedy(&finding->remedy, out);
         tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);
@@ -61,6 +65,7 @@ static void put_findings(const tt_diagnosis *diagnosis, const char *key, tt_stan
                          finding->source && *finding->source->name ? finding->source->name : NULL);
         tt_json_close(out, '}');
         tt_buf_free(&lever);
+        tt_buf_free(&evidence);
     }
     tt_json_close(out, ']');
 }
@@ -74,6 +79,10 @@ static void put_sight(const tt_diagnosis *diagnosis, tt_buf *out) {
         tt_json_put_text(out, "id", spot.id);
         tt_json_put_text(out, "what", spot.what);
         tt_json_put_text(out, "how", spot.how);
+        tt_json_open(out, "causes", '[');
+        for (size_t i = 0; i < TT_CAUSE_COUNT; i++)
+            if (tt_causes[i]->blind_where >> kind & 1) tt_json_put_text(out, NULL, tt_causes[i]->id);
+        tt_json_close(out, ']');
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');
@@ -130,10 +139,13 @@ static void put_experiments(const tt_experiments *experiments, tt_buf *out) {
          result++) {
         tt_json_open(out, NULL, '{');
         tt_json_put_text(out, "id", result->id);
-        tt_json_put_number(out, "control_ms", result->control_ms);
-        tt_json_put_number(out, "trial_ms", result->trial_ms);
+        tt_json_put_number(out, "control_ms", result->sign.expected);
+        tt_json_put_number(out, "trial_ms", result->sign.observed);
         tt_json_put_number(out, "ms_per_1000_tokens", result->ms_per_1000_tokens);
-        tt_json_put_text(out, "result", result->words);
+        tt_buf words = {0};
+        tt_word_sign(&result->sign, &words);
+        tt_json_put_text(out, "result", tt_buf_text(&words));
+        tt_buf_free(&words);
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');

@@ -4,6 +4,7 @@
 #include "analysis/run_floor.h"
 #include "base/say.h"
 #include "render/lever.h"
+#include "render/sign.h"
 #include "render/summary.h"
 #include "render/unseen.h"
 #include "render/verdicts.h"
@@ -122,7 +123,9 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
         tt_screen_row(screen, TT_FAINT, "in", "%s", where.ptr);
     }
     tt_buf_free(&where);
-    tt_screen_row(screen, TT_FAINT, "signs", "%s", tt_buf_text(&finding->evidence));
+    tt_buf_truncate(&cost, 0);
+    tt_word_signs(&finding->signs, &cost);
+    tt_screen_row(screen, TT_FAINT, "signs", "%s", tt_buf_text(&cost));
     tt_buf_truncate(&cost, 0);
     tt_add_lever(diagnosis, finding, &cost);
     tt_screen_row(screen, TT_GOOD, "lever", "%s", tt_buf_text(&cost));
@@ -224,9 +227,10 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
     tt_screen_parts(screen, TT_PLAIN, NULL, &parts);
     /* A mean over different experiments would describe none of them. */
     if (!diagnosis->experiments.count) add_ledger(diagnosis, screen);
-    for (size_t i = 0; i < diagnosis->experiments.count; i++)
-        tt_screen_row(screen, TT_PLAIN, diagnosis->experiments.items[i].title, "%s",
-                      diagnosis->experiments.items[i].words);
+    for (size_t i = 0; i < diagnosis->experiments.count; i++) {
+        tt_word_sign(&diagnosis->experiments.items[i].sign, &parts);
+        tt_screen_parts(screen, TT_PLAIN, diagnosis->experiments.items[i].title, &parts);
+    }
     for (size_t i = 0; i < diagnosis->listed_count; i++) add_finding(diagnosis, i, screen);
     tt_buf_putc(&screen->text, '\n');
     add_budget(diagnosis, screen);

@@ -45,7 +45,7 @@ static void check_why(const tt_diagnosis *diagnosis) {
     for (size_t i = 0; i < diagnosis->listed_count; i++) {
         tt_buf lever = {0};
         tt_add_lever(diagnosis, &diagnosis->findings[i], &lever);
-        if (!diagnosis->findings[i].evidence.len || !lever.len) abort();
+        if (!diagnosis->findings[i].signs.count || !lever.len) abort();
         tt_buf_free(&lever);
     }
     tt_screen screen = {0};

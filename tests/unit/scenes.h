@@ -8,6 +8,7 @@
 #include "analysis/diagnosis.h"
 #include "base/random.h"
 #include "render/lever.h"
+#include "render/sign.h"
 
 enum { ROOM = 256, TOKENS = 60, PROMPT_TOKENS = 40 };
 #define REQUESTS 10
@@ -202,6 +203,15 @@ static inline void cpu(double running, double waiting, double others) {
     cores(TT_BUSY_US, running + others);
 }
 
+static inline const char *evidence_of(size_t finding) {
+    static char text[2048];
+    tt_buf words = {0};
+    tt_word_signs(&found->findings[finding].signs, &words);
+    tt_span_copy(text, sizeof text, tt_buf_span(&words));
+    tt_buf_free(&words);
+    return text;
+}
+
 static inline const char *lever_of(size_t finding) {
     static char text[1024];
     tt_buf words = {0};
@@ -232,7 +242,7 @@ static inline void diagnose_against(const tt_budget *budget) {
                         (found->spent_ms[TT_SPENT_CONNECTION] - found->ledger_ms[TT_BY_CONNECTION]),
                     1e-3);
     for (size_t i = 0; i < found->listed_count; i++)
-        assert_true(found->findings[i].evidence.len && *lever_of(i) && found->findings[i].cost_ms >= 0);
+        assert_true(*evidence_of(i) && *lever_of(i) && found->findings[i].cost_ms >= 0);
 }
 
 static inline void diagnose(void) {
@@ -269,7 +279,7 @@ static inline const char *first_cause(void) {
 }
 
 static inline const char *evidence(void) {
-    return tt_buf_text(&found->findings[0].evidence);
+    return evidence_of(0);
 }
 
 #define assert_causes(ids) (diagnose(), assert_string_equal(causes(), ids))

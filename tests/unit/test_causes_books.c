@@ -1,6 +1,8 @@
 /* Causes that show as a difference between the server's books and ours, and the ledger. */
 #include "scenes.h"
 
+#include "analysis/causes/arbiter.h"
+
 TEST(other_clients_are_named_with_or_without_a_calm_stretch) {
     answers(4);
     gauge(TT_RUNNING, 1);
@@ -87,8 +89,7 @@ TEST(timeouts_behind_answers_are_queueing_and_failures_go_by_the_commonest) {
     failure(TT_FAIL_SERVER);
     for (int i = 0; i < 3; i++) failure(TT_FAIL_MALFORMED);
     diagnose();
-    assert_contains(tt_buf_text(&found->findings[found->finding_count - 1].evidence),
-                    "3 of 19 requests failed (malformed)");
+    assert_contains(evidence_of(found->finding_count - 1), "3 of 19 requests failed (malformed)");
 }
 
 TEST(what_was_not_seen_is_listed) {
@@ -101,6 +102,34 @@ TEST(what_was_not_seen_is_listed) {
     assert_true(found->unseen[TT_UNSEEN_BEHIND_GATEWAY] && !found->unseen[TT_UNSEEN_CLIENTS]);
 }
 
+TEST(every_sign_has_words_with_no_field_left_open) {
+    tt_request request = {0};
+    for (tt_sign_kind kind = 0; kind < TT_SIGN_KINDS; kind++) {
+        tt_buf words = {0};
+        tt_word_sign(&(tt_sign){kind, 1, 2, 3, {4, 5, 6, 7}, .request = &request, .text = "text"}, &words);
+        assert_true(words.len > 0);
+        assert_null(strpbrk(tt_buf_text(&words), "{}[]"));
+        tt_buf_free(&words);
+    }
+}
+
+TEST(high_confidence_takes_two_witnesses_or_the_cause_itself) {
+    static const struct {
+        tt_sign_kind first, second;
+        tt_confidence confidence;
+    } rows[] = {{TT_SIGN_gpu_shared, TT_SIGN_gpu_in_stall, TT_MEDIUM},
+                {TT_SIGN_gpu_shared, TT_SIGN_counted_under, TT_MEDIUM},
+                {TT_SIGN_gpu_shared, TT_SIGN_calm_pace, TT_HIGH},
+                {TT_SIGN_refused, TT_SIGN_counted_under, TT_HIGH}};
+    for (size_t i = 0; i < TT_COUNT(rows); i++) {
+        tt_sign signs[] = {{rows[i].first}, {rows[i].second}};
+        tt_finding finding = {&tt_cause_gpu_contention, .confidence = TT_HIGH, .signs = {signs, 2},
+                              .probe = ""};
+        tt_rank_findings(&finding, 1, false);
+        assert_int_equal(finding.confidence, rows[i].confidence);
+    }
+}
+
 RUN_TESTS(BOTH(other_clients_are_named_with_or_without_a_calm_stretch),
           BOTH(other_clients_cost_what_the_calm_stretch_shows),
           BOTH(a_pace_below_the_servers_own_is_lost_in_between),
@@ -108,4 +137,5 @@ RUN_TESTS(BOTH(other_clients_are_named_with_or_without_a_calm_stretch),
           BOTH(growth_in_short_answers_is_a_cause_and_mild_growth_a_tradeoff),
           BOTH(a_stopped_server_is_blocked), BOTH(loads_soon_after_use_are_swaps),
           BOTH(timeouts_behind_answers_are_queueing_and_failures_go_by_the_commonest),
-          BOTH(what_was_not_seen_is_listed))
+          BOTH(what_was_not_seen_is_listed), T(every_sign_has_words_with_no_field_left_open),
+          T(high_confidence_takes_two_witnesses_or_the_cause_itself))

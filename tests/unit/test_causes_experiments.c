@@ -16,7 +16,7 @@ static void experiments(double deep, double later) {
 static tt_experiment result(const char *id) {
     for (size_t i = 0; i < found->experiments.count; i++)
         if (strcmp(found->experiments.items[i].id, id) == 0) return found->experiments.items[i];
-    return (tt_experiment){.control_ms = NAN, .trial_ms = NAN, .ms_per_1000_tokens = NAN};
+    return (tt_experiment){.sign.expected = NAN, .sign.observed = NAN, .ms_per_1000_tokens = NAN};
 }
 
 TEST(the_cost_of_a_thousand_tokens_leaves_out_the_fixed_wait) {
@@ -46,8 +46,8 @@ TEST(a_long_prompt_that_failed_beside_a_stream_gives_no_figure) {
     failure(TT_FAIL_REFUSED);
     diagnose();
     tt_experiment beside = result("long-prompt-beside");
-    assert_true(isnan(beside.trial_ms));
-    assert_contains(beside.words, "did not finish");
+    assert_true(isnan(beside.sign.observed));
+    assert_int_equal(beside.sign.kind, TT_SIGN_one_unfinished);
 }
 
 TEST(the_experiments_do_not_advise_running_the_experiments) {

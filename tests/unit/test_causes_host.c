@@ -183,6 +183,40 @@ TEST(half_a_thread_too_many_is_housekeeping) {
     assert_causes("");
 }
 
+/* A neighbour takes 0.8 of the two cores during every second answer. */
+static void with_a_spell_of_a_hog(double slowdown) {
+    for (int i = 0; i < 8; i++) answer(10 * step, 400, step * (i % 2 ? slowdown : 1));
+    cpu(2, 0, 0);
+    const tt_series *readings = &run.sources[0]->series[TT_SERVER_CPU_US];
+    for (size_t i = 1; i < readings->count; i++) {
+        double ms = tt_ms(readings->points[i].at_us),
+               taken_us = 0.8 * (double)(readings->points[i].at_us - readings->points[i - 1].at_us);
+        for (size_t r = 1; r < run.request_count; r += 2)
+            if (ms > at_ms(&run.requests[r], 0) && ms <= at_ms(&run.requests[r], 399))
+                jump(TT_SERVER_CPU_US, ms, -taken_us), jump(TT_SERVER_WAIT_US, ms, taken_us);
+    }
+}
+
+TEST(a_hog_that_comes_and_goes_costs_what_the_calm_stretches_show) {
+    with_a_spell_of_a_hog(4);
+    assert_first("cpu-contention");
+    assert_contains(evidence(), "in calm stretches");
+    assert_about(found->findings[0].cost_ms, 4 * 399 * 3 * step);
+}
+
+TEST(a_hog_whose_spells_are_no_slower_than_the_rest_is_harmless) {
+    with_a_spell_of_a_hog(1);
+    assert_healthy();
+}
+
+TEST(a_steady_hog_does_not_explain_one_long_stall) {
+    answers(2.5);
+    delay(&run.requests[2], 30, 4 * long_ms());
+    cpu(1.2, 0.8, 0.8);
+    diagnose();
+    assert_ptr_not_equal(found->blames[0].cause, &tt_cause_cpu_contention);
+}
+
 RUN_TESTS(BOTH(half_a_thread_too_many_is_housekeeping), BOTH(a_runtimes_helpers_that_wait_are_no_fault),
           BOTH(heavy_steal_from_two_threads_is_not_one_healthy_thread),
           BOTH(a_slow_machine_does_not_discount_the_network), BOTH(a_server_that_has_its_cores_is_healthy),
@@ -197,4 +231,7 @@ RUN_TESTS(BOTH(half_a_thread_too_many_is_housekeeping), BOTH(a_runtimes_helpers_
           BOTH(an_empty_gpu_at_the_near_end_of_a_tunnel_is_no_fallback),
           BOTH(a_baseline_gives_a_slowdown_its_true_cost),
           BOTH(a_little_overload_of_our_own_ranks_below_a_far_costlier_cause),
-          BOTH(one_late_read_is_no_overload))
+          BOTH(one_late_read_is_no_overload),
+          BOTH(a_hog_that_comes_and_goes_costs_what_the_calm_stretches_show),
+          BOTH(a_hog_whose_spells_are_no_slower_than_the_rest_is_harmless),
+          BOTH(a_steady_hog_does_not_explain_one_long_stall))

@@ -90,7 +90,11 @@ TEST(a_freeze_among_small_pauses_is_not_put_down_to_their_beat) {
 TEST(a_beat_of_throttling_is_the_quota) {
     on_a_beat();
     cpu(0.5, 1.5, 0.02);
-    cores(TT_THROTTLED_US, 1.5);
+    cores(TT_THROTTLED_US, 0);
+    for (const tt_request *request = run.requests; request < run.requests + run.request_count; request++)
+        for (size_t i = 1; i < request->chunk_count; i++)
+            if (tt_gap_ms(request, i) > 5 * step)
+                jump(TT_THROTTLED_US, at_ms(request, i), 2e3 * (tt_gap_ms(request, i) - step));
     gauge(TT_QUOTA_CORES, 0.5);
     assert_causes("cpu-quota");
 }

@@ -15,7 +15,8 @@ double tt_accounted_ms(const tt_case *run_case, tt_phase phase) {
     for (size_t i = 0; i < run_case->finding_count; i++) {
         const tt_finding *finding = &run_case->findings[i];
         bool delays_first_token = finding->cause->slows_everything || finding->cause == &tt_cause_buffering ||
-                                  finding->cause == &tt_cause_tool_call_held;
+                                  finding->cause == &tt_cause_tool_call_held ||
+                                  tt_find_sign(&finding->signs, TT_SIGN_late_on_lossy_path);
         if (finding->phase == phase || phase == TT_PHASE_TTLT ||
             (phase == TT_PHASE_TTFT && delays_first_token))
             total_ms += within_latencies_ms(run_case, finding);

@@ -1,8 +1,6 @@
 /* The request waited before the server began on it: for the model, for a slot, or for its turn. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 /* A first request is always somewhat slower; a cold one is slower by a multiple, and noticeably. */
 static const double COLD_FACTOR = 3, MIN_COLD_MS = 250, MIN_COLD_WARMUP_MS = 1000;
 enum { SOON_US = 30000000 };
@@ -18,6 +16,7 @@ static const tt_request *first_good(const tt_requests *all) {
 typedef struct {
     size_t count, soon_after_use; /* the second: sent before the model can have gone unused for long */
     double ms, warmups_ms;
+    tt_sign waited;
 } loads;
 
 /* Ollama's load time is never 0, so a load is one that stands out, or that is most of every wait. */
@@ -28,6 +27,7 @@ static loads loads_of(const tt_case *run_case, const tt_request *first) {
                                        ? tt_server_load_ms(first) / 2
                                        : fmax(2 * MIN_COLD_MS, run_case->summary->ttft_ms.p50 / 2));
     loads found = {0};
+    double ttft_ms[2] = {0}, answered[2] = {0};
     for (size_t i = 0; i < all->count; i++) {
         double load_ms = tt_server_load_ms(all->items[i]);
         /* Requests that come together each take a part of the others' overhead. */
@@ -36,7 +36,9 @@ static loads loads_of(const tt_case *run_case, const tt_request *first) {
         bool is_load = (all->items[i] == first && run_case->server->was_asleep) ||
                        (load_ms >= MIN_COLD_MS && (never_warm || load_ms >= COLD_FACTOR * usual_ms));
         /* Its clock runs on while it is stopped. */
-        if (!is_load || tt_max_around(run_case->counters, TT_SERVER_STOPPED, loading) > 0) continue;
+        is_load &= !(tt_max_around(run_case->counters, TT_SERVER_STOPPED, loading) > 0);
+        if (all->items[i]->chunk_count) ttft_ms[is_load] += tt_ttft_ms(all->items[i]), answered[is_load]++;
+        if (!is_load) continue;
         found.count++;
         found.ms += load_ms - (never_warm ? 0 : least_ms);
         if (all->items[i]->warmup) found.warmups_ms += load_ms - (never_warm ? 0 : least_ms);
@@ -44,6 +46,7 @@ static loads loads_of(const tt_case *run_case, const tt_request *first) {
             tt_first_chunks_in(run_case->timeline, (tt_window){loading.from_us - SOON_US, loading.from_us})
                 .count > 0;
     }
+    found.waited = SIGN(waited_for_loads, ttft_ms[1] / answered[1], .calm = ttft_ms[0] / answered[0]);
     return found;
 }
 
@@ -53,10 +56,11 @@ static tt_confidence find_loads(const tt_case *run_case, const tt_request *first
     finding->cost_ms = found.ms;
     finding->is_left_out = found.warmups_ms == found.ms;
     if (!found.count) return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, &finding->evidence, "%sthe server spent %s loading it for %s of %s requests%s",
-                  run_case->server->was_asleep ? "the model was not loaded; " : "the model was cold: ",
-                  MS(finding->cost_ms), COUNT(found.count), COUNT(all->count),
-                  first->warmup && found.count == 1 ? " (the warm-up)" : "");
+    if (run_case->server->was_asleep) NOTE(finding, was_unloaded, 0);
+    NOTE(finding, loads, found.ms,
+         .with = {(double)found.count, (double)all->count, first->warmup && found.count == 1});
+    tt_add_sign(&finding->signs, found.waited);
+    return TT_HIGH;
 }
 
 /* What the later requests would have taken with the first one's prompt, cache and all. */
@@ -82,8 +86,9 @@ static tt_confidence find_cold_start(const tt_case *run_case, tt_finding *findin
     finding->is_left_out = first->warmup;
     if (run_case->server->was_asleep) {
         finding->cost_ms = fmax(finding->cost_ms, unworked_ms);
-        return tt_say(TT_HIGH, &finding->evidence,
-                      "the model was asleep when the run began, and its first token took %s", MS(cold_ms));
+        NOTE(finding, was_asleep, 0);
+        NOTE(finding, first_request, cold_ms, .calm = warm_ms);
+        return TT_HIGH;
     }
     /* Small prompts cost mostly overhead, so the scaled figure can overstate; the plain one bounds it. */
     double plain_ms = run_case->summary->ttft_ms.p50;
@@ -93,10 +98,9 @@ static tt_confidence find_cold_start(const tt_case *run_case, tt_finding *findin
     if (!(cold_ms >= COLD_FACTOR * warm_ms &&
           finding->cost_ms >= (first->warmup ? MIN_COLD_WARMUP_MS : MIN_COLD_MS)))
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "the first request waited %s for its first token, and later ones %s; a queue at that "
-                  "moment would look the same",
-                  MS(cold_ms), MS(plain_ms));
+    NOTE(finding, first_request, cold_ms, .calm = plain_ms);
+    NOTE(finding, like_a_queue, 0);
+    return TT_MEDIUM;
 }
 
 static bool serves_other_models(const tt_summary *summary) {
@@ -120,12 +124,10 @@ static tt_confidence find_swaps(const tt_case *run_case, tt_finding *finding) {
     if (!found.soon_after_use) return TT_NOT_FOUND;
     finding->cost_ms = found.ms;
     bool saw_others = serves_other_models(summary);
-    return tt_say(
-        saw_others ? TT_HIGH : TT_MEDIUM, &finding->evidence,
-        "the model was loaded again for %s of %s requests, within seconds of its last use, at %s a load; %s",
-        COUNT(found.soon_after_use), COUNT(summary->all.count), MS(found.ms / (double)found.count),
-        saw_others ? "the run asks this server for other models too"
-                   : "another client asks for another model, or for this one with other options");
+    NOTE(finding, reloads, (double)found.soon_after_use,
+         .with = {(double)summary->all.count, found.ms / (double)found.count});
+    tt_add_sign(&finding->signs, saw_others ? SIGN(our_other_models, 0) : SIGN(their_other_models, 0));
+    return TT_HIGH;
 }
 
 static tt_confidence find_queueing(const tt_case *run_case, tt_finding *finding) {
@@ -135,31 +137,23 @@ static tt_confidence find_queueing(const tt_case *run_case, tt_finding *finding)
     double waiting = tt_max_around(run_case->counters, TT_WAITING, run_case->span);
     bool out_of_slots = crowd->most_streaming < crowd->most_in_flight || waiting > 0;
     if (!tt_delays_the_first_token(run_case, finding->cost_ms)) return TT_NOT_FOUND;
-    tt_buf *words = &finding->evidence;
     if (run_case->all_waits.capped_ms > finding->cost_ms / 2) {
-        finding->lever = "lower the rate, or raise -c if the server has room for more at once";
-        return tt_say(TT_HIGH, words,
-                      "requests came faster than the cap of %s streams let them through, and waited %s for "
-                      "one, of %s to the first token",
-                      COUNT(run_case->summary->protocol->load.streams),
-                      MS(tt_per_request(run_case, run_case->all_waits.capped_ms)),
-                      MS(run_case->summary->ttft_ms.mean));
+
+        NOTE(finding, capped, tt_per_request(run_case, run_case->all_waits.capped_ms),
+             .with = {(double)run_case->summary->protocol->load.streams, run_case->summary->ttft_ms.mean});
+        return TT_HIGH;
     }
     if (run_case->measured->count)
-        tt_buf_printf(words, "a request waited %s before the server began on it, of %s to its first token",
-                      MS(tt_per_request(run_case, run_case->all_waits.queue_ms)),
-                      MS(run_case->summary->ttft_ms.mean));
-    if (ledger->lost_in_queue > 0)
-        tt_buf_printf(words, "%s%s timed out or were given up while they waited", words->len ? "; " : "",
-                      COUNT(ledger->lost_in_queue));
+        NOTE(finding, queue_wait, tt_per_request(run_case, run_case->all_waits.queue_ms),
+             .with = {run_case->summary->ttft_ms.mean});
+    if (run_case->summary->server_prefill_ms.n)
+        NOTE(finding, own_prefill, run_case->summary->server_prefill_ms.mean);
+    if (ledger->lost_in_queue > 0) NOTE(finding, lost_in_queue, ledger->lost_in_queue);
     if (crowd->most_streaming < crowd->most_in_flight)
-        tt_buf_printf(words, "; it streamed to at most %zu of our %zu at once", crowd->most_streaming,
-                      crowd->most_in_flight);
-    if (run_case->server->slots > 0)
-        tt_buf_printf(words, "; it has %s slot%s", COUNT(run_case->server->slots),
-                      tt_plural(run_case->server->slots));
-    if (waiting > 0) tt_buf_printf(words, "; its metrics show up to %s waiting", COUNT(waiting));
-    if (!out_of_slots) tt_buf_puts(words, "; slots were free, so it waited for other prompts' prefill");
+        NOTE(finding, fewer_streamed, (double)crowd->most_streaming, (double)crowd->most_in_flight);
+    if (run_case->server->slots > 0) NOTE(finding, slots, (double)run_case->server->slots);
+    if (waiting > 0) NOTE(finding, waiting, waiting);
+    if (!out_of_slots) NOTE(finding, free_slots, 0);
     return out_of_slots && (waiting > 0 || run_case->summary->server_prefill_ms.n) ? TT_HIGH : TT_MEDIUM;
 }
 
@@ -178,14 +172,15 @@ static tt_confidence find_rate_limit(const tt_case *run_case, tt_finding *findin
         exhausted++;
         slowed_ms += tt_ttft_ms(request) - summary->ttft_ms.min;
     }
-    if (refused)
-        return tt_say(TT_HIGH, &finding->evidence, "%s of %s requests were refused: %s", COUNT(refused),
-                      COUNT(summary->ok + summary->failed), summary->errors[TT_FAIL_RATE_LIMIT].message);
+    if (refused) {
+        tt_quote(NOTE(finding, refused, (double)refused, .with = {(double)(summary->ok + summary->failed)}),
+                 summary->errors[TT_FAIL_RATE_LIMIT].message);
+        return TT_HIGH;
+    }
     finding->cost_ms = slowed_ms;
     if (!tt_delays_the_first_token(run_case, slowed_ms)) return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "%s replies said that the rate limit was used up, and their first token came %s late",
-                  COUNT(exhausted), MS(slowed_ms / (double)exhausted));
+    NOTE(finding, no_allowance, slowed_ms / (double)exhausted, .with = {(double)exhausted});
+    return TT_MEDIUM;
 }
 
 const tt_cause tt_cause_cold_start = {"cold-start", TT_PHASE_TTFT, find_cold_start,

@@ -1,8 +1,6 @@
 /* The user waits for an agent's steps before the answer begins. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 static const double MIN_SHARE_OF_WAIT = 0.5;
 
 static tt_confidence find_steps(const tt_case *run_case, tt_finding *finding) {
@@ -21,15 +19,13 @@ static tt_confidence find_steps(const tt_case *run_case, tt_finding *finding) {
     if (!(model_ms + tools_ms >= fmax(TT_NOTICEABLE_MS, MIN_SHARE_OF_WAIT * sessions->publish_ms.mean)))
         return TT_NOT_FOUND;
     finding->cost_ms = (model_ms + tools_ms) * (double)sessions->published;
-    if (tools_ms > model_ms)
-        finding->lever =
-            "speed up or cache the tools, run those that stand apart at once, and show progress meanwhile";
-    return tt_say(
-        TT_HIGH, &finding->evidence,
-        "a user waits %s for the answer to begin, and %s of that goes to %.1f earlier steps: %s in the model "
-        "and %s in tools; step %zu takes the longest, %s",
-        MS(sessions->publish_ms.mean), MS(model_ms + tools_ms), steps, MS(model_ms), MS(tools_ms),
-        slowest + 1, MS(sessions->parts[slowest].model_ms + sessions->parts[slowest].after_ms));
+
+    NOTE(finding, agent_wait, model_ms + tools_ms,
+         .with = {sessions->publish_ms.mean, steps, model_ms, tools_ms});
+    if (tools_ms > model_ms) NOTE(finding, mostly_tools, 0);
+    NOTE(finding, longest_step, sessions->parts[slowest].model_ms + sessions->parts[slowest].after_ms,
+         .with = {(double)slowest + 1});
+    return TT_HIGH;
 }
 
 const tt_cause tt_cause_agent_steps = {"agent-steps", TT_PHASE_TTLT, find_steps, .is_outside_the_time = true};

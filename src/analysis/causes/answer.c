@@ -3,7 +3,6 @@
 
 #include "analysis/causes/accounted.h"
 #include "analysis/run_floor.h"
-#include "base/say.h"
 
 static const double NEAR_FLOOR_FACTOR = 2;
 
@@ -19,14 +18,11 @@ static tt_confidence find_reasoning(const tt_case *run_case, tt_finding *finding
                           request->chunks[request->chunk_count - 1].kind != TT_CHUNK_UNTOLD;
     }
     if (!reasoned) return TT_NOT_FOUND;
-    tt_buf_printf(&finding->evidence,
-                  "%s of %s answers began with reasoning, which held the first visible text back by %s",
-                  COUNT(reasoned), COUNT(run_case->measured->count), MS(finding->cost_ms / (double)reasoned));
-    if (never_answered)
-        tt_buf_printf(&finding->evidence, "; %s reached the cap before any", COUNT(never_answered));
+    NOTE(finding, reasoned, (double)reasoned, .with = {(double)run_case->measured->count});
+    NOTE(finding, text_came_late, finding->cost_ms / (double)reasoned, .with = {(double)never_answered});
     if (run_case->all_waits.reasoning_ms == 0) return TT_HIGH;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "; it was counted but not all streamed, so its time is its tokens at the answer's pace");
+    NOTE(finding, unstreamed, 0);
+    return TT_MEDIUM;
 }
 
 static bool misses_the_pace(const tt_case *run_case) {
@@ -51,9 +47,9 @@ static tt_confidence find_long_answer(const tt_case *run_case, tt_finding *findi
              run_case->decode_ms);
     /* The length is not to blame where no answer could fit, nor where all would at the usual pace. */
     if (finding->cost_ms <= 0 || !(fitting >= 1 && fitting < tokens.max)) return TT_NOT_FOUND;
-    return tt_say(misses_the_pace(run_case) ? TT_MEDIUM : TT_HIGH, &finding->evidence,
-                  "%s; answers have up to %s tokens at %s each, and about %s would fit", miss->words,
-                  COUNT(tokens.max), MS(summary->tpot_ms.p50), COUNT(fitting));
+    tt_quote(NOTE(finding, missed, 0), miss->words);
+    NOTE(finding, long_answers, tokens.max, fitting, .with = {summary->tpot_ms.p50});
+    return misses_the_pace(run_case) ? TT_MEDIUM : TT_HIGH;
 }
 
 static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *finding) {
@@ -72,10 +68,11 @@ static tt_confidence find_bandwidth_bound(const tt_case *run_case, tt_finding *f
     finding->cost_ms = fmin(over_ms - tt_accounted_ms(run_case, is_whole ? TT_PHASE_TTLT : TT_PHASE_GAP),
                             run_case->decode_ms);
     if (finding->cost_ms <= 0) return TT_NOT_FOUND;
-    return tt_say(summary->tpot_ms.p50 < floor_ms ? TT_LOW : TT_HIGH, &finding->evidence,
-                  "%s; a token takes %s, and reading %s of weights at %s a second takes %s", miss->words,
-                  MS(summary->tpot_ms.p50), SIZE(tt_known(run_case->server->bytes_per_token)),
-                  SIZE(tt_known(run_case->server->bandwidth_bytes_per_s)), MS(floor_ms));
+    tt_quote(NOTE(finding, missed, 0), miss->words);
+    NOTE(finding, near_floor, summary->tpot_ms.p50, floor_ms,
+         .with = {tt_known(run_case->server->bytes_per_token),
+                  tt_known(run_case->server->bandwidth_bytes_per_s)});
+    return summary->tpot_ms.p50 < floor_ms ? TT_LOW : TT_HIGH;
 }
 
 const tt_cause tt_cause_hidden_reasoning = {"hidden-reasoning", TT_PHASE_TTFT, find_reasoning};

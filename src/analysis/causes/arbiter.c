@@ -49,18 +49,27 @@ static const struct {
 static const double CERTAIN_FACTOR = 4;
 /* What the figures leave out ranks below any cause that cost this much. */
 static const double SECONDS_MS = 1000;
+/* A set-up of about one round trip is the distance's doing, and ranks below it. */
+static const double MOST_SETUP_TRIPS = 1.25;
 
 const tt_cause *tt_blame_stall(const tt_case *run_case, const tt_stall *stall, tt_confidence *confidence,
-                               tt_buf *words) {
+                               tt_sign *sign) {
     bool is_its_own = tt_others_streamed_on(run_case, stall);
-    for (size_t i = 0; i < TT_COUNT(stall_precedence); i++) {
+    const tt_cause *blamed = NULL;
+    for (size_t i = 0; i < TT_COUNT(stall_precedence) && !blamed; i++) {
         const tt_cause *cause = stall_precedence[i];
         bool stops_every_stream = cause->owner == TT_BY_HOST || cause->owner == TT_BY_OTHERS_PREFILL;
-        if (!(is_its_own && stops_every_stream) && (*confidence = cause->explain(run_case, stall, words)))
-            return cause;
+        if (!(is_its_own && stops_every_stream) && (*confidence = cause->explain(run_case, stall, sign)))
+            blamed = cause;
     }
-    *confidence = tt_cause_unexplained.explain(run_case, stall, words);
-    return CAUSE(unexplained);
+    /* A server computes all through a change of shape too. */
+    tt_confidence of_shape = blamed && sign->kind == TT_SIGN_computed_elsewhere
+                                 ? tt_cause_shape_change.explain(run_case, stall, sign)
+                                 : TT_NOT_FOUND;
+    if (of_shape) blamed = CAUSE(shape_change), *confidence = of_shape;
+    if (!blamed) blamed = CAUSE(unexplained), *confidence = blamed->explain(run_case, stall, sign);
+    sign->window = tt_stall_window(stall);
+    return blamed;
 }
 
 static tt_finding *find(tt_finding *findings, size_t count, const tt_cause *cause) {
@@ -77,7 +86,7 @@ static size_t sweep_up(tt_finding *findings, size_t count) {
         if (findings[i].confidence) {
             findings[kept++] = findings[i];
         } else {
-            tt_buf_free(&findings[i].evidence);
+            tt_signs_free(&findings[i].signs);
         }
     }
     return kept;
@@ -92,7 +101,7 @@ size_t tt_explain_away(tt_finding *findings, size_t count) {
             by->cost_ms = what->phase == by->phase && by->phase == TT_PHASE_TTFT
                               ? fmax(by->cost_ms, what->cost_ms)
                               : by->cost_ms + what->cost_ms;
-            tt_buf_printf(&by->evidence, "; the %s comes from that", what->cause->id);
+            tt_quote(NOTE(by, leads_to, 0), what->cause->id);
         }
         what->confidence = TT_NOT_FOUND;
     }
@@ -118,8 +127,7 @@ static void discount(const tt_case *run_case, tt_finding *findings, size_t count
             cause->ignores_server_speed || finding->is_of_failures)
             continue;
         finding->cost_ms *= left_share;
-        tt_buf_printf(&finding->evidence, "; %.0f%% of this is counted under %s", 100 * (1 - left_share),
-                      worst->cause->id);
+        tt_quote(NOTE(finding, counted_under, 1 - left_share), worst->cause->id);
     }
 }
 
@@ -137,6 +145,7 @@ size_t tt_settle_costs(const tt_case *run_case, tt_finding *findings, size_t cou
 static double weight_of(const tt_finding *finding) {
     if (finding->cause == CAUSE(client_overload))
         return finding->is_of_failures ? INFINITY : fmax(CERTAIN_FACTOR * finding->cost_ms, SECONDS_MS);
+    if (finding->cause == CAUSE(connection_setup)) return finding->cost_ms / MOST_SETUP_TRIPS;
     return finding->is_left_out ? fmin(finding->cost_ms, SECONDS_MS - 1) : finding->cost_ms;
 }
 
@@ -155,6 +164,8 @@ size_t tt_rank_findings(tt_finding *findings, size_t count, bool missed_a_budget
         finding->standing = was_provoked                               ? TT_A_WEAKNESS
                             : finding->is_ordinary && !missed_a_budget ? TT_A_TRADEOFF
                                                                        : TT_A_FAULT;
+        if (!tt_are_corroborated(&finding->signs))
+            finding->confidence = TT_MIN(finding->confidence, TT_MEDIUM);
         faults += finding->standing == TT_A_FAULT;
     }
     qsort(findings, count, sizeof *findings, by_rank);

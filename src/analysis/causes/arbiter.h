@@ -5,7 +5,7 @@
 
 /* The one cause of a stall. There is always one. */
 const tt_cause *tt_blame_stall(const tt_case *run_case, const tt_stall *stall, tt_confidence *confidence,
-                               tt_buf *words);
+                               tt_sign *sign);
 
 /* Takes out the findings that another explains away. Returns how many are left. */
 size_t tt_explain_away(tt_finding *findings, size_t count);
@@ -14,6 +14,6 @@ size_t tt_settle_costs(const tt_case *run_case, tt_finding *findings, size_t cou
 /* The costliest of those that slow everything, or NULL. */
 tt_finding *tt_general_slowdown(tt_finding *findings, size_t count);
 
-/* Gives each its standing, and sorts them: faults first, and the costliest first. Returns how many are
- * faults. */
+/* Gives each its standing, leaves high confidence only to those that two witnesses saw, and sorts them:
+ * faults first, and the costliest first. Returns how many are faults. */
 size_t tt_rank_findings(tt_finding *findings, size_t count, bool missed_a_budget);

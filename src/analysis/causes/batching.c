@@ -1,8 +1,6 @@
 /* Other requests on the same server: their prefill, their share of each step, or their claim on the cache. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 static const double MIN_SLOWDOWN = 1.5, MOST_ORDINARY_SHARE = 1.5;
 enum { MIN_REFERENCE_GAPS = 8, MAX_CANDIDATES = 64 };
 
@@ -60,41 +58,42 @@ static bool was_computing(const tt_case *run_case, tt_window stall) {
                tt_window_ms(tt_sampled_around(run_case->counters, TT_SERVER_CPU_US, stall)) / 2;
 }
 
-static tt_confidence explain_prefill(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_prefill(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     const double min_prompt_tokens = 16;
     const tt_request *other = own_prefill_during(run_case, stall);
-    if (other)
-        return tt_say(TT_HIGH, words, "while request %s's %s-token prompt was prefilled", COUNT(other->id),
-                      COUNT(tt_prompt_tokens(other)));
+    if (other) return BLAME(TT_HIGH, sign, our_prefill, tt_prompt_tokens(other), .with = {(double)other->id});
     tt_window window = tt_stall_window(stall);
     double foreign = foreign_prompt_tokens(run_case, window);
     /* On a busy server prompts come all the time, so the stall's must stand out. */
     if (foreign >= min_prompt_tokens &&
         !(foreign / tt_window_ms(window) <
           foreign_prompt_tokens(run_case, run_case->span) / tt_window_ms(run_case->span)))
-        return tt_say(TT_HIGH, words, "while the server prefilled some %s tokens for another client",
-                      COUNT(foreign));
-    tt_buf unused = {0};
-    bool has_its_own_place = tt_cause_shape_change.explain(run_case, stall, &unused);
-    tt_buf_free(&unused);
-    if (has_its_own_place || tt_is_in_a_slow_stretch(stall) || !was_computing(run_case, window))
-        return TT_NOT_FOUND;
+        return BLAME(TT_HIGH, sign, their_prefill, foreign);
+
+    if (tt_is_in_a_slow_stretch(stall) || !was_computing(run_case, window)) return TT_NOT_FOUND;
     /* Its metrics would have shown a prompt; they may only be late. */
     if (!isnan(foreign) && !(tt_max_around(run_case->counters, TT_RUNNING, window) >
                              (double)tt_in_flight_during(run_case->timeline, window)))
         return TT_NOT_FOUND;
-    return tt_say(
-        TT_MEDIUM, words,
-        "while the server computed at full pace on something else, most likely another client's prompt");
+    return BLAME(TT_MEDIUM, sign, computed_elsewhere, 0);
 }
 
-static tt_confidence explain_preemption(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+/* Prefills that each lengthen a gap too little to be a stall. */
+static tt_confidence find_prefills(const tt_case *run_case, tt_finding *finding) {
+    finding->cost_ms = run_case->ledger->unstalled_prefill_ms;
+    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    finding->is_ordinary = true;
+    NOTE(finding, beside_prefills, tt_per_request(run_case, finding->cost_ms));
+    return TT_MEDIUM;
+}
+
+static tt_confidence explain_preemption(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     tt_window window = tt_stall_window(stall);
     double count = tt_rise_around(run_case->counters, TT_PREEMPTIONS, window),
            kv_share = tt_max_around(run_case->counters, TT_KV_SHARE, window);
     if (!(count > 0)) return TT_NOT_FOUND;
-    tt_buf_printf(words, "while the server preempted %s request%s", COUNT(count), tt_plural((int64_t)count));
-    if (!isnan(kv_share)) tt_buf_printf(words, ", with its KV cache %.0f%% full", 100 * kv_share);
+    *sign = SIGN(preempted, count, .with = {kv_share});
+
     return kv_share >= 0.9 ? TT_HIGH : TT_MEDIUM;
 }
 
@@ -130,21 +129,23 @@ static tt_confidence find_batch_slowdown(const tt_case *run_case, tt_finding *fi
     /* A batch is a fault only where its streams would be quicker one after another. */
     finding->is_ordinary =
         shared_ms.p50 <= MOST_ORDINARY_SHARE * alone_ms.p50 * batch_sum / (double)shared_ms.n;
-    return tt_say(TT_HIGH, &finding->evidence, "the gap is %s for a stream alone, and %s in a batch of %.0f",
-                  MS(alone_ms.p50), MS(shared_ms.p50), batch_sum / (double)shared_ms.n);
+    NOTE(finding, in_a_batch, shared_ms.p50, .calm = alone_ms.p50);
+    NOTE(finding, batch_size, batch_sum / (double)shared_ms.n);
+    return TT_HIGH;
 }
 
-static tt_confidence explain_batch(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_batch(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     tt_window window = tt_stall_window(stall);
     double batch = batch_at(run_case, window.from_us / 2 + window.to_us / 2);
     if (batch < 2 || !tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "like the gaps around it, in a batch of %.0f", batch);
+    return BLAME(TT_MEDIUM, sign, like_its_batch, batch);
 }
 
-const tt_cause tt_cause_prefill_interference = {
-    "prefill-interference", TT_PHASE_GAP,         NULL,
-    explain_prefill,        TT_BY_OTHERS_PREFILL, .can_be_provoked = true};
-const tt_cause tt_cause_preemption = {"preemption",       TT_PHASE_GAP, NULL,
-                                      explain_preemption, TT_BY_QUEUE,  .can_be_provoked = true};
+const tt_cause tt_cause_prefill_interference = {"prefill-interference", TT_PHASE_GAP,
+                                                find_prefills,          explain_prefill,
+                                                TT_BY_OTHERS_PREFILL,   .can_be_provoked = true};
+const tt_cause tt_cause_preemption = {"preemption",           TT_PHASE_GAP, NULL,
+                                      explain_preemption,     TT_BY_QUEUE,  TT_WITHOUT_METRICS,
+                                      .can_be_provoked = true};
 const tt_cause tt_cause_batch_slowdown = {"batch-slowdown", TT_PHASE_GAP, find_batch_slowdown,
                                           explain_batch,    TT_BY_BATCH,  .can_be_provoked = true};

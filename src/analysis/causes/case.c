@@ -131,11 +131,3 @@ double tt_miss_cost_ms(const tt_case *run_case, tt_latency latency) {
     }
     return fmin(miss->over_ms * (double)count, run_case->total_ms);
 }
-
-tt_confidence tt_say(tt_confidence confidence, tt_buf *words, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    tt_buf_vprintf(words, format, args);
-    va_end(args);
-    return confidence;
-}

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "analysis/budget.h"
+#include "analysis/causes/sign.h"
 #include "analysis/ledger.h"
 #include "analysis/settings.h"
 #include "record/probes.h"
@@ -33,6 +34,19 @@ typedef struct {
     double ttft, tpot, gap_p99, ttlt;
 } tt_remedy;
 
+typedef enum {
+    TT_UNSEEN_PROCESS,        /* that runs the model */
+    TT_UNSEEN_BEHIND_GATEWAY, /* the process on the port is not that one */
+    TT_UNSEEN_CLIENTS,
+    TT_UNSEEN_REPLICA,
+    TT_UNSEEN_TIMES,  /* by the server's own clock */
+    TT_UNSEEN_FIELDS, /* what the request's own fields cost */
+    TT_UNSEEN_KINDS
+} tt_unseen;
+
+#define TT_WITHOUT_PROCESS (1U << TT_UNSEEN_PROCESS | 1U << TT_UNSEEN_BEHIND_GATEWAY)
+#define TT_WITHOUT_METRICS (1U << TT_UNSEEN_CLIENTS | 1U << TT_UNSEEN_REPLICA)
+
 typedef struct tt_cause tt_cause;
 
 typedef struct {
@@ -40,14 +54,13 @@ typedef struct {
     tt_phase phase;
     tt_confidence confidence;
     double cost_ms; /* summed over the requests */
-    tt_buf evidence;
-    const char *lever;       /* NULL for the cause's usual one on this server */
+    tt_signs signs;
     const char *probe;       /* of the protocol that showed it */
     size_t protocols;        /* how many showed it */
     size_t group;            /* the place in the run of the one that the evidence is from */
     const tt_source *source; /* that it is from; or NULL */
     bool is_of_failures;     /* its cost is the time that failed requests took */
-    bool is_weighed;         /* against an earlier run */
+    bool is_weighed;         /* against an earlier run, or calm stretches */
     bool is_rough;           /* no calm stretch shows what the time should have been */
     bool is_left_out;        /* of the figures: only a warm-up paid for it */
     bool is_ordinary;        /* no more than such work always costs */
@@ -84,11 +97,13 @@ typedef struct {
 struct tt_cause {
     const char *id;
     tt_phase phase;
-    /* What it cost over the whole run. May be NULL. */
+    /* What it cost over the whole run, and how sure its look-alikes let it be. The arbiter has the last word
+     * on that. May be NULL. */
     tt_confidence (*find)(const tt_case *run_case, tt_finding *finding);
-    /* Whether it made this one stall; `words` finishes "871 ms at token 37, ...". May be NULL. */
-    tt_confidence (*explain)(const tt_case *run_case, const tt_stall *stall, tt_buf *words);
+    /* Whether it made this one stall; May be NULL. */
+    tt_confidence (*explain)(const tt_case *run_case, const tt_stall *stall, tt_sign *sign);
     tt_owner owner;            /* of its stalls in the ledger */
+    unsigned blind_where;      /* a bit for each tt_unseen with which it cannot look */
     bool takes_the_rest;       /* it is tried after the others, on the time that they leave */
     bool can_be_provoked;      /* by an experiment's own load */
     bool slows_everything;     /* so that the other causes would shrink too, were it gone */
@@ -134,8 +149,10 @@ static inline double tt_or_zero(double value) {
     return isnan(value) ? 0 : value;
 }
 
-/* Appends to a finding's evidence or a stall's words, and returns `confidence`. */
-tt_confidence tt_say(tt_confidence confidence, tt_buf *words, const char *format, ...) TT_PRINTF(3, 4);
+#define NOTE(finding, name, ...) tt_add_sign(&(finding)->signs, SIGN(name, __VA_ARGS__))
+/* For an `explain` to return. */
+#define BLAME(confidence, sign, name, ...) (*(sign) = SIGN(name, __VA_ARGS__), (confidence))
+
 /* The time between stalls that come at a steady beat, or NAN. */
 double tt_stall_period_ms(const tt_gaps *gaps);
 

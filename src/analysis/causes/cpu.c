@@ -1,8 +1,6 @@
 /* The server wanted a core and did not get it. A quota, a neighbour and the server's own threads all
  * show as run-queue wait; what else was going on tells them apart. */
-#include "analysis/causes/cause.h"
-
-#include "base/say.h"
+#include "analysis/causes/calm.h"
 
 static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5, THREAD_SLACK = 0.2;
 
@@ -70,52 +68,59 @@ static double cost_ms(const tt_case *run_case, double (*lost_share)(const cpu_us
     return total_ms;
 }
 
+static double quota_share(const tt_counters *counters, tt_window window) {
+    cpu_use use = use_during(counters, window);
+    return isnan(use.running) ? NAN : fmin(lost_to_quota(&use), 1);
+}
+
+static double others_share(const tt_counters *counters, tt_window window) {
+    cpu_use use = use_during(counters, window);
+    return isnan(use.running) ? NAN : lost_to_others(&use);
+}
+
+static const tt_loss TO_QUOTA = {TT_THROTTLED_US, quota_share}, TO_OTHERS = {TT_SERVER_CPU_US, others_share};
+
 static tt_confidence find_quota(const tt_case *run_case, tt_finding *finding) {
     finding->cost_ms = cost_ms(run_case, lost_to_quota);
-    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
     cpu_use use = use_during(run_case->counters, run_case->span);
-    return tt_say(TT_HIGH, &finding->evidence,
-                  "its cgroup allows %s cores while it wanted %s, and stopped it for %.0f%% of the time",
-                  NUMBER(tt_last_value(run_case->counters, TT_QUOTA_CORES)), NUMBER(use.wanted),
-                  100 * fmin(lost_to_quota(&use), 1));
+    double quota = tt_last_value(run_case->counters, TT_QUOTA_CORES);
+    NOTE(finding, throttled, use.wanted, quota, .with = {fmin(lost_to_quota(&use), 1)});
+    if (use.running >= quota / 2) NOTE(finding, at_quota, use.running, quota);
+    return tt_weigh_by_calm(run_case, TO_QUOTA, finding) ? TT_HIGH : TT_NOT_FOUND;
 }
 
 static bool covers(const tt_case *run_case, const tt_stall *stall, double lost_us) {
     return lost_us / 1e3 >= MIN_SHARE_OF_STALL * tt_stall_excess_ms(run_case, stall);
 }
 
-static tt_confidence explain_quota(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_quota(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     if (!covers(run_case, stall, tt_rise_around(run_case->counters, TT_THROTTLED_US, tt_stall_window(stall))))
         return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, words, "while its cgroup throttled the server to %s cores",
-                  NUMBER(tt_last_value(run_case->counters, TT_QUOTA_CORES)));
+    *sign = SIGN(throttled_in_stall, .with = {tt_last_value(run_case->counters, TT_QUOTA_CORES)});
+    return tt_stands_out(run_case, TO_QUOTA, stall, sign) ? TT_HIGH : TT_NOT_FOUND;
 }
 
 static tt_confidence find_contention(const tt_case *run_case, tt_finding *finding) {
     finding->cost_ms = cost_ms(run_case, lost_to_others);
-    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
     cpu_use use = use_during(run_case->counters, run_case->span);
     if (use.stolen > taken_by_others(&use)) {
-        finding->lever = "move to a virtual machine with dedicated cores";
-        return tt_say(TT_HIGH, &finding->evidence,
-                      "the hypervisor gave %s of this machine's %.0f cores to other guests",
-                      NUMBER(use.stolen), use.cores);
+        NOTE(finding, stolen, use.stolen, .with = {use.cores});
+    } else {
+        NOTE(finding, waited_for_cores, 1e3 * use.waiting);
+        tt_quote(NOTE(finding, neighbours, use.others, .with = {use.cores}),
+                 run_case->counters->watched->neighbours);
     }
-    const char *names = run_case->counters->watched->neighbours;
-    return tt_say(TT_HIGH, &finding->evidence,
-                  "the server's threads waited %s for a core in each second, while other processes used %s "
-                  "of its %.0f cores%s%s",
-                  MS(1e3 * use.waiting), NUMBER(use.others), use.cores, *names ? ": " : "", names);
+    return tt_weigh_by_calm(run_case, TO_OTHERS, finding) ? TT_HIGH : TT_NOT_FOUND;
 }
 
-static tt_confidence explain_contention(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_contention(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     tt_window window = tt_sampled_around(run_case->counters, TT_SERVER_CPU_US, tt_stall_window(stall));
     cpu_use use = use_during(run_case->counters, window);
     double lost_us = (taken_by_others(&use) + use.stolen) * tt_window_ms(window) * 1e3;
     if (!covers(run_case, stall, lost_us)) return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "while %s kept the server off the CPU for %s",
-                  use.stolen > taken_by_others(&use) ? "the hypervisor" : "other processes",
-                  MS(lost_us / 1e3));
+    *sign = (tt_sign){use.stolen > taken_by_others(&use) ? TT_SIGN_stolen_in_stall : TT_SIGN_kept_off,
+                      .with = {lost_us / 1e3}};
+    return tt_stands_out(run_case, TO_OTHERS, stall, sign) ? TT_MEDIUM : TT_NOT_FOUND;
 }
 
 static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) {
@@ -125,16 +130,21 @@ static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) 
     const double min_surplus_threads = 0.75;
     if (!tt_slows_the_answer(run_case, finding->cost_ms) || use.wanted < use.cores + min_surplus_threads)
         return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, &finding->evidence,
-                  "%s of the server's threads wanted to run at once on %.0f core%s, and waited %s in each "
-                  "second, while other processes used %s of a core",
-                  NUMBER(use.wanted), use.cores, tt_plural((int64_t)use.cores), MS(1e3 * use.waiting),
-                  NUMBER(use.others));
+    NOTE(finding, threads, use.wanted, use.cores, .with = {1e3 * use.waiting});
+    NOTE(finding, few_neighbours, use.others);
+    return TT_HIGH;
 }
 
-const tt_cause tt_cause_cpu_quota = {"cpu-quota",   TT_PHASE_GAP, find_quota,
-                                     explain_quota, TT_BY_HOST,   .slows_everything = true};
-const tt_cause tt_cause_cpu_contention = {"cpu-contention",   TT_PHASE_GAP, find_contention,
-                                          explain_contention, TT_BY_HOST,   .slows_everything = true};
+const tt_cause tt_cause_cpu_quota = {"cpu-quota",
+                                     TT_PHASE_GAP,
+                                     find_quota,
+                                     explain_quota,
+                                     TT_BY_HOST,
+                                     .blind_where = TT_WITHOUT_PROCESS,
+                                     .slows_everything = true};
+const tt_cause tt_cause_cpu_contention = {
+    "cpu-contention",        TT_PHASE_GAP, find_contention,
+    explain_contention,      TT_BY_HOST,   .blind_where = TT_WITHOUT_PROCESS,
+    .slows_everything = true};
 const tt_cause tt_cause_too_many_threads = {"too-many-threads", TT_PHASE_GAP, find_threads,
-                                            .slows_everything = true};
+                                            .blind_where = TT_WITHOUT_PROCESS, .slows_everything = true};

@@ -1,8 +1,6 @@
 /* Tokens that were made one by one, and reached us together. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 static const double MIN_CLUMPED_SHARE = 0.35, MIN_ACCEPTED_SHARE = 0.4;
 /* Checking a draft token in a batch costs a small part of a step; drafting it, another. */
 static const double STEPS_PER_REJECTED_DRAFT = 0.2;
@@ -33,24 +31,20 @@ static tt_confidence find_poor_speculation(const tt_case *run_case, tt_finding *
     finding->cost_ms =
         run_case->decode_ms * wasted_steps / (wasted_steps + tt_known(run_case->summary->output_tokens));
     if (!(finding->cost_ms >= 0.05 * run_case->decode_ms)) return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "only %.0f%% of the drafted tokens were accepted; the cost supposes a fifth of a step for "
-                  "each that was not",
-                  100 * drafts.accepted_share);
+    NOTE(finding, few_accepted, drafts.accepted_share);
+    return TT_MEDIUM;
 }
 
 static void add_suspect(const tt_case *run_case, double between_clumps_ms, tt_finding *finding) {
     const char *front = run_case->measured->items[0]->front;
     /* Nagle's algorithm waits for an acknowledgement, which Linux delays by 40 ms. */
     if (*front) {
-        tt_buf_printf(&finding->evidence, "; the replies come through %s", front);
+        tt_quote(NOTE(finding, front, 0), front);
     } else if (between_clumps_ms > 38 && between_clumps_ms < 50) {
-        tt_buf_puts(&finding->evidence,
-                    "; that is the delay of Nagle's algorithm against a delayed acknowledgement");
-        finding->lever = "set TCP_NODELAY on the server's or the proxy's sockets";
+        NOTE(finding, nagle, 0);
+
     } else {
-        tt_buf_puts(&finding->evidence, "; a buffering or compressing proxy, a content filter and "
-                                        "speculative decoding all look like this");
+        NOTE(finding, like_any_buffer, 0);
     }
 }
 
@@ -67,11 +61,9 @@ static tt_confidence find_whole_answers(const tt_case *run_case, tt_finding *fin
           (server_took_longer && tt_delays_the_first_token(run_case, run_case->all_waits.held_ms))))
         return TT_NOT_FOUND;
     finding->cost_ms = server_took_longer ? run_case->all_waits.held_ms : run_case->ttft_ms / 2;
-    tt_buf_printf(&finding->evidence, "answers of %.0f tokens came within %s", tokens,
-                  MS(tt_per_request(run_case, run_case->decode_ms)));
+    NOTE(finding, came_whole, tt_per_request(run_case, run_case->decode_ms), .with = {tokens});
     if (server_took_longer)
-        tt_buf_printf(&finding->evidence, ", though the server took %s to make them",
-                      MS(tt_per_request(run_case, run_case->decode_ms + finding->cost_ms)));
+        NOTE(finding, made_slowly, tt_per_request(run_case, run_case->decode_ms + finding->cost_ms));
     add_suspect(run_case, NAN, finding);
     return server_took_longer ? TT_HIGH : TT_MEDIUM;
 }
@@ -96,12 +88,10 @@ static tt_confidence find_clumps(const tt_case *run_case, tt_finding *finding) {
     if (clumps < 2 || clumped < MIN_CLUMPED_SHARE * (double)summary->gaps.ms.n || !is_noticeable ||
         !tt_slows_the_answer(run_case, finding->cost_ms))
         return TT_NOT_FOUND;
-    tt_buf_printf(&finding->evidence,
-                  "%.0f%% of the chunks came in clumps, some %.0f at a time after %s of silence",
-                  100 * clumped / (double)summary->gaps.ms.n, 1 + clumped / (clumps + (double)summary->ok),
-                  MS(silence_ms / clumps));
+    NOTE(finding, clumps, clumped / (double)summary->gaps.ms.n,
+         .with = {1 + clumped / (clumps + (double)summary->ok), silence_ms / clumps});
     add_suspect(run_case, silence_ms / clumps, finding);
-    return *run_case->measured->items[0]->front || finding->lever ? TT_HIGH : TT_MEDIUM;
+    return TT_HIGH;
 }
 
 static tt_confidence find_blocks(const tt_case *run_case, tt_finding *finding) {
@@ -109,10 +99,8 @@ static tt_confidence find_blocks(const tt_case *run_case, tt_finding *finding) {
     double tokens_a_chunk = summary->gaps.ms.mean / summary->tpot_ms.mean;
     if (!(tokens_a_chunk >= BLOCK_TOKENS && summary->gaps.ms.p50 >= BLOCK_GAP_MS)) return TT_NOT_FOUND;
     finding->cost_ms = run_case->decode_ms / 2;
-    return tt_say(TT_LOW, &finding->evidence,
-                  "the text comes in blocks of some %.0f tokens, %s apart, as from a content filter or a "
-                  "long stream interval",
-                  tokens_a_chunk, MS(summary->gaps.ms.p50));
+    NOTE(finding, blocks, tokens_a_chunk, .with = {summary->gaps.ms.p50});
+    return TT_LOW;
 }
 
 static tt_confidence find_buffering(const tt_case *run_case, tt_finding *finding) {
@@ -124,14 +112,12 @@ static tt_confidence find_buffering(const tt_case *run_case, tt_finding *finding
     return confidence ? confidence : find_blocks(run_case, finding);
 }
 
-static tt_confidence explain_backlog(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_backlog(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     double pace_ms = tt_pace_ms(run_case);
     size_t backlog = tt_clump_after(stall->request, stall->chunk, pace_ms / 5),
            left = stall->request->chunk_count - 1 - stall->chunk;
     if (!backlog || (double)backlog < fmin(stall->ms / pace_ms, (double)left) / 2) return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words,
-                  "after which %s chunks came at once: they were made on time, and held on the way",
-                  COUNT(backlog + 1));
+    return BLAME(TT_MEDIUM, sign, backlog, (double)backlog + 1);
 }
 
 /* The first output of a tool call that holds far more than a token. */
@@ -163,15 +149,14 @@ static tt_confidence find_held_call(const tt_case *run_case, tt_finding *finding
     if (tt_per_request(run_case, finding->cost_ms) < TT_MIN_STALL_MS ||
         !tt_slows_the_answer(run_case, finding->cost_ms))
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "%s of %s answers held a tool call that came whole, after a silence", COUNT(held),
-                  COUNT(run_case->measured->count));
+    NOTE(finding, whole_calls, (double)held, .with = {(double)run_case->measured->count});
+    return TT_MEDIUM;
 }
 
-static tt_confidence explain_held_call(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_held_call(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     (void)run_case;
     if (!is_whole_tool_call(stall->request, stall->chunk)) return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, words, "while the server's parser held a tool call back until it was whole");
+    return BLAME(TT_HIGH, sign, held_call, 0);
 }
 
 const tt_cause tt_cause_poor_speculation = {"poor-speculation", TT_PHASE_GAP, find_poor_speculation};

@@ -1,28 +1,32 @@
 /* The model does not have the GPU to itself, or is not wholly on it. */
-#include "analysis/causes/cause.h"
-
-#include "base/say.h"
+#include "analysis/causes/calm.h"
 
 /* A modest figure for how much faster a GPU reads its memory than a CPU does. */
 static const double GPU_SPEEDUP = 5;
 static const double MIN_BUSY_CORES = 0.7;
 
+static double others_share(const tt_counters *counters, tt_window window) {
+    return tt_mean_around(counters, TT_GPU_OTHERS_SHARE, window);
+}
+
+static const tt_loss TO_OTHERS = {TT_GPU_OTHERS_SHARE, others_share};
+
 static tt_confidence find_contention(const tt_case *run_case, tt_finding *finding) {
     double share = tt_mean_around(run_case->counters, TT_GPU_OTHERS_SHARE, run_case->span);
     finding->cost_ms = fmin(share, 0.95) * (run_case->decode_ms + run_case->all_waits.prefill_ms);
-    if (isnan(share) || !tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, &finding->evidence,
-                  "other processes (%.0f that compute) kept the server's GPU busy for %.0f%% of the time",
-                  tt_or_zero(tt_max_around(run_case->counters, TT_GPU_OTHER_PROCESSES, run_case->span)),
-                  100 * share);
+    if (isnan(share)) return TT_NOT_FOUND;
+    NOTE(finding, gpu_shared, share,
+         .with = {tt_or_zero(tt_max_around(run_case->counters, TT_GPU_OTHER_PROCESSES, run_case->span))});
+    return tt_weigh_by_calm(run_case, TO_OTHERS, finding) ? TT_HIGH : TT_NOT_FOUND;
 }
 
-static tt_confidence explain_contention(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_contention(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     tt_window window = tt_sampled_around(run_case->counters, TT_GPU_OTHERS_SHARE, tt_stall_window(stall));
     double share = tt_max_around(run_case->counters, TT_GPU_OTHERS_SHARE, window);
     if (!(share >= 0.1 && share * tt_window_ms(window) >= tt_stall_excess_ms(run_case, stall) / 2))
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "while other processes used %.0f%% of the GPU", 100 * share);
+    *sign = SIGN(gpu_in_stall, 0);
+    return tt_stands_out(run_case, TO_OTHERS, stall, sign) ? TT_MEDIUM : TT_NOT_FOUND;
 }
 
 static tt_confidence find_fallback(const tt_case *run_case, tt_finding *finding) {
@@ -50,14 +54,15 @@ static tt_confidence find_fallback(const tt_case *run_case, tt_finding *finding)
     /* The embedding table stays in main memory by design, so by sizes alone a small rest proves nothing. */
     if (!tt_slows_the_answer(run_case, finding->cost_ms) || (!server_says && on_cpu < 0.2))
         return TT_NOT_FOUND;
-    return tt_say(server_says ? TT_HIGH : TT_MEDIUM, &finding->evidence,
-                  "%s %s of the model's %s is on the GPU, so %.0f%% of it runs on the CPU; the cost supposes "
-                  "a GPU %.0f times as fast",
-                  server_says ? "the server says that" : "at most", SIZE(on_gpu_bytes), SIZE(all_bytes),
-                  100 * on_cpu, GPU_SPEEDUP);
+    tt_add_sign(&finding->signs,
+                (tt_sign){server_says ? TT_SIGN_said_on_cpu : TT_SIGN_seen_on_cpu, on_gpu_bytes, all_bytes});
+    NOTE(finding, share_on_cpu, on_cpu, .with = {GPU_SPEEDUP});
+    return TT_HIGH;
 }
 
-const tt_cause tt_cause_gpu_contention = {"gpu-contention",   TT_PHASE_GAP, find_contention,
-                                          explain_contention, TT_BY_HOST,   .slows_everything = true};
+const tt_cause tt_cause_gpu_contention = {
+    "gpu-contention",        TT_PHASE_GAP, find_contention,
+    explain_contention,      TT_BY_HOST,   .blind_where = TT_WITHOUT_PROCESS,
+    .slows_everything = true};
 const tt_cause tt_cause_cpu_fallback = {"cpu-fallback", TT_PHASE_GAP, find_fallback,
-                                        .slows_everything = true};
+                                        .blind_where = TT_WITHOUT_PROCESS, .slows_everything = true};

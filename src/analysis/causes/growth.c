@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 
-#include "base/say.h"
 #include "stats/trend.h"
 
 static const double MIN_GROWTH_WHEN_HOT = 1.1, MIN_SHARE_OF_DECODE = 0.1;
@@ -64,8 +63,8 @@ static bool grows(const tt_case *run_case, const tt_trend *trend, double factor)
            trend->high_y - trend->low_y >= 0.1;
 }
 
-/* Says what the clocks and sensors show. NAN where there are none; else whether they show throttling. */
-static double add_heat_signs(const tt_case *run_case, tt_buf *words) {
+/* Notes what the clocks and sensors show. NAN where there are none; else whether they show throttling. */
+static double add_heat_signs(const tt_case *run_case, tt_finding *finding) {
     static const struct {
         const char *name;
         tt_counter mhz, celsius, limited;
@@ -84,20 +83,19 @@ static double add_heat_signs(const tt_case *run_case, tt_buf *words) {
         if (!isnan(late_mhz) || !isnan(limited))
             throttled = fmax(throttled, late_mhz < 0.9 * early_mhz || limited >= 0.5);
         if (late_mhz < 0.9 * early_mhz)
-            tt_buf_printf(words, "; the %s's clock fell from %s to %s MHz", chips[i].name, COUNT(early_mhz),
-                          COUNT(late_mhz));
-        if (limited >= 0.5) tt_buf_printf(words, "; the %s reported thermal throttling", chips[i].name);
-        if (!isnan(celsius)) tt_buf_printf(words, "; the %s reached %.0f °C", chips[i].name, celsius);
+            tt_quote(NOTE(finding, clock_fell, late_mhz, .calm = early_mhz), chips[i].name);
+        if (limited >= 0.5) tt_quote(NOTE(finding, heat_limited, 0), chips[i].name);
+        if (!isnan(celsius)) tt_quote(NOTE(finding, temperature, celsius), chips[i].name);
     }
     if (throttled > 0 && tt_mean_around(counters, TT_GPU_POWER_LIMITED, late) >= 0.5)
-        tt_buf_puts(words, "; the GPU was at its power limit");
+        NOTE(finding, power_limited, 0);
     return throttled;
 }
 
 static bool was_throttled(const tt_case *run_case) {
-    tt_buf unused = {0};
+    tt_finding unused = {0};
     bool throttled = add_heat_signs(run_case, &unused) > 0;
-    tt_buf_free(&unused);
+    tt_signs_free(&unused.signs);
     return throttled;
 }
 
@@ -117,10 +115,9 @@ static tt_confidence find_deep_context(const tt_case *run_case, tt_finding *find
         !(summary->tpot_ms.p50 >= min_factor * short_ms) || summary->gaps.smoothness == TT_BURSTY ||
         !tt_slows_the_answer(run_case, finding->cost_ms))
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, &finding->evidence,
-                  "a token takes %s after a prompt of %s tokens, and took %s after the warm-up's %s",
-                  MS(summary->tpot_ms.p50), COUNT(deep_tokens), MS(short_ms),
-                  COUNT(tt_prompt_tokens(warmup)));
+    NOTE(finding, deep_context, summary->tpot_ms.p50, .calm = short_ms,
+         .with = {deep_tokens, tt_prompt_tokens(warmup)});
+    return TT_MEDIUM;
 }
 
 static double median_gap_ms(const tt_request *request, size_t from, size_t count) {
@@ -153,9 +150,8 @@ static bool find_growth_in_each(const tt_case *run_case, tt_finding *finding) {
         return false;
     finding->cost_ms = cost_ms;
     finding->is_ordinary = late_ms.p50 < TT_MOST_ORDINARY_GROWTH * early_ms.p50;
-    tt_buf_printf(&finding->evidence,
-                  "the gap grew from %s to %s within an answer, and began afresh with each, in %s of %s",
-                  MS(early_ms.p50), MS(late_ms.p50), COUNT(growing), COUNT(early_ms.n));
+    NOTE(finding, grew_in_each, late_ms.p50, .calm = early_ms.p50);
+    NOTE(finding, began_afresh, growing, .with = {(double)early_ms.n});
     return true;
 }
 
@@ -169,11 +165,10 @@ static tt_confidence find_kv_growth(const tt_case *run_case, tt_finding *finding
     finding->is_ordinary = trend->high_y < TT_MOST_ORDINARY_GROWTH * trend->low_y;
     bool resets = trend->misfit < 0.8 * found.by_time.misfit;
     if (!resets && was_throttled(run_case)) return TT_NOT_FOUND;
-    return tt_say(resets ? TT_HIGH : TT_MEDIUM, &finding->evidence,
-                  "the gap is %s at %s tokens of context and %s at %s%s", MS(trend->low_y),
-                  COUNT(trend->low_x), MS(trend->high_y), COUNT(trend->high_x),
-                  resets ? ", in early and late requests alike"
-                         : "; a second long answer would tell this from heat");
+    NOTE(finding, grew_with_context, trend->high_y, .calm = trend->low_y,
+         .with = {trend->low_x, trend->high_x});
+    tt_add_sign(&finding->signs, resets ? SIGN(early_and_late, 0) : SIGN(like_heat, 0));
+    return TT_HIGH;
 }
 
 static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
@@ -185,26 +180,23 @@ static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
         !grows(run_case, trend, is_one_answer ? TT_MIN_GROWTH : MIN_GROWTH_WHEN_HOT))
         return TT_NOT_FOUND;
     finding->cost_ms = trend->excess;
-    tt_buf_printf(&finding->evidence, "the gap grew from %s to %s over %s%s", MS(trend->low_y),
-                  MS(trend->high_y), MS(trend->high_x - trend->low_x),
-                  is_one_answer ? "" : ", and did not reset with a new request");
-    double throttled = add_heat_signs(run_case, &finding->evidence);
+    NOTE(finding, drifted, trend->high_y, .calm = trend->low_y,
+         .with = {trend->high_x - trend->low_x, !is_one_answer});
+    double throttled = add_heat_signs(run_case, finding);
     if (throttled > 0) return TT_HIGH;
     if (is_one_answer || !grows(run_case, trend, TT_MIN_GROWTH)) return TT_NOT_FOUND;
-    return tt_say(TT_LOW, &finding->evidence,
-                  isnan(throttled) ? "; no counter here tells heat from a neighbour"
-                                   : "; the clocks that we can see held, so a neighbour is as likely");
+    tt_add_sign(&finding->signs, isnan(throttled) ? SIGN(no_sensors, 0) : SIGN(clocks_held, 0));
+    return TT_LOW;
 }
 
-static tt_confidence explain_depth(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_depth(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     double context_tokens = tt_prompt_tokens(stall->request) + (double)stall->token;
     const tt_summary *summary = run_case->summary;
     /* A gap grows at most in proportion to the context. */
     double least_tokens = run_case->least_prompt_tokens;
     if (!tt_is_in_a_slow_stretch(stall) || context_tokens < least_tokens * stall->ms / summary->gaps.usual_ms)
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "like the gaps around it, at %s tokens of context",
-                  COUNT(context_tokens));
+    return BLAME(TT_MEDIUM, sign, like_its_context, context_tokens);
 }
 
 const tt_cause tt_cause_kv_growth = {"kv-growth",   TT_PHASE_GAP, find_kv_growth,

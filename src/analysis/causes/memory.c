@@ -1,7 +1,5 @@
 /* The weights do not stay in memory, so decoding reads them from the disk. */
-#include "analysis/causes/cause.h"
-
-#include "base/say.h"
+#include "analysis/causes/calm.h"
 
 /* The pace of a good SSD, so that the time put down to reads is a lower bound on most machines. */
 static const double DISK_BYTES_PER_US = 2000, FAULT_US = 100;
@@ -22,18 +20,20 @@ static double lost_share(const tt_counters *counters, tt_window window) {
     return fmin(fmax(disk, pressure), MAX_LOST_SHARE);
 }
 
-static void add_signs(const tt_case *run_case, tt_buf *words) {
+static const tt_loss TO_PAGING = {TT_SERVER_MAJOR_FAULTS, lost_share};
+
+static void add_signs(const tt_case *run_case, tt_finding *finding) {
     const tt_counters *counters = run_case->counters;
     double pressure = tt_rate_per_us(counters, TT_MEMORY_PRESSURE_US, run_case->span),
            refaults = tt_rate_per_us(counters, TT_REFAULTS, run_case->span);
     double limit = tt_last_value(counters, TT_MEMORY_LIMIT_BYTES),
            swapped = tt_max_around(counters, TT_SERVER_SWAP_BYTES, run_case->span);
-    if (refaults > 0)
-        tt_buf_printf(words, "; %s evicted pages a second were needed again", NUMBER(refaults * 1e6));
-    if (pressure >= 0.01) tt_buf_printf(words, "; memory pressure was %.0f%%", 100 * pressure);
-    if (swapped > 0) tt_buf_printf(words, "; %s of it is in swap", SIZE(swapped));
-    if (limit < (double)run_case->summary->run->header.machine.ram_bytes)
-        tt_buf_printf(words, "; its cgroup allows %s", SIZE(limit));
+    if (refaults > 0) NOTE(finding, refaults, refaults * 1e6);
+    double swap_ins = tt_rate_per_us(counters, TT_SWAP_INS, run_case->span);
+    if (swap_ins > 0) NOTE(finding, swap_ins, swap_ins * 1e6);
+    if (pressure >= 0.01) NOTE(finding, memory_pressure, pressure);
+    if (swapped > 0) NOTE(finding, swapped, swapped);
+    if (limit < (double)run_case->summary->run->header.machine.ram_bytes) NOTE(finding, memory_limit, limit);
 }
 
 static tt_confidence find(const tt_case *run_case, tt_finding *finding) {
@@ -45,29 +45,29 @@ static tt_confidence find(const tt_case *run_case, tt_finding *finding) {
         finding->cost_ms +=
             lost_share(counters, decoding) * (tt_window_ms(decoding) + run_case->waits[i].prefill_ms);
     }
-    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
-    tt_buf_printf(
-        &finding->evidence,
-        "while it decoded, the server read %s a second from the disk, with %s major faults a second",
-        SIZE(1e6 * tt_rate_per_us(counters, TT_SERVER_READ_BYTES, run_case->span)),
-        NUMBER(1e6 * tt_rate_per_us(counters, TT_SERVER_MAJOR_FAULTS, run_case->span)));
-    add_signs(run_case, &finding->evidence);
+
+    NOTE(finding, read_disk, 1e6 * tt_rate_per_us(counters, TT_SERVER_READ_BYTES, run_case->span),
+         .with = {1e6 * tt_rate_per_us(counters, TT_SERVER_MAJOR_FAULTS, run_case->span)});
+    add_signs(run_case, finding);
+    if (!tt_weigh_by_calm(run_case, TO_PAGING, finding)) return TT_NOT_FOUND;
     bool evicted = tt_rise_around(counters, TT_REFAULTS, run_case->span) > 0 ||
                    tt_rise_around(counters, TT_SWAP_INS, run_case->span) > 0;
     return evicted ? TT_HIGH : TT_MEDIUM;
 }
 
-static tt_confidence explain(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     /* Low, since a real disk is often many times slower than the bound. */
     const double min_share_of_stall = 0.05;
     tt_window window = tt_sampled_around(run_case->counters, TT_SERVER_MAJOR_FAULTS, tt_stall_window(stall));
     if (!(disk_share(run_case->counters, window) * tt_window_ms(window) >=
           min_share_of_stall * tt_stall_excess_ms(run_case, stall)))
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "while the server read %s from the disk in %s major faults",
-                  SIZE(tt_rise_around(run_case->counters, TT_SERVER_READ_BYTES, window)),
-                  COUNT(tt_or_zero(tt_rise_around(run_case->counters, TT_SERVER_MAJOR_FAULTS, window))));
+    if (!tt_stands_out(run_case, TO_PAGING, stall, sign)) return TT_NOT_FOUND;
+    return BLAME(TT_MEDIUM, sign, read_in_stall,
+                 tt_rise_around(run_case->counters, TT_SERVER_READ_BYTES, window),
+                 .with = {tt_or_zero(tt_rise_around(run_case->counters, TT_SERVER_MAJOR_FAULTS, window))});
 }
 
-const tt_cause tt_cause_memory_pressure = {"memory-pressure", TT_PHASE_GAP, find,
-                                           explain,           TT_BY_HOST,   .slows_everything = true};
+const tt_cause tt_cause_memory_pressure = {
+    "memory-pressure",       TT_PHASE_GAP, find, explain, TT_BY_HOST, .blind_where = TT_WITHOUT_PROCESS,
+    .slows_everything = true};

@@ -1,8 +1,6 @@
 /* The path between us and the server: its set-up, its length and its losses. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 /* The path's share of the first token's wait from which a nearer or warmer one is worth having. */
 static const double MIN_SHARE_OF_TTFT = 0.2, MIN_PATH_MS = 15;
 /* Linux waits at least this long before it sends a lone segment again. */
@@ -25,17 +23,18 @@ static tt_confidence find_setup(const tt_case *run_case, tt_finding *finding) {
         (int64_t)setup_ms.n <= summary->protocol->load.streams ||
         !is_worth_having(run_case, finding->cost_ms))
         return TT_NOT_FOUND;
-    tt_buf_printf(&finding->evidence, "%s of %s requests opened a new connection, which took %s (TCP %s",
-                  COUNT(setup_ms.n), COUNT(summary->ok), MS(setup_ms.p50), MS(summary->tcp_ms.p50));
-    if (summary->tls_ms.n) tt_buf_printf(&finding->evidence, ", TLS %s", MS(summary->tls_ms.p50));
-    return tt_say(TT_HIGH, &finding->evidence, ") on top of the first token's wait");
+    NOTE(finding, new_connections, setup_ms.p50,
+         .with = {(double)setup_ms.n, (double)summary->ok, summary->tcp_ms.p50, summary->tls_ms.p50});
+
+    return TT_HIGH;
 }
 
 static tt_confidence find_distance(const tt_case *run_case, tt_finding *finding) {
     finding->cost_ms = run_case->all_waits.network_ms;
     if (!is_worth_having(run_case, finding->cost_ms)) return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, &finding->evidence, "a round trip takes %s, of %s to the first token",
-                  MS(tt_per_request(run_case, finding->cost_ms)), MS(run_case->summary->ttft_ms.mean));
+    NOTE(finding, round_trip, tt_per_request(run_case, finding->cost_ms),
+         .with = {run_case->summary->ttft_ms.mean});
+    return TT_HIGH;
 }
 
 static bool saw_loss(const tt_request *request) {
@@ -47,6 +46,18 @@ static bool ends_in_a_backlog(const tt_case *run_case, const tt_request *request
     double usual_ms = tt_pace_ms(run_case);
     return tt_ms(request->chunks[chunk].at_us - request->chunks[chunk - 1].at_us) > 1.5 * usual_ms &&
            tt_clump_after(request, chunk, usual_ms / 5) > 0;
+}
+
+/* The reply's first segment is lost with no count at our end, since none follows it until it is sent again.
+ */
+static void add_late_first_tokens(const tt_case *run_case, tt_finding *finding) {
+    double late_ms = 0, count = 0;
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        double ms = run_case->waits[i].other_ms + run_case->waits[i].gateway_ms;
+        if (ms >= RETRANSMIT_MS && run_case->measured->items[i]->retransmits <= 0) late_ms += ms, count++;
+    }
+    finding->cost_ms += late_ms;
+    if (count > 0) NOTE(finding, late_on_lossy_path, late_ms / count, .with = {count});
 }
 
 static tt_confidence find_loss(const tt_case *run_case, tt_finding *finding) {
@@ -69,24 +80,22 @@ static tt_confidence find_loss(const tt_case *run_case, tt_finding *finding) {
     }
     if (holes + retransmits < 2 || finding->cost_ms < MIN_LOSS_SHARE * run_case->total_ms)
         return TT_NOT_FOUND;
-    return tt_say(TT_HIGH, &finding->evidence,
-                  "%s segments came out of order and we sent %s again; %s times the stream stood still and "
-                  "then caught up at once",
-                  COUNT(out_of_order), COUNT(retransmits), COUNT(holes));
+    NOTE(finding, lost_segments, (double)out_of_order, .with = {(double)retransmits});
+    if (holes) NOTE(finding, holes, (double)holes);
+    add_late_first_tokens(run_case, finding);
+    return TT_HIGH;
 }
 
-static tt_confidence explain_loss(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_loss(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     const tt_request *request = stall->request;
     bool is_last = stall->chunk + 1 == request->chunk_count;
     if (!is_last && !ends_in_a_backlog(run_case, request, stall->chunk)) return TT_NOT_FOUND;
-    if (saw_loss(request))
-        return tt_say(is_last ? TT_MEDIUM : TT_HIGH, words, "while a lost segment was sent again");
+    if (saw_loss(request)) return BLAME(is_last ? TT_MEDIUM : TT_HIGH, sign, sent_again, 0);
     /* A sender that has one segment in flight loses it with no trace here but the length of its timer. */
     bool fits_the_timer =
         stall->ms >= RETRANSMIT_MS && !is_last && run_case->summary->gaps.smoothness != TT_BURSTY;
     if (run_case->server->local || !fits_the_timer || !isnan(run_case->stall_period_ms)) return TT_NOT_FOUND;
-    return tt_say(TT_LOW, words,
-                  "after which the backlog came at once, as after a lost segment (or a proxy's pause)");
+    return BLAME(TT_LOW, sign, like_a_loss, 0);
 }
 
 const tt_cause tt_cause_connection_setup = {"connection-setup", TT_PHASE_TTFT, find_setup,

@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-#include "base/say.h"
-
 enum { LEAST_CALM_GAPS = 8, LEAST_TURNS = 3, FEWEST_OF_A_KIND = 2 };
 static const double SUSTAINED_SHARE = 0.4, STEADY_SHARE = 0.6, LEAST_STEP_APART = 1.2,
                     LEAST_SHARE_OF_A_KIND = 0.1;
@@ -34,16 +32,13 @@ static double shared_steps_ms(const tt_case *run_case, double others, double sha
                 tt_gap_ms(all->items[r], i));
     tt_distribution calm = tt_distribution_take(&gaps[0]), shared = tt_distribution_take(&gaps[1]);
     if (calm.n >= LEAST_CALM_GAPS && shared.p50 >= TT_MIN_BASELINE_SLOWDOWN * calm.p50) {
-        tt_buf_printf(&finding->evidence, "; the gap was %s beside them, and %s without", MS(shared.p50),
-                      MS(calm.p50));
+        NOTE(finding, beside_them, shared.p50, .calm = calm.p50);
         return (shared.p50 - calm.p50) * (double)shared.n;
     }
     /* Readings are a second apart, so a few gaps that seem calm may not have been. */
     if (share < SUSTAINED_SHARE || (calm.n >= LEAST_CALM_GAPS && share < 0.8)) return 0;
     finding->is_rough = true;
-    tt_buf_puts(
-        &finding->evidence,
-        "; they were never away for long, so the cost supposes that they took half their share of each step");
+    NOTE(finding, never_away, 0);
     return run_case->decode_ms * share * others / (others + (double)run_case->crowd.most_streaming) / 2;
 }
 
@@ -51,23 +46,18 @@ static tt_confidence find_others(const tt_case *run_case, tt_finding *finding) {
     double share = 0, others = foreign_in_run(run_case, &share), waited_ms = run_case->all_waits.foreign_ms,
            steps_ms = 0;
     if (others > 0) {
-        tt_buf_printf(&finding->evidence,
-                      "its metrics show %s requests beyond ours, in %.0f%% of their readings", NUMBER(others),
-                      100 * share);
+        NOTE(finding, foreign, others, .with = {share});
         steps_ms = shared_steps_ms(run_case, others, share, finding);
     }
     /* A wait is not laid to others whom the metrics would have shown. */
     if (others == 0 && run_case->counters->has_metrics) return TT_NOT_FOUND;
     bool waited = tt_delays_the_first_token(run_case, waited_ms);
-    if (waited)
-        tt_buf_printf(&finding->evidence,
-                      "%sa request waited %s in the server, with none of ours ahead of it",
-                      others > 0 ? "; " : "", MS(tt_per_request(run_case, waited_ms)));
+    if (waited) NOTE(finding, none_ahead, tt_per_request(run_case, waited_ms));
     finding->cost_ms = steps_ms + waited_ms;
     finding->is_sustained = share >= SUSTAINED_SHARE || waited_ms >= run_case->all_waits.queue_ms / 2;
     if (waited_ms > steps_ms) finding->phase = TT_PHASE_TTFT;
     if (!waited && !tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
-    return others > 0 && (waited || !finding->is_rough) ? TT_HIGH : TT_MEDIUM;
+    return TT_HIGH;
 }
 
 /* A queue varies from request to request, and a hop does not. */
@@ -94,23 +84,20 @@ static tt_confidence find_gateway(const tt_case *run_case, tt_finding *finding) 
          slows = tt_per_request(run_case, pace_ms) >= TT_NOTICEABLE_MS / 2 &&
                  tt_slows_the_answer(run_case, pace_ms);
     if (!waits && !slows) return TT_NOT_FOUND;
-    tt_buf_puts(&finding->evidence, "time is lost between the server and us");
+    NOTE(finding, lost_between, 0);
     if (waits)
-        tt_buf_printf(&finding->evidence, "; %s of a first token's %s is not on the server's clock",
-                      MS(tt_per_request(run_case, wait_ms)), MS(summary->ttft_ms.mean));
+        NOTE(finding, off_its_clock, tt_per_request(run_case, wait_ms), .with = {summary->ttft_ms.mean});
     if (slows)
-        tt_buf_printf(&finding->evidence, "; an answer that it made in %s took %s to arrive",
-                      MS(tt_per_request(run_case, run_case->decode_ms - pace_ms)),
-                      MS(tt_per_request(run_case, run_case->decode_ms)));
+        NOTE(finding, slow_to_arrive, tt_per_request(run_case, run_case->decode_ms),
+             tt_per_request(run_case, run_case->decode_ms - pace_ms));
     if (*run_case->measured->items[0]->front)
-        tt_buf_printf(&finding->evidence, "; the replies come through %s",
-                      run_case->measured->items[0]->front);
+        tt_quote(NOTE(finding, front, 0), run_case->measured->items[0]->front);
     finding->cost_ms = (waits ? wait_ms : 0) + (slows ? pace_ms : 0);
     if (!slows || wait_ms > pace_ms) finding->phase = TT_PHASE_TTFT;
     if (slows || timed_ms > wait_ms / 2) return TT_HIGH;
     if (run_case->counters->has_metrics) return TT_MEDIUM;
-    return tt_say(TT_LOW, &finding->evidence,
-                  "; with no metrics, a steady queue of other clients would look the same");
+    NOTE(finding, like_a_steady_queue, 0);
+    return TT_LOW;
 }
 
 /* The slowness from which a request is of the slow kind, where there are two kinds; else NAN. */
@@ -163,17 +150,16 @@ static tt_confidence find_uneven(const tt_case *run_case, tt_finding *finding) {
         !tt_is_one_token_a_chunk(run_case->summary->tokens_per_chunk))
         return TT_NOT_FOUND;
     bool alternates = turns + 1 == count && count >= 6;
-    tt_buf_printf(&finding->evidence,
-                  "%s of %s requests took %s a token and the rest %s, though their batches and contexts do "
-                  "not explain it; %s",
-                  COUNT(slow.n), COUNT(count), MS(slow.p50), MS(fast.p50),
-                  alternates ? "it is every second request" : "the two kinds take turns");
-    return alternates ? TT_HIGH : TT_MEDIUM;
+    NOTE(finding, two_paces, slow.p50, .calm = fast.p50, .with = {(double)slow.n, (double)count});
+    tt_add_sign(&finding->signs, alternates ? SIGN(every_second, 0) : SIGN(take_turns, 0));
+    return TT_HIGH;
 }
 
-const tt_cause tt_cause_other_clients = {"other-clients", TT_PHASE_GAP, find_others};
+const tt_cause tt_cause_other_clients = {"other-clients", TT_PHASE_GAP, find_others,
+                                         .blind_where = TT_WITHOUT_METRICS};
 const tt_cause tt_cause_slow_gateway = {"slow-gateway", TT_PHASE_GAP, find_gateway,
-                                        .ignores_server_speed = true};
+                                        .blind_where = 1U << TT_UNSEEN_TIMES, .ignores_server_speed = true};
 const tt_cause tt_cause_uneven_replicas = {"uneven-replicas", TT_PHASE_GAP, find_uneven};
 /* Only an experiment that takes the field away can show it. */
-const tt_cause tt_cause_costly_request = {"costly-request", TT_PHASE_GAP};
+const tt_cause tt_cause_costly_request = {"costly-request", TT_PHASE_GAP,
+                                          .blind_where = 1U << TT_UNSEEN_FIELDS};

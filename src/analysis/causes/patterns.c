@@ -1,8 +1,6 @@
 /* Stalls that no counter explains, but that keep to a place in the answer or to a beat. */
 #include "analysis/causes/cause.h"
 
-#include "base/say.h"
-
 /* Runtimes pad and grow the KV cache in steps of this many tokens. */
 enum { CACHE_STEP_TOKENS = 256, STEP_SLACK_TOKENS = 2, MAX_COMPARED = 300, MIN_BEATS = 3 };
 static const double BEAT_TOLERANCE = 0.1, MIN_SHARE_ON_BEAT = 0.75, MAX_BEAT_SPREAD = 4;
@@ -43,7 +41,7 @@ static bool is_at_cache_step(const tt_stall *stall) {
            (stall->request->prompt_tokens > 0 && is_near_step(stall->request->prompt_tokens + stall->token));
 }
 
-static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     if (tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
     const tt_gaps *gaps = &run_case->summary->gaps;
     size_t compared = TT_MIN(gaps->stall_count, MAX_COMPARED), at_steps = 0, same_place = 1, same_request = 0;
@@ -56,24 +54,22 @@ static tt_confidence explain_shape(const tt_case *run_case, const tt_stall *stal
         same_request += other->request == stall->request;
     }
     if (is_at_cache_step(stall) && at_steps >= TT_MAX(compared / 4, 1))
-        return tt_say(TT_MEDIUM, words, "where the KV cache passes a multiple of %d tokens",
-                      CACHE_STEP_TOKENS);
+        return BLAME(TT_MEDIUM, sign, cache_step, (double)CACHE_STEP_TOKENS);
     /* Several to an answer at a steady beat keep their places only because the answers are alike. */
     if (same_request >= 2 && !isnan(run_case->stall_period_ms)) return TT_NOT_FOUND;
     double by_chance = (double)compared / tt_per_request(run_case, (double)gaps->ms.n);
     if (same_place < 2 || (double)(same_place - 1) < 10 * by_chance) return TT_NOT_FOUND;
-    return tt_say(same_place > 2 ? TT_MEDIUM : TT_LOW, words, "the same place as in %s other answer%s",
-                  COUNT(same_place - 1), tt_plural((int64_t)same_place - 1));
+    return BLAME(same_place > 2 ? TT_MEDIUM : TT_LOW, sign, same_place, (double)same_place - 1);
 }
 
-static tt_confidence explain_periodic(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_periodic(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     if (tt_is_in_a_slow_stretch(stall)) return TT_NOT_FOUND;
     const tt_gaps *gaps = &run_case->summary->gaps;
     /* One that dwarfs those on the beat is something else. */
     if (isnan(run_case->stall_period_ms) ||
         stall->ms > MAX_BEAT_SPREAD * gaps->stalls[gaps->stall_count / 2].ms)
         return TT_NOT_FOUND;
-    return tt_say(TT_MEDIUM, words, "on a beat of one stall every %s", MS(run_case->stall_period_ms));
+    return BLAME(TT_MEDIUM, sign, beat, run_case->stall_period_ms);
 }
 
 const tt_cause tt_cause_shape_change = {"shape-change", TT_PHASE_GAP, NULL, explain_shape,

@@ -2,7 +2,6 @@
 #include "analysis/causes/cause.h"
 
 #include "analysis/prefix_break.h"
-#include "base/say.h"
 
 /* What a question and its chat template take; no lever shortens that. */
 static const double SHORT_PROMPT_TOKENS = 256;
@@ -54,11 +53,14 @@ static prompt_work work_of(const tt_case *run_case, const tt_request *request, b
 /* A short prompt's wait shows what is not the prompt's doing. All of a run's experiments share one server. */
 static double fixed_wait_ms(const tt_case *run_case) {
     const tt_protocol *protocol = run_case->summary->protocol;
-    double least_ms = NAN;
+    double least_ms = NAN, short_tokens = SHORT_PROMPT_TOKENS;
+    /* A timed prefill is all the prompt's doing, so one of the usual length is no measure of the rest. */
+    if (run_case->summary->server_prefill_ms.n)
+        short_tokens = fmin(short_tokens, tt_distribution_over(run_case->measured, tt_prompt_tokens).max / 2);
     const tt_requests *own = &run_case->summary->all;
     for (size_t i = 0; i < (*protocol->probe ? run_case->summary->run->request_count : own->count); i++) {
         const tt_request *request = *protocol->probe ? &run_case->summary->run->requests[i] : own->items[i];
-        if (request->outcome == TT_OUTCOME_OK && tt_prompt_tokens(request) <= SHORT_PROMPT_TOKENS)
+        if (request->outcome == TT_OUTCOME_OK && tt_prompt_tokens(request) <= short_tokens)
             least_ms = fmin(least_ms, prefill_or_wait_ms(request));
     }
     return least_ms;
@@ -124,22 +126,18 @@ static tt_confidence find_cache_miss(const tt_case *run_case, tt_finding *findin
     prompt_costs costs = costs_of(run_case);
     finding->cost_ms = costs.missed_ms;
     if (!tt_delays_the_first_token(run_case, costs.missed_ms)) return TT_NOT_FOUND;
-    tt_buf *words = &finding->evidence;
-    tt_buf_printf(
-        words, "about %s of a prompt's %s tokens stood in an earlier prompt, yet were computed again",
-        COUNT(tt_per_request(run_case, costs.missed)), COUNT(tt_per_request(run_case, costs.tokens)));
+    NOTE(finding, computed_again, tt_per_request(run_case, costs.missed),
+         .with = {tt_per_request(run_case, costs.tokens)});
     if (costs.shared_start < costs.tokens - costs.computed + costs.missed / 2) {
-        tt_buf_puts(words, ": the prompts first differ ");
-        tt_say_where_it_differs(usual_break(run_case), words);
-        finding->lever = "move what changes (a date, an id, the question) to the end of the prompt, after "
-                         "all that stays the same";
+        NOTE(finding, prompts_differ, .request = usual_break(run_case));
+
     } else {
-        tt_buf_puts(
-            words,
-            ", though the prompts start alike: the server's cache is off, too small, or on another replica");
+        NOTE(finding, prompts_alike, 0);
     }
     double hit_share = tt_ratio_around(run_case->counters, TT_PREFIX_HITS, TT_PREFIX_QUERIES, run_case->span);
-    if (!isnan(hit_share)) tt_buf_printf(words, "; its metrics show a hit rate of %.0f%%", 100 * hit_share);
+    if (run_case->summary->cached_tokens >= 0)
+        NOTE(finding, cached, tt_per_request(run_case, (double)run_case->summary->cached_tokens));
+    if (!isnan(hit_share)) NOTE(finding, hit_rate, hit_share);
     return run_case->summary->cached_tokens >= 0 ? TT_HIGH : TT_MIN(costs.confidence, TT_MEDIUM);
 }
 
@@ -149,12 +147,13 @@ static tt_confidence find_long_prompt(const tt_case *run_case, tt_finding *findi
     prompt_costs costs = costs_of(run_case);
     finding->cost_ms = costs.long_ms;
     if (!tt_delays_the_first_token(run_case, costs.long_ms)) return TT_NOT_FOUND;
-    return tt_say(
-        costs.confidence, &finding->evidence,
-        "%s of %s prompts were long; a mean of %s new tokens took %s%s to prefill, %s for each 1,000",
-        COUNT(costs.long_prompts), COUNT(run_case->measured->count),
-        COUNT(tt_per_request(run_case, costs.computed)), costs.confidence == TT_HIGH ? "" : "up to ",
-        MS(tt_per_request(run_case, costs.prefill_ms)), MS(1e3 * costs.prefill_ms / costs.computed));
+    NOTE(finding, long_prompts, tt_per_request(run_case, costs.computed),
+         .with = {(double)costs.long_prompts, (double)run_case->measured->count});
+    tt_add_sign(&finding->signs,
+                (tt_sign){costs.confidence == TT_HIGH ? TT_SIGN_timed_prefill : TT_SIGN_untimed_prefill,
+                          tt_per_request(run_case, costs.prefill_ms),
+                          .with = {1e3 * costs.prefill_ms / costs.computed}});
+    return costs.confidence;
 }
 
 const tt_cause tt_cause_prefix_cache_miss = {"prefix-cache-miss", TT_PHASE_TTFT, find_cache_miss,

@@ -2,51 +2,45 @@
 #include "analysis/causes/cause.h"
 
 #include "analysis/causes/accounted.h"
-#include "base/say.h"
 
 static const double SLOW_FIRST_TOKEN_MS = 1000;
 
 static tt_confidence find_overload(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *summary = run_case->summary;
     finding->is_of_failures = summary->errors[TT_FAIL_CLIENT].count > 0;
-    if (finding->is_of_failures)
-        return tt_say(TT_HIGH, &finding->evidence, "this machine ran out of sockets: %s",
-                      summary->errors[TT_FAIL_CLIENT].message);
+    if (finding->is_of_failures) {
+        tt_quote(NOTE(finding, no_sockets, 0), summary->errors[TT_FAIL_CLIENT].message);
+        return TT_HIGH;
+    }
     if (!summary->trust.overloaded) return TT_NOT_FOUND;
-    if (summary->protocol->kind == TT_SEEN_BY_LIBRARY)
-        finding->lever = "hand each item to a queue, and do the slow work on another thread or task";
-    if (summary->protocol->kind == TT_SEEN_BY_PROXY)
-        finding->lever = "give the proxy a free core, or spread the traffic over several proxies";
-    if (summary->all.items[0]->imported)
-        finding->lever =
-            "give the tool that measured more cores, or repeat the measurement with tokentail run";
     double blurred_ms = run_case->decode_ms * (double)summary->trust.merged / (double)summary->trust.chunks;
     finding->cost_ms = blurred_ms + run_case->all_waits.late_ms;
     if (run_case->all_waits.late_ms > blurred_ms) finding->phase = TT_PHASE_TTFT;
-    return tt_say(TT_HIGH, &finding->evidence, "%s", summary->trust.doubt);
+    tt_quote(NOTE(finding, we_were_late, .request = summary->all.items[0]), summary->trust.doubt);
+    return TT_HIGH;
 }
 
-/* Each of these returns the time that it cannot account for, and says why where there is any. */
+/* Each of these returns the time that it cannot account for, and notes why where there is any. */
 
 static double failures_ms(const tt_case *run_case, tt_finding *finding) {
     const tt_summary *summary = run_case->summary;
     double counts[TT_FAILURE_KINDS] = {0}, wasted_ms = 0.001;
     tt_failure commonest = TT_FAIL_CLIENT;
+    const tt_request *example = NULL;
     for (size_t i = 0; summary->failed && i < summary->all.count; i++) {
         const tt_request *request = summary->all.items[i];
         if (request->outcome != TT_OUTCOME_FAILED || !summary->errors[request->error].count ||
             request->error == TT_FAIL_RATE_LIMIT || request->error == TT_FAIL_CLIENT ||
             tt_was_lost_in_queue(summary, run_case->timeline, request))
             continue;
-        if (++counts[request->error] > counts[commonest]) commonest = request->error;
+        if (++counts[request->error] > counts[commonest]) commonest = request->error, example = request;
         if (!request->warmup) wasted_ms += tt_ms(TT_MAX(request->end_us - request->due_us, 0));
     }
-    if (counts[commonest] == 0) return 0;
-    tt_buf_printf(&finding->evidence, "%s of %s requests failed (%s): %s",
-                  COUNT(fmin(counts[commonest], (double)summary->errors[commonest].count)),
-                  COUNT(summary->ok + summary->failed), tt_failure_names[commonest],
-                  summary->errors[commonest].message);
-    finding->lever = tt_next_step(summary->protocol, commonest);
+    if (!example) return 0;
+    tt_quote(NOTE(finding, failed, fmin(counts[commonest], (double)summary->errors[commonest].count),
+                  .with = {(double)(summary->ok + summary->failed)}, .request = example),
+             summary->errors[commonest].message);
+
     finding->phase = TT_PHASE_TTLT;
     finding->is_of_failures = true;
     return wasted_ms;
@@ -65,9 +59,7 @@ static double given_up_ms(const tt_case *run_case, tt_finding *finding) {
         unanswered += !request->chunk_count;
     }
     if (count == 0) return 0;
-    tt_buf_printf(&finding->evidence,
-                  "the clients of %s requests gave up waiting, after %s on average; %s had no token yet",
-                  COUNT(count), MS(waited_ms / count), COUNT(unanswered));
+    NOTE(finding, given_up, count, .with = {waited_ms / count, unanswered});
     finding->phase = 2 * unanswered > count ? TT_PHASE_TTFT : TT_PHASE_GAP;
     finding->is_of_failures = true;
     return waited_ms;
@@ -87,10 +79,8 @@ static double first_token_ms(const tt_case *run_case, tt_finding *finding) {
     unknown_ms -= tt_accounted_ms(run_case, TT_PHASE_TTFT);
     if (tt_per_request(run_case, unknown_ms) < 100 || !tt_delays_the_first_token(run_case, unknown_ms))
         return 0;
-    tt_buf_printf(&finding->evidence,
-                  "%s of a first token's %s is neither prefill nor the network; other clients' requests, or "
-                  "a gateway, may be ahead of ours",
-                  MS(tt_per_request(run_case, unknown_ms)), MS(run_case->summary->ttft_ms.mean));
+    NOTE(finding, unknown_wait, tt_per_request(run_case, unknown_ms),
+         .with = {run_case->summary->ttft_ms.mean});
     finding->phase = TT_PHASE_TTFT;
     return unknown_ms;
 }
@@ -106,8 +96,8 @@ static double baseline_ms(const tt_case *run_case, tt_finding *finding) {
     if (!(is_ms >= TT_MIN_BASELINE_SLOWDOWN * was_ms) || known_ms >= lost_ms / 2 ||
         !(pace || tt_delays_the_first_token(run_case, lost_ms)))
         return 0;
-    tt_buf_printf(&finding->evidence, "%s takes %s, against %s in the earlier run",
-                  pace ? "a token" : "the first token", MS(is_ms), MS(was_ms));
+    tt_add_sign(&finding->signs,
+                (tt_sign){pace ? TT_SIGN_earlier_pace : TT_SIGN_earlier_ttft, is_ms, was_ms});
     finding->phase = pace ? TT_PHASE_GAP : TT_PHASE_TTFT;
     return lost_ms - known_ms;
 }
@@ -118,7 +108,7 @@ static double budget_ms(const tt_case *run_case, tt_finding *finding) {
     for (tt_latency latency = 0; latency < TT_LATENCIES; latency++) {
         const tt_miss *miss = &run_case->misses[latency];
         if (miss->over_ms == 0 || tt_accounted_ms(run_case, phases[latency]) > 0) continue;
-        tt_buf_printf(&finding->evidence, "%s, with no fault to be seen", miss->words);
+        tt_quote(NOTE(finding, missed_for_nothing, 0), miss->words);
         finding->phase = phases[latency];
         return tt_miss_cost_ms(run_case, latency);
     }
@@ -130,8 +120,7 @@ static double tail_ms(const tt_case *run_case, tt_finding *finding) {
     const tt_gaps *gaps = &run_case->summary->gaps;
     if (gaps->smoothness != TT_STUTTERS || gaps->stall_count || tt_accounted_ms(run_case, TT_PHASE_GAP) > 0)
         return 0;
-    tt_buf_printf(&finding->evidence, "one gap in a hundred is over %s, against a median of %s",
-                  MS(gaps->ms.p99), MS(gaps->ms.p50));
+    NOTE(finding, long_tail, gaps->ms.p99, .calm = gaps->ms.p50);
     finding->phase = TT_PHASE_GAP;
     return (gaps->ms.p99 - gaps->ms.p50) * (double)gaps->ms.n / 100;
 }
@@ -144,15 +133,15 @@ static tt_confidence find_unexplained(const tt_case *run_case, tt_finding *findi
         one.cost_ms = looks[i](run_case, &one);
         tt_finding lesser = one.cost_ms > finding->cost_ms ? *finding : one;
         if (one.cost_ms > finding->cost_ms) *finding = one;
-        tt_buf_free(&lesser.evidence);
+        tt_signs_free(&lesser.signs);
     }
     return finding->cost_ms > 0 ? TT_LOW : TT_NOT_FOUND;
 }
 
-static tt_confidence explain_nothing(const tt_case *run_case, const tt_stall *stall, tt_buf *words) {
+static tt_confidence explain_nothing(const tt_case *run_case, const tt_stall *stall, tt_sign *sign) {
     double running = tt_rate_per_us(run_case->counters, TT_SERVER_CPU_US, tt_stall_window(stall));
-    if (isnan(running)) return tt_say(TT_LOW, words, "with no counters from the server to tell why");
-    return tt_say(TT_LOW, words, "while the server used %s cores and no counter tells why", NUMBER(running));
+    if (isnan(running)) return BLAME(TT_LOW, sign, no_counters, 0);
+    return BLAME(TT_LOW, sign, quiet_counters, running);
 }
 
 const tt_cause tt_cause_client_overload = {"client-overload", TT_PHASE_GAP, find_overload,

@@ -1,7 +1,5 @@
 #include "analysis/causes/search.h"
 
-#include "base/say.h"
-
 #define ADDRESS(name) &tt_cause_##name,
 const tt_cause *const tt_causes[TT_CAUSE_COUNT] = {TT_CAUSES(ADDRESS)};
 
@@ -14,7 +12,7 @@ typedef struct {
     double excess_ms;
     const tt_stall *worst;
     tt_confidence confidence; /* of the worst */
-    tt_buf words;
+    tt_sign sign;
 } tally;
 
 size_t tt_place_of_cause(const tt_cause *cause) {
@@ -27,13 +25,8 @@ static void tally_stalls(const tt_case *run_case, tally *tallies) {
     const tt_gaps *gaps = &run_case->summary->gaps;
     for (const tt_stall *stall = gaps->stalls; stall && stall < gaps->stalls + gaps->stall_count; stall++) {
         tally one = {.worst = stall};
-        tally *all =
-            &tallies[tt_place_of_cause(tt_blame_stall(run_case, stall, &one.confidence, &one.words))];
-        if (all->count) {
-            tt_buf_free(&one.words);
-        } else {
-            *all = one;
-        }
+        tally *all = &tallies[tt_place_of_cause(tt_blame_stall(run_case, stall, &one.confidence, &one.sign))];
+        if (!all->count) *all = one;
         all->count++;
         all->excess_ms += tt_stall_excess_ms(run_case, stall);
     }
@@ -48,24 +41,22 @@ static bool stalls_matter(const tt_case *run_case, const tally *stalls) {
 }
 
 static void add_stalls(const tt_case *run_case, const tally *stalls, tt_finding *finding) {
-    if (finding->confidence && finding->cost_ms >= stalls->excess_ms) {
-        tt_buf_printf(&finding->evidence, "; it also made %s stall%s", COUNT(stalls->count),
-                      tt_plural((int64_t)stalls->count));
-        if (finding->cause == &tt_cause_server_blocked)
-            finding->confidence = TT_MAX(finding->confidence, stalls->confidence);
+    /* What was found of others' prefill leaves its stalls out. */
+    bool adds_up = finding->cause->owner == TT_BY_OTHERS_PREFILL;
+    if (adds_up) finding->is_ordinary = false, finding->cost_ms += stalls->excess_ms;
+    bool holds_them = finding->confidence && finding->cost_ms >= stalls->excess_ms && !adds_up;
+    finding->confidence = TT_MAX(finding->confidence, stalls->confidence);
+    if (holds_them) {
+        NOTE(finding, also_stalls, (double)stalls->count);
         return;
     }
-    tt_buf_printf(&finding->evidence, "%s%s stall%s", finding->evidence.len ? "; " : "",
-                  COUNT(run_case->summary->gaps.stall_count),
-                  tt_plural((int64_t)run_case->summary->gaps.stall_count));
-    if (stalls->count != run_case->summary->gaps.stall_count)
-        tt_buf_printf(&finding->evidence, ", %s of them of this kind", COUNT(stalls->count));
-    tt_buf_printf(&finding->evidence, "; the worst was %s at token %s of request %s, %s",
-                  MS(stalls->worst->ms), COUNT(stalls->worst->token), COUNT(stalls->worst->request->id),
-                  tt_buf_text(&stalls->words));
-    finding->cost_ms = stalls->excess_ms;
+    size_t all = run_case->summary->gaps.stall_count;
+    NOTE(finding, stalls, stalls->worst->ms, .window = stalls->sign.window,
+         .with = {(double)all, stalls->count == all ? NAN : (double)stalls->count,
+                  (double)stalls->worst->token, (double)stalls->worst->request->id});
+    tt_add_sign(&finding->signs, stalls->sign);
+    finding->cost_ms = fmax(finding->cost_ms, stalls->excess_ms);
     finding->phase = TT_PHASE_GAP;
-    finding->confidence = TT_MAX(finding->confidence, stalls->confidence);
 }
 
 /* A counter gives an estimate of the time lost, and an earlier run gives the time itself. */
@@ -76,8 +67,7 @@ static void weigh_by_baseline(const tt_case *run_case, tt_finding *findings, siz
     if (!(is_ms >= TT_MIN_BASELINE_SLOWDOWN * was_ms)) return;
     worst->is_weighed = true;
     worst->cost_ms = (run_case->decode_ms + run_case->all_waits.prefill_ms) * (1 - was_ms / is_ms);
-    tt_buf_printf(&worst->evidence, "; a token takes %s, against %s in the earlier run", MS(is_ms),
-                  MS(was_ms));
+    NOTE(worst, earlier_pace, is_ms, was_ms);
 }
 
 static size_t try_causes(const tt_case *run_case, const tally *tallies, bool of_the_rest,
@@ -92,7 +82,7 @@ static size_t try_causes(const tt_case *run_case, const tally *tallies, bool of_
         if (of_the_rest) seen.finding_count += count;
         if (cause->find) finding.confidence = cause->find(&seen, &finding);
         if (!finding.confidence) {
-            tt_buf_free(&finding.evidence);
+            tt_signs_free(&finding.signs);
             finding = (tt_finding){cause, cause->phase};
         }
         if (stalls_matter(run_case, &tallies[i])) add_stalls(run_case, &tallies[i], &finding);
@@ -104,10 +94,8 @@ static size_t try_causes(const tt_case *run_case, const tally *tallies, bool of_
 
 static tt_owner owner_of_stall(const void *context, const tt_stall *stall) {
     tt_confidence confidence;
-    tt_buf words = {0};
-    const tt_cause *cause = tt_blame_stall(context, stall, &confidence, &words);
-    tt_buf_free(&words);
-    return cause->owner;
+    tt_sign sign;
+    return tt_blame_stall(context, stall, &confidence, &sign)->owner;
 }
 
 /* The ledger has the host's stalls already. */
@@ -130,7 +118,9 @@ size_t tt_find_causes(const tt_case *given, tt_finding findings[TT_CAUSE_COUNT],
     weigh_by_baseline(&run_case, findings, count);
     run_case.findings = findings, run_case.finding_count = count;
     count += try_causes(&run_case, tallies, true, findings + count);
-    for (size_t i = 0; i < TT_CAUSE_COUNT; i++) tt_buf_free(&tallies[i].words);
+    for (const tt_finding *finding = findings; finding < findings + count; finding++)
+        for (size_t i = 0; i < finding->signs.count; i++)
+            if (!finding->signs.items[i].window.to_us) finding->signs.items[i].window = run_case.span;
     charge_host(&run_case, tt_general_slowdown(findings, count), ledger);
     return tt_settle_costs(&run_case, findings, count);
 }

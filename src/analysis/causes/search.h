@@ -13,5 +13,5 @@ enum {
 extern const tt_cause *const tt_causes[TT_CAUSE_COUNT];
 
 size_t tt_place_of_cause(const tt_cause *cause);
-/* Returns how many were found. The caller frees their evidence, and the ledger. */
+/* Returns how many were found. The caller frees their signs, and the ledger. */
 size_t tt_find_causes(const tt_case *given, tt_finding findings[TT_CAUSE_COUNT], tt_ledger *ledger);
