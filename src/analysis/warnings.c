@@ -133,7 +133,7 @@ typedef enum {
     MISCOUNTED,
     UNKNOWN_FINISH
 } sign;
-static bool (*const signs[TT_SIGNS])(const tt_protocol *, const tt_request *) = {
+static bool (*const signs[TT_WARNED_SIGNS])(const tt_protocol *, const tt_request *) = {
     prompt_was_cut,    cap_was_ignored,  length_was_not_held, other_model_answered,
     only_reasoned,     came_all_at_once, hit_the_cache,       hid_reasoning,
     has_unread_output, count_disagrees,  has_unknown_finish};
@@ -149,7 +149,7 @@ void tt_warnings_add(tt_warnings_tally *tally, const tt_protocol *protocol, cons
     }
     tally->busy_ms += tt_ms(request->end_us - request->due_us);
     tally->trailing_ms += tt_ms(request->end_us - request->due_us) - tt_ttlt_ms(request);
-    for (size_t i = 0; i < TT_SIGNS; i++) {
+    for (size_t i = 0; i < TT_WARNED_SIGNS; i++) {
         if (!signs[i](protocol, request) || tally->counts[i]++) continue;
         tally->firsts[i] = *request;
         tally->firsts[i].chunks = NULL;

@@ -3,12 +3,12 @@
 
 #include "analysis/summary.h"
 
-enum { TT_SIGNS = 11 };
+enum { TT_WARNED_SIGNS = 11 };
 
 /* How many measured requests show each sign, and the first that does, without its chunks. Start from {0}. */
 typedef struct {
-    int64_t counts[TT_SIGNS];
-    tt_request firsts[TT_SIGNS];
+    int64_t counts[TT_WARNED_SIGNS];
+    tt_request firsts[TT_WARNED_SIGNS];
     int64_t hung_up_us; /* when we first left an answer that the server may have gone on with; or 0 */
     int64_t after_hang_up;
     double slowest_after_hang_up_ms, busy_ms, trailing_ms; /* the last is from last chunks to replies' ends */

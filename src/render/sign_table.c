@@ -166,6 +166,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_lost_between] = {"time is lost between the server and us"},
     [TT_SIGN_off_its_clock] = {"{o:ms} of a first token's {0:ms} is not on the server's clock"},
     [TT_SIGN_slow_to_arrive] = {"an answer that it made in {e:ms} took {o:ms} to arrive"},
+    [TT_SIGN_computed_on] = {"an answer took {o:ms} longer than the server's decode clock says, and the "
+                             "server used {0:x} cores meanwhile, as for log probabilities or a grammar"},
     [TT_SIGN_like_a_steady_queue] = {"with no metrics, a steady queue of other clients would look the same"},
     [TT_SIGN_two_paces] = {"{0:n} of {1:n} requests took {o:ms} a token and the rest {c:ms}, though their "
                            "batches and contexts do not explain it"},

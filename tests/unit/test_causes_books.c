@@ -130,6 +130,17 @@ TEST(high_confidence_takes_two_witnesses_or_the_cause_itself) {
     }
 }
 
+static void slower_than_the_servers_clock(void) {
+    for (int i = 0; i < REQUESTS; i++)
+        answer(10 * step, TOKENS, 4 * step)->server_decode_us = us(TOKENS * step);
+}
+
+TEST(a_server_that_computes_on_after_its_decode_clock_is_no_gateway) {
+    slower_than_the_servers_clock();
+    cpu(1.9, 0.05, 0.02);
+    assert_causes("costly-request");
+}
+
 RUN_TESTS(BOTH(other_clients_are_named_with_or_without_a_calm_stretch),
           BOTH(other_clients_cost_what_the_calm_stretch_shows),
           BOTH(a_pace_below_the_servers_own_is_lost_in_between),
@@ -138,4 +149,5 @@ RUN_TESTS(BOTH(other_clients_are_named_with_or_without_a_calm_stretch),
           BOTH(a_stopped_server_is_blocked), BOTH(loads_soon_after_use_are_swaps),
           BOTH(timeouts_behind_answers_are_queueing_and_failures_go_by_the_commonest),
           BOTH(what_was_not_seen_is_listed), T(every_sign_has_words_with_no_field_left_open),
-          T(high_confidence_takes_two_witnesses_or_the_cause_itself))
+          T(high_confidence_takes_two_witnesses_or_the_cause_itself),
+          BOTH(a_server_that_computes_on_after_its_decode_clock_is_no_gateway))

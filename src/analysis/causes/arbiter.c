@@ -24,6 +24,7 @@ static const struct {
     {CAUSE(tool_call_held), CAUSE(buffering)},
     {CAUSE(buffering), CAUSE(slow_gateway)},
     {CAUSE(client_overload), CAUSE(slow_gateway)},
+    {CAUSE(costly_request), CAUSE(slow_gateway)},
     {CAUSE(model_swap), CAUSE(cold_start)},
     {CAUSE(model_swap), CAUSE(other_clients)},
     {CAUSE(memory_pressure), CAUSE(server_blocked)},

@@ -94,10 +94,39 @@ static tt_confidence find_gateway(const tt_case *run_case, tt_finding *finding) 
         tt_quote(NOTE(finding, front, 0), run_case->measured->items[0]->front);
     finding->cost_ms = (waits ? wait_ms : 0) + (slows ? pace_ms : 0);
     if (!slows || wait_ms > pace_ms) finding->phase = TT_PHASE_TTFT;
+    /* A server that is busy with others may as well be slow to write its answers out. */
+    if (slows && !waits && tt_saw_the_model(summary) && run_case->crowd.most_in_flight > 1 &&
+        !*run_case->measured->items[0]->front)
+        return TT_MEDIUM;
     if (slows || timed_ms > wait_ms / 2) return TT_HIGH;
     if (run_case->counters->has_metrics) return TT_MEDIUM;
     NOTE(finding, like_a_steady_queue, 0);
     return TT_LOW;
+}
+
+/* A server that has made an answer rests while a gateway holds it. One that computes on is still at work on
+ * it. */
+static tt_confidence find_costly_request(const tt_case *run_case, tt_finding *finding) {
+    double cores = 0, count = 0;
+    for (size_t i = 0; i < run_case->measured->count; i++) {
+        const tt_request *request = run_case->measured->items[i];
+        if (request->server_decode_us < 0 ||
+            request->server_decode_us >= tt_last_us(request) - tt_first_us(request))
+            continue;
+        tt_window made = {tt_first_us(request), tt_first_us(request) + request->server_decode_us},
+                  beyond = {made.to_us, tt_last_us(request)};
+        double making = tt_rate_per_us(run_case->counters, TT_SERVER_CPU_US, made),
+               after = tt_rate_per_us(run_case->counters, TT_SERVER_CPU_US, beyond);
+        bool was_alone = tt_in_flight_during(run_case->timeline, beyond) == 1 &&
+                         tt_foreign_at(&run_case->ledger->foreign, beyond.to_us) == 0;
+        if (!was_alone || tt_window_ms(beyond) < TT_NOTICEABLE_MS ||
+            !(after >= fmax(TT_MIN_WORKING_CORES, STEADY_SHARE * making)))
+            continue;
+        finding->cost_ms += tt_window_ms(beyond), cores += after, count++;
+    }
+    if (!tt_slows_the_answer(run_case, finding->cost_ms)) return TT_NOT_FOUND;
+    NOTE(finding, computed_on, finding->cost_ms / count, .with = {cores / count});
+    return run_case->summary->protocol->load.extra ? TT_MEDIUM : TT_LOW;
 }
 
 /* The slowness from which a request is of the slow kind, where there are two kinds; else NAN. */
@@ -160,6 +189,6 @@ const tt_cause tt_cause_other_clients = {"other-clients", TT_PHASE_GAP, find_oth
 const tt_cause tt_cause_slow_gateway = {"slow-gateway", TT_PHASE_GAP, find_gateway,
                                         .blind_where = 1U << TT_UNSEEN_TIMES, .ignores_server_speed = true};
 const tt_cause tt_cause_uneven_replicas = {"uneven-replicas", TT_PHASE_GAP, find_uneven};
-/* Only an experiment that takes the field away can show it. */
-const tt_cause tt_cause_costly_request = {"costly-request", TT_PHASE_GAP,
+/* Most fields cost within a step, where only an experiment that takes them away can show it. */
+const tt_cause tt_cause_costly_request = {"costly-request", TT_PHASE_GAP, find_costly_request,
                                           .blind_where = 1U << TT_UNSEEN_FIELDS};

@@ -63,6 +63,7 @@ typedef enum {
     /* The books. */ \
     X(foreign, METRICS) X(beside_them, CLOCK) X(never_away, NOBODY) X(none_ahead, CLOCK) \
     X(lost_between, CLOCK) X(off_its_clock, REPLIES) X(slow_to_arrive, REPLIES) \
+    X(computed_on, PROCESS) \
     X(like_a_steady_queue, NOBODY) X(two_paces, CLOCK) X(every_second, REQUESTS) X(take_turns, NOBODY) \
     /* Patterns, and the rest. */ \
     X(cache_step, CLOCK) X(same_place, CLOCK) X(beat, CLOCK) X(stalls, CLOCK) X(also_stalls, CLOCK) \
