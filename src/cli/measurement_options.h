@@ -12,7 +12,7 @@ typedef struct {
     tt_measurement_settings settings;
     tt_load_text text;
     tt_words prices;
-    const char *scenario_name;
+    const char *scenario_name, *gpu_price;
     /* The command chooses these itself, so a scenario's lines of their kind are set aside. */
     bool makes_own_prompts, sets_own_count;
 
@@ -125,7 +125,11 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
 
 #define TT_OBSERVATION_OPTIONS \
     {"pid", 0, TT_OPT_COUNT, TT_AT(settings.observation.pid), "PID", "the server's process (default: found by its port)", 1, INT32_MAX, .heading = "Watching and recording"}, \
-    {"metrics", 0, TT_OPT_WORDS, TT_AT(settings.observation.metrics_urls), "URL", "a Prometheus page (its own /metrics); repeatable"}, \
+    {"metrics", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.urls), "URL", "a Prometheus page (its own /metrics); repeatable"}, \
+    {"prometheus", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.prometheus), "URL", "take the metrics from this Prometheus"}, \
+    {"selector", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.selector), "LABELS", "which of its series, as in job=vllm"}, \
+    {"host", 0, TT_OPT_WORDS, TT_AT(settings.observation.hosts), "SSH_DEST", "watch this machine through ssh; repeatable"}, \
+    {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.replica_header), "NAME", "the reply's header that names its replica"}, \
     {"model-file", 0, TT_OPT_TEXT, TT_AT(settings.observation.model_file), "PATH", "the weights, for the floor (default: as it names them)"}, \
     {"no-watch", 0, TT_OPT_FLAG, TT_AT(settings.observation.no_watch), NULL, "read no counters, metrics or bandwidth"}, \
     {"output", 'o', TT_OPT_TEXT, TT_AT(settings.observation.output), "RUN", "the run file (tokentail-DATE-TIME.jsonl)"}, \
@@ -134,6 +138,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
 #define TT_MEASUREMENT_OPTIONS \
     TT_LOAD_OPTIONS, TT_TARGET_OPTIONS, TT_DRIVER_OPTIONS, TT_OBSERVATION_OPTIONS, \
     {"price", 0, TT_OPT_WORDS, TT_AT(prices), "IN/OUT", "for a million tokens; once, or once a target"}, \
+    {"gpu-price", 0, TT_OPT_TEXT, TT_AT(gpu_price), "PER_HOUR", "of one GPU, for the cost of a million tokens"}, \
     {"label", 0, TT_OPT_WORDS, TT_AT(settings.labels), "NAME=VALUE", "keep a note with the run; repeatable"}, \
     {"keep-text", 0, TT_OPT_FLAG, TT_AT(settings.observation.keep_text), NULL, "store prompts and answers in the run file"}
 // clang-format on

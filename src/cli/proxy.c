@@ -20,7 +20,8 @@ typedef struct {
 
     char *copies[TT_MAX_UPSTREAMS + 1];
     tt_metrics_pages pages;
-    tt_watch_plan watches[TT_MAX_UPSTREAMS + TT_MAX_METRICS_PAGES];
+    tt_watch_plan watches[TT_MAX_UPSTREAMS];
+    tt_scrape_plan scrapes[TT_MAX_METRICS_PAGES];
     tt_otlp_settings otlp;
 } settings;
 
@@ -145,7 +146,7 @@ static bool choose_watches(settings *chosen, tt_error *err) {
         size_t first = 0;
         while (!tt_is_same_server(routes[first], routes[i])) first++;
         if (chosen->watch && first == i && tt_url_is_loopback(&routes[i]->url))
-            chosen->watches[count++] = (tt_watch_plan){(int64_t)i, true, TT_UNKNOWN, routes[i]->url.port};
+            chosen->watches[count++] = (tt_watch_plan){(int64_t)i, TT_UNKNOWN, routes[i]->url.port};
     }
     if (chosen->watch && !count)
         return tt_fail(err, "run the proxy beside the server, or use --metrics",
@@ -154,8 +155,9 @@ static bool choose_watches(settings *chosen, tt_error *err) {
         return false;
     for (const tt_metrics_page *page = chosen->pages.items; page < chosen->pages.items + chosen->pages.count;
          page++)
-        chosen->watches[count++] =
-            (tt_watch_plan){(int64_t)page->server, .page = page, .scrape_when_idle = true};
+        chosen->scrapes[chosen->records.scrape_count++] =
+            (tt_scrape_plan){(int64_t)page->server, page, .scrape_when_idle = true};
+    chosen->records.scrapes = chosen->scrapes;
     chosen->records.watches = chosen->watches;
     chosen->records.watch_count = count;
     return true;

@@ -60,7 +60,7 @@ static tt_exit explain(why_state *state, tt_error *err) {
     }
     if (!is_live &&
         (chosen->probing.idle_us || chosen->probing.long_prompt_tokens || chosen->probing.behind ||
-         watching->output || watching->pid || watching->metrics_urls.count || watching->model_file)) {
+         watching->output || watching->pid || watching->scraping.urls.count || watching->model_file)) {
         tt_fail(err, "give it to tokentail run, or to why with a URL",
                 "an option that shapes a measurement cannot change a run file");
         return TT_EXIT_INPUT;

@@ -68,7 +68,7 @@ static bool choose_round(tt_tuning *self, tt_error *err) {
 
 bool tt_tuning_plan(tt_tuning *tuning, tt_error *err) {
     tt_observation_settings *observation = &tuning->settings->observation;
-    if (tuning->settings->load.mix_count || observation->pid > 0 || observation->metrics_urls.count ||
+    if (tuning->settings->load.mix_count || observation->pid > 0 || observation->scraping.urls.count ||
         observation->model_file)
         return tt_fail(err, "leave it out", "tune takes no --mix, --pid, --metrics or --model-file");
     observation->needs_requests = true;

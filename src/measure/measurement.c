@@ -109,6 +109,8 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     target->endpoint.id_prefix = protocol->load.salt;
     target->endpoint.session_header = self->settings->load.session_header;
     target->endpoint.keep_text = self->settings->observation.keep_text;
+    if (self->settings->gpu_price_per_hour > 0)
+        protocol->gpu_price_per_hour = self->settings->gpu_price_per_hour;
     if (self->settings->price_count)
         protocol->prices = self->settings->prices[self->settings->price_count > 1 ? index : 0];
     return true;

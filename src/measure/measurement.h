@@ -14,6 +14,8 @@ typedef struct {
     tt_words labels;
     const tt_prices *prices; /* none, one for all, or one for each target or model */
     size_t price_count;
+    double gpu_price_per_hour; /* 0 for none */
+    const char *replica_header;
     const tt_reporter *reporter;
 } tt_measurement_settings;
 

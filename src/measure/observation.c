@@ -6,22 +6,13 @@
 
 #include "base/file.h"
 #include "base/json_write.h"
-#include "observe/metrics.h"
+
 #include "observe/model.h"
 #include "observe/served_model.h"
 
 static void report(tt_observation *self, tt_report what) {
     what.progress = &self->progress;
     self->reporter->report(self->reporter->notes.context, &what);
-}
-
-static bool check_pages(tt_observation *self, tt_error *err) {
-    const tt_route **routes = tt_alloc(self->target_count, sizeof(tt_route *));
-    for (size_t i = 0; i < self->target_count; i++) routes[i] = &self->targets[i].route;
-    bool ok = tt_metrics_pages_parse(&self->pages, &self->settings->metrics_urls, routes, self->target_count,
-                                     false, err);
-    free(routes);
-    return ok;
 }
 
 bool tt_observation_check(tt_observation *observation, const tt_observation_settings *settings,
@@ -38,7 +29,7 @@ bool tt_observation_check(tt_observation *observation, const tt_observation_sett
                        (long long)settings->pid);
     tt_model model;
     return (!settings->output || tt_may_create_file(settings->output, settings->force, err)) &&
-           check_pages(observation, err) &&
+           tt_scraping_check(&observation->scraping, &settings->scraping, targets, target_count, err) &&
            (!settings->model_file || tt_model_read(settings->model_file, &model, err));
 }
 
@@ -77,28 +68,15 @@ static int64_t add_server(tt_observation *self, const tt_target *target) {
     return tt_recorder_add_source(self->recorder, &source);
 }
 
-static void start_watch(tt_observation *self, tt_watch_plan plan) {
-    self->watches[self->watch_count++] = tt_watch_start(&plan, self->recorder, &self->progress);
-}
-
 static void watch_host(tt_observation *self, size_t index) {
     const tt_target *target = &self->targets[index];
     int64_t pid = self->settings->pid;
-    start_watch(self, (tt_watch_plan){self->sources[index], target->server.local || pid > 0,
-                                      pid > 0 ? pid : target->pid, target->route.url.port});
-    if (!target->route.driver && !target->is_paid && !tt_kind_of_server(&target->server)->lacks_metrics)
-        tt_metrics_pages_add_own(&self->pages, index, &target->route, target->root);
-}
-
-static void watch_page(tt_observation *self, const tt_metrics_page *page) {
-    const tt_target *target = &self->targets[page->server];
-    const tt_url *own = &target->route.url, *url = &page->route.url;
-    /* The key goes only to the server that it is for. */
-    bool is_own = url->is_tls == own->is_tls && strcmp(url->authority, own->authority) == 0;
-    start_watch(self,
-                (tt_watch_plan){self->sources[page->server], .page = page,
-                                .metrics_headers = is_own ? target->endpoint.headers : TT_SPAN(""),
-                                .scrape_when_idle = tt_kind_of_server(&target->server)->scrape_when_idle});
+    self->watches[self->watch_count++] =
+        target->server.local || pid > 0
+            ? tt_watch_start(
+                  &(tt_watch_plan){self->sources[index], pid > 0 ? pid : target->pid, target->route.url.port},
+                  self->recorder)
+            : NULL;
 }
 
 bool tt_observation_open(tt_observation *observation, tt_error *err) {
@@ -117,10 +95,12 @@ bool tt_observation_open(tt_observation *observation, tt_error *err) {
     }
     report(self, (tt_report){TT_BEGAN});
     if (settings->no_watch) return true;
-    self->watches = tt_alloc(2 * self->target_count + self->pages.count, sizeof(tt_watch *));
+    self->watches = tt_alloc(self->target_count, sizeof(tt_watch *));
     for (size_t i = 0; i < self->target_count; i++)
         if (first_at_its_server(self, i) == i) watch_host(self, i);
-    for (size_t i = 0; i < self->pages.count; i++) watch_page(self, &self->pages.items[i]);
+
+    tt_scraping_start(&self->scraping, self->sources, self->recorder, &self->progress);
+
     return true;
 }
 
@@ -129,19 +109,7 @@ void tt_observation_expect(tt_observation *observation, tt_expected expected) {
 }
 
 bool tt_observation_sees_work(tt_observation *observation, int64_t timeout_us) {
-    if (!observation->pages.count || observation->settings->metrics_urls.count) return false;
-    bool has_answered =
-        tt_counters_of(tt_recorder_hold(observation->recorder), *observation->sources, "").has_metrics;
-    tt_recorder_release(observation->recorder);
-    tt_fetcher *fetcher = &observation->targets->fetcher;
-    if (!has_answered || !tt_fetch(fetcher, observation->pages.items->target.ptr, timeout_us)) return false;
-    tt_scrape page = tt_read_metrics(tt_buf_span(&fetcher->body));
-    bool has_work = false;
-    for (size_t i = 0; i < page.count; i++)
-        has_work |=
-            page.parts[i].sample.values[TT_RUNNING] > 0 || page.parts[i].sample.values[TT_WAITING] > 0;
-    tt_scrape_free(&page);
-    return has_work;
+    return tt_scraping_sees_work(&observation->scraping, timeout_us);
 }
 
 /* Some of it can be seen only while the model is loaded, and the bandwidth only once the load is over. */
@@ -161,6 +129,7 @@ void tt_observation_close(tt_observation *observation, tt_error *err) {
     report(self, (tt_report){TT_ENDED});
     tt_watched watched = tt_watch_stop(self->watch_count ? self->watches[0] : NULL);
     for (size_t i = 1; i < self->watch_count; i++) tt_watch_stop(self->watches[i]);
+    tt_scraping_stop(&self->scraping, &self->reporter->notes);
     if (self->progress.ok && self->target_count == 1) describe_served_model(self, &watched);
     tt_recorder_close(self->recorder, self->end, &self->run, &self->folded, err);
     self->recorder = NULL;
@@ -169,7 +138,7 @@ void tt_observation_close(tt_observation *observation, tt_error *err) {
 void tt_observation_free(tt_observation *observation) {
     tt_summaries_free(&observation->run, observation->folded);
     tt_run_free(&observation->run);
-    tt_metrics_pages_free(&observation->pages);
+    tt_scraping_free(&observation->scraping);
     free(observation->sources);
     free(observation->watches);
     free(observation->path);

@@ -3,12 +3,13 @@
 
 #include "engine/watch.h"
 #include "measure/reporter.h"
-#include "observe/metrics_pages.h"
+#include "measure/scraping.h"
 #include "target/target.h"
 
 typedef struct {
     const char *output, *model_file;
-    tt_words metrics_urls;
+    tt_scraping_settings scraping;
+    tt_words hosts; /* as ssh takes them */
     int64_t pid;
     bool force, no_watch, keep_text;
     bool needs_requests; /* in memory at the end, however many there are */
@@ -28,9 +29,10 @@ typedef struct {
     tt_target *targets;
     size_t target_count;
     int64_t *sources; /* of each target, once it is open */
-    tt_metrics_pages pages;
+    tt_scraping scraping;
     tt_watch **watches; /* the first is of the first target's host */
     size_t watch_count;
+
 } tt_observation;
 
 /* Checks the settings, and contacts nothing. There may be no targets, and then nothing is watched. */

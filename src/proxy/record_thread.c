@@ -32,6 +32,7 @@ struct tt_record_thread {
     tt_recorder *recorder;
     tt_watch **watches;
     size_t watch_count;
+    tt_scraper *scraper;
     tt_progress progress;
     tt_log *log;
     tt_metrics metrics, exported[TT_MAX_UPSTREAMS]; /* the second by upstream, for the collector */
@@ -265,8 +266,16 @@ tt_record_thread *tt_record_thread_start(const tt_record_thread_config *config, 
     for (size_t i = 0; ok && i < config->watch_count; i++) {
         tt_watch_plan plan = config->watches[i];
         plan.server = server_of(self, plan.server);
-        self->watches[self->watch_count++] = tt_watch_start(&plan, self->recorder, &self->progress);
+        self->watches[self->watch_count++] = tt_watch_start(&plan, self->recorder);
     }
+    tt_scrape_plan *scrapes = tt_alloc(config->scrape_count, sizeof *scrapes);
+    for (size_t i = 0; i < config->scrape_count; i++) {
+        scrapes[i] = config->scrapes[i];
+        scrapes[i].server = server_of(self, scrapes[i].server);
+    }
+    if (ok && config->scrape_count)
+        self->scraper = tt_scraper_start(scrapes, config->scrape_count, self->recorder, &self->progress);
+    free(scrapes);
     if (ok) return self;
     tt_record_thread_stop(self);
     return NULL;
@@ -284,6 +293,7 @@ int64_t tt_record_thread_stop(tt_record_thread *records) {
     tt_ticker_stop(records->ticker);
     for (size_t i = 0; i < records->watch_count; i++) tt_watch_stop(records->watches[i]);
     free(records->watches);
+    tt_scraper_stop(records->scraper);
     if (records->recorder) {
         catch_up(records);
         file_calls(records, INT64_MAX);

@@ -2,6 +2,7 @@
  * The thread that carries the tokens only adds to a queue, so no disk or reader can delay one. */
 #pragma once
 
+#include "engine/scraper.h"
 #include "engine/watch.h"
 #include "proxy/call.h"
 #include "proxy/config.h"
@@ -11,8 +12,9 @@ typedef struct {
     tt_recorder_settings recording;
     const char *log_path; /* NULL for standard output */
     bool has_log;
-    const tt_watch_plan *watches; /* each names its upstream as its server */
-    size_t watch_count;
+    const tt_watch_plan *watches;  /* each names its upstream as its server */
+    const tt_scrape_plan *scrapes; /* and so does each of these */
+    size_t watch_count, scrape_count;
     const tt_otlp_settings *otlp; /* or NULL */
 } tt_record_thread_config;
 

@@ -37,6 +37,7 @@ void tt_series_add_sample(tt_series series[TT_COUNTER_COUNT], const tt_sample *s
             (one->count && one->points[one->count - 1].at_us >= sample->at_us))
             continue;
         one->points = tt_grow(one->points, &one->capacity, one->count + 1, sizeof(tt_point));
+        one->lost = &series[TT_LOST];
         one->points[one->count++] = (tt_point){sample->at_us, sample->values[i]};
     }
 }

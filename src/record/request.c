@@ -68,6 +68,7 @@ const tt_field tt_request_fields[] = {
     FIELD(tools_bytes, COUNT),
     FIELD(system_bytes, COUNT),
     FIELD(front, TEXT),
+    FIELD(replica_prefix_bytes, COUNT),
     FIELD(retry_after_us, COUNT),
     FIELD(requests_left, COUNT),
     FIELD(tokens_left, COUNT),

@@ -64,7 +64,9 @@ typedef struct {
                                holds */
     int64_t tools_bytes, system_bytes; /* the first two parts of its prompt */
 
-    char front[32];                                     /* the proxy that the reply's head names */
+    char replica[64]; /* as the header that the user named has it; a file holds its source instead */
+    int64_t replica_prefix_bytes; /* of `prefix_bytes`, what its own replica had been sent */
+    char front[32];               /* the proxy that the reply's head names */
     int64_t retry_after_us, requests_left, tokens_left; /* from rate-limit headers */
     int64_t rtt_us, retransmits, out_of_order;          /* from the socket */
 

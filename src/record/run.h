@@ -104,6 +104,7 @@ typedef struct {
     tt_server server;
     tt_protocol_load load;
     tt_prices prices;
+    double gpu_price_per_hour;
     char *labels;    /* JSON */
     char doubt[200]; /* why a prediction cannot be trusted, or empty */
 

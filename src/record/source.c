@@ -8,19 +8,23 @@ static const char *const role_names[] = {"server", "gateway", "replica", "host",
 
 #define SOURCE(...) TT_FIELD(tt_source, __VA_ARGS__, )
 const tt_field tt_source_fields[] = {
-    SOURCE(id, COUNT),   SOURCE(role, ENUM, role_names), SOURCE(part_of, COUNT),          SOURCE(name, TEXT),
-    SOURCE(model, TEXT), SOURCE(settings, JSON),         SOURCE(clock_offset_us, NUMBER), {0},
+    SOURCE(id, COUNT),
+    SOURCE(role, ENUM, role_names),
+    SOURCE(part_of, COUNT),
+    SOURCE(name, TEXT),
+    SOURCE(model, TEXT),
+    SOURCE(settings, JSON),
+    SOURCE(clock_offset_us, NUMBER),
+    SOURCE(clock_error_us, NUMBER),
+    SOURCE(addresses, TEXT),
+    SOURCE(machines, TEXT),
+    {0},
 };
 
 #define WATCHED(...) TT_FIELD(tt_watched, __VA_ARGS__, )
 const tt_field tt_watched_fields[] = {
-    WATCHED(process, TEXT),
-    WATCHED(pid, COUNT),
-    WATCHED(neighbours, TEXT),
-    WATCHED(gpu, TEXT),
-    WATCHED(cpu_us, COUNT),
-    WATCHED(settings, TEXT),
-    {0},
+    WATCHED(process, TEXT), WATCHED(pid, COUNT),     WATCHED(neighbours, TEXT), WATCHED(gpu, TEXT),
+    WATCHED(cpu_us, COUNT), WATCHED(settings, TEXT), WATCHED(trouble, TEXT),    {0},
 };
 
 tt_source tt_source_blank(tt_source_role role, int64_t part_of, tt_span name) {

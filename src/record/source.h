@@ -17,10 +17,15 @@ typedef struct tt_source {
     tt_source_role role;
     int64_t part_of; /* the server or gateway, for the other roles */
     char name[200];
-    char model[160];        /* of a replica that serves one */
+    char model[160]; /* of a replica that serves one */
+    /* Words with spaces between, by which sources that speak of one thing find each other. */
+    char addresses[200];    /* of the model server that it is or describes: each HOST:PORT, or a pod's name */
+    char machines[200];     /* the names and addresses of the machine that it is on */
     char *settings;         /* JSON: what it says of its own configuration */
     double clock_offset_us; /* by which the stamps of its samples are ahead of the run's clock; or NAN */
 
+    double clock_error_us;              /* the most by which that can be off; or NAN */
+    bool is_inferred;                   /* no file holds it: its requests were told apart by their steps */
     tt_series series[TT_COUNTER_COUNT]; /* on the run's clock */
     tt_watched watched;
     struct tt_source *first_part, *next_part;
