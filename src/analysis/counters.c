@@ -65,6 +65,9 @@ tt_counters tt_counters_of(const tt_run *run, int64_t source, const char *model)
     take_all(&counters, server);
     for (const tt_source *part = server->first_part; part; part = part->next_part)
         if (part->role != TT_SOURCE_REPLICA || part == named) take_all(&counters, part);
+    for (const tt_source *part = server->first_part; part; part = part->next_part)
+        if (part->role == TT_SOURCE_GPU && counters.gpu_count < TT_COUNT(counters.gpus))
+            counters.gpus[counters.gpu_count++] = part;
     if (server == named) take_from_replicas(&counters, server, model);
     return counters;
 }

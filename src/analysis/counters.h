@@ -11,6 +11,8 @@ typedef struct {
     /* How many replicas may have served the model, where that is several. Their counters are then left out:
      * no sum of them describes a batch. */
     size_t untold_replicas;
+    const tt_source *gpus[16]; /* analysis/gpus.h reads them together */
+    size_t gpu_count;
 } tt_counters;
 
 /* `source` may be TT_UNKNOWN. */
