@@ -127,7 +127,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"pid", 0, TT_OPT_COUNT, TT_AT(settings.observation.pid), "PID", "the server's process (default: found by its port)", 1, INT32_MAX, .heading = "Watching and recording"}, \
     {"metrics", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.urls), "URL", "a Prometheus page (its own /metrics); repeatable"}, \
     {"prometheus", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.prometheus), "URL", "take the metrics from this Prometheus"}, \
-    {"selector", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.selector), "LABELS", "which of its series, as in job=vllm"}, \
+    {"selector", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.selectors), "LABELS", "which of its series, as in job=vllm; repeatable"}, \
     {"host", 0, TT_OPT_WORDS, TT_AT(settings.observation.hosts), "SSH_DEST", "watch this machine through ssh; repeatable"}, \
     {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.replica_header), "NAME", "the reply's header that names its replica"}, \
     {"model-file", 0, TT_OPT_TEXT, TT_AT(settings.observation.model_file), "PATH", "the weights, for the floor (default: as it names them)"}, \

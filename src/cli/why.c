@@ -7,6 +7,7 @@
 #include "cli/measurement_options.h"
 #include "cli/print.h"
 #include "experiment/probes.h"
+#include "measure/enrichment.h"
 #include "record/run_file.h"
 #include "target/driver_target.h"
 #include "target/operand.h"
@@ -42,6 +43,25 @@ static bool experiment(why_state *state, tt_error *err) {
     return ok;
 }
 
+static void print_note(void *context, const char *line) {
+    (void)context;
+    fprintf(stderr, "%s\n", line);
+}
+
+static bool load(const settings *chosen, const char *path, tt_run *run, tt_error *err) {
+    const tt_target_settings *reach = &chosen->measurement.settings.target;
+    const tt_observation_settings *watching = &chosen->measurement.settings.observation;
+    tt_route like = {.proxy = reach->proxy, .ca_file = reach->ca_file, .insecure = reach->insecure};
+    tt_prometheus prometheus = {0};
+    bool ok = tt_prometheus_check(&prometheus, watching->scraping.prometheus, &watching->scraping.selectors,
+                                  &like, err) &&
+              tt_run_load(path, run, err) &&
+              (!prometheus.selector_count || tt_enrich_run(run, path, &prometheus, watching->output,
+                                                           watching->force, &(tt_notes){print_note}, err));
+    tt_prometheus_free(&prometheus);
+    return ok;
+}
+
 static tt_exit explain(why_state *state, tt_error *err) {
     const settings *chosen = &state->chosen;
     const char *operand = state->operands.items[0];
@@ -58,21 +78,25 @@ static tt_exit explain(why_state *state, tt_error *err) {
                      "the baseline holds no experiments to set these against");
         return TT_EXIT_UNDECIDED;
     }
-    if (!is_live &&
-        (chosen->probing.idle_us || chosen->probing.long_prompt_tokens || chosen->probing.behind ||
-         watching->output || watching->pid || watching->scraping.urls.count || watching->model_file)) {
+    if (!is_live && (chosen->probing.idle_us || chosen->probing.long_prompt_tokens ||
+                     chosen->probing.behind || (watching->output && !watching->scraping.prometheus) ||
+                     watching->pid || watching->scraping.urls.count || watching->model_file)) {
         tt_fail(err, "give it to tokentail run, or to why with a URL",
                 "an option that shapes a measurement cannot change a run file");
         return TT_EXIT_INPUT;
     }
     tt_run *run = &state->measurement.observation.run;
-    if (!(is_live ? experiment(state, err) : tt_run_load(operand, run, err))) return TT_EXIT_INPUT;
+    if (!(is_live ? experiment(state, err) : load(chosen, operand, run, err))) return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_same_protocols(run, &state->baseline, err)) return TT_EXIT_UNDECIDED;
 
     tt_diagnosis *diagnosis =
         tt_diagnose(run, chosen->budget ? &state->budget : NULL, chosen->baseline ? &state->baseline : NULL);
     tt_predict_gains(diagnosis);
-    tt_print_why(diagnosis, is_live ? state->measurement.observation.path : operand, is_live, chosen->json);
+    tt_print_why(diagnosis,
+                 is_live            ? state->measurement.observation.path
+                 : watching->output ? watching->output
+                                    : operand,
+                 is_live, chosen->json);
     tt_exit code = is_live && diagnosis->failed         ? TT_EXIT_TARGET
                    : diagnosis->ok || diagnosis->failed ? TT_EXIT_OK
                                                         : TT_EXIT_UNDECIDED;
@@ -118,7 +142,8 @@ const tt_command tt_command_why = {
     .examples = "  tokentail why run.jsonl\n"
                 "  tokentail why run.jsonl --budget 'ttft.p95<300ms,ttlt.p95<5s'\n"
                 "  tokentail why http://localhost:8080\n",
-    .details = "The options from --idle on apply only to a URL, a target or a model file.\n",
+    .details = "The options from --idle on apply only to a URL, a target or a model file.\n"
+               "But --prometheus also adds to a run file, and -o then keeps the result.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "analysis/counters.h"
-#include "observe/metrics.h"
+#include "engine/recorder_sink.h"
+#include "measure/prometheus_import.h"
+#include "os/clock.h"
 
 bool tt_scraping_check(tt_scraping *scraping, const tt_scraping_settings *settings, tt_target *targets,
                        size_t target_count, tt_error *err) {
@@ -12,7 +14,8 @@ bool tt_scraping_check(tt_scraping *scraping, const tt_scraping_settings *settin
     for (size_t i = 0; i < target_count; i++) routes[i] = &targets[i].route;
     bool ok = tt_metrics_pages_parse(&scraping->pages, &settings->urls, routes, target_count, false, err);
     free(routes);
-    return ok;
+    return ok && tt_prometheus_check(&scraping->prometheus, settings->prometheus, &settings->selectors,
+                                     &targets->route, err);
 }
 
 static tt_scrape_plan plan_for(const tt_scraping *self, const tt_metrics_page *page) {
@@ -29,7 +32,10 @@ void tt_scraping_start(tt_scraping *scraping, const int64_t *sources, tt_recorde
                        const tt_progress *progress) {
     tt_scraping *self = scraping;
     self->sources = sources, self->recorder = recorder;
-    for (size_t i = 0; i < self->target_count; i++) {
+    /* In front of a fleet, the target's own page is a different replica's each time. */
+    bool is_fleet = self->prometheus.selector_count && self->target_count == 1 &&
+                    tt_prometheus_sees_a_fleet(&self->prometheus);
+    for (size_t i = 0; i < self->target_count && !is_fleet; i++) {
         const tt_target *target = &self->targets[i];
         size_t first = 0;
         while (sources[first] != sources[i]) first++;
@@ -39,7 +45,7 @@ void tt_scraping_start(tt_scraping *scraping, const int64_t *sources, tt_recorde
     }
     tt_scrape_plan *plans = tt_alloc(self->pages.count, sizeof *plans);
     for (size_t i = 0; i < self->pages.count; i++) plans[i] = plan_for(self, &self->pages.items[i]);
-    self->scraper = tt_scraper_start(plans, self->pages.count, recorder, progress);
+    self->scraper = tt_scraper_start(plans, self->pages.count, recorder, progress, NULL);
     free(plans);
 }
 
@@ -59,12 +65,28 @@ bool tt_scraping_sees_work(tt_scraping *scraping, int64_t timeout_us) {
     return has_work;
 }
 
+/* The run stands without it, so a failure is only told. */
+static void import_from_prometheus(tt_scraping *self, int64_t end_us, const tt_notes *notes) {
+    tt_run_outline outline = tt_run_outline_of(tt_recorder_hold(self->recorder), end_us);
+    tt_recorder_release(self->recorder);
+    tt_recorder_sink sink;
+    tt_recorder_sink_init(&sink, self->recorder);
+    tt_error err = {0};
+    if (!tt_prometheus_import(&self->prometheus, &outline, &sink.sink, notes, &err))
+        tt_note(notes, "%s; %s", err.cause, err.next_step);
+    tt_run_outline_free(&outline);
+}
+
 void tt_scraping_stop(tt_scraping *scraping, const tt_notes *notes) {
-    (void)notes;
-    tt_scraper_stop(scraping->scraper);
+    if (!scraping->recorder) return;
+    int64_t end_us = tt_now_us() - tt_recorder_origin_us(scraping->recorder);
+    tt_scraper_stop(scraping->scraper, notes);
+    if (scraping->prometheus.selector_count) import_from_prometheus(scraping, end_us, notes);
     scraping->scraper = NULL;
+    scraping->recorder = NULL;
 }
 
 void tt_scraping_free(tt_scraping *scraping) {
     tt_metrics_pages_free(&scraping->pages);
+    tt_prometheus_free(&scraping->prometheus);
 }

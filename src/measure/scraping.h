@@ -2,11 +2,12 @@
 #pragma once
 
 #include "engine/scraper.h"
+#include "observe/prometheus_server.h"
 #include "target/target.h"
 
 typedef struct {
-    tt_words urls;
-    const char *prometheus, *selector;
+    tt_words urls, selectors;
+    const char *prometheus;
 } tt_scraping_settings;
 
 /* Start from {0}. It must not move. */
@@ -18,9 +19,10 @@ typedef struct {
     const int64_t *sources;
     tt_recorder *recorder;
     tt_scraper *scraper;
+    tt_prometheus prometheus;
 } tt_scraping;
 
-/* Contacts nothing. */
+/* Contacts nothing, though it may look up a name. */
 bool tt_scraping_check(tt_scraping *scraping, const tt_scraping_settings *settings, tt_target *targets,
                        size_t target_count, tt_error *err);
 /* One of `sources` is for each target. Everything is borrowed until it stops. */

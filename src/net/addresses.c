@@ -24,3 +24,27 @@ const char *tt_resolve(const tt_url *url, tt_addresses *out) {
     add_addresses("::1", url->port, out);
     return out->count ? NULL : fault;
 }
+
+static void list_family(const struct addrinfo *item, int family, tt_address_text *out, size_t most,
+                        size_t *count) {
+    for (; item && *count < most; item = item->ai_next) {
+        char *text = out[*count].text;
+        if (item->ai_family != family ||
+            getnameinfo(item->ai_addr, item->ai_addrlen, text, sizeof out->text, NULL, 0, NI_NUMERICHOST))
+            continue;
+        size_t first = 0;
+        while (strcmp(out[first].text, text) != 0) first++;
+        *count += first == *count;
+    }
+}
+
+const char *tt_list_addresses(const tt_url *url, tt_address_text *out, size_t most, size_t *count) {
+    *count = 0;
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found = NULL;
+    int error = getaddrinfo(tt_url_is_localhost(url) ? "127.0.0.1" : url->host, NULL, &hints, &found);
+    if (error) return gai_strerror(error);
+    list_family(found, AF_INET, out, most, count);
+    if (!*count) list_family(found, AF_INET6, out, most, count);
+    freeaddrinfo(found);
+    return *count ? NULL : "it has no address";
+}

@@ -9,6 +9,7 @@ typedef enum { TT_HTTP_ANY, TT_HTTP_1, TT_HTTP_2 } tt_http_version;
 
 typedef struct {
     tt_url url;
+    char address[48];    /* connected to in place of the URL's host, which still names the server; or empty */
     const char *proxy;   /* NULL: the environment's, which never applies to loopback */
     const char *ca_file; /* NULL: the system's */
     bool insecure;

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     tt_link base;
     CURL *easy;
-    struct curl_slist *headers;
+    struct curl_slist *headers, *pinned;
     struct event *reading; /* of the socket that the reply comes on */
     bool is_paused, curl_is_paused, is_supported, active, got_head, hung_up, died_late;
     int sends, socket_error;
@@ -279,6 +279,7 @@ static int on_timer_change(CURLM *multi, long wait_ms, void *context) {
 static bool set_handlers(curl_link *link) {
     CURL *easy = link->easy;
     tt_curl_set_route(easy, link->base.client->route);
+    link->pinned = tt_curl_pin_address(easy, link->base.client->route);
     tt_certificates_use(((curl_client *)link->base.client)->certificates, easy);
     tt_curl.easy_setopt(easy, CURLOPT_PRIVATE, link);
     tt_curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, link->error);
@@ -365,6 +366,7 @@ static void free_link(tt_link *base) {
     curl_link *link = (curl_link *)base;
     tt_curl.easy_cleanup(link->easy);
     tt_curl.slist_free_all(link->headers);
+    tt_curl.slist_free_all(link->pinned);
     tt_buf_free(&link->head);
     free(link);
 }

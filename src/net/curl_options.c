@@ -27,6 +27,17 @@ void tt_curl_set_route(CURL *easy, const tt_route *route) {
     if (route->ca_file || route->insecure) tt_curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
 }
 
+struct curl_slist *tt_curl_pin_address(CURL *easy, const tt_route *route) {
+    if (!*route->address) return NULL;
+    tt_buf rule = {0};
+    tt_buf_puts(&rule, "::");
+    tt_add_host_and_port(&rule, tt_span_of(route->address), route->url.port);
+    struct curl_slist *rules = tt_curl.slist_append(NULL, rule.ptr);
+    tt_curl.easy_setopt(easy, CURLOPT_CONNECT_TO, rules);
+    tt_buf_free(&rule);
+    return rules;
+}
+
 struct curl_slist *tt_curl_set_call(CURL *easy, const tt_route *route, const tt_call *call) {
     tt_buf text = {0};
     tt_url_add_origin(&route->url, &text);

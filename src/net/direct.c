@@ -259,7 +259,10 @@ static void send_call(tt_link *base) {
     }
     if (!client->addresses.count) {
         int64_t began_us = now_us(link);
-        const char *fault = tt_resolve(&base->client->route->url, &client->addresses);
+        tt_url place = base->client->route->url;
+        tt_span address = tt_span_of(base->client->route->address);
+        if (address.len) tt_span_copy(place.host, sizeof place.host, address);
+        const char *fault = tt_resolve(&place, &client->addresses);
         if (fault) {
             tt_link_fail(base, tt_has_spare_files() ? TT_FAIL_UNREACHABLE : TT_FAIL_CLIENT,
                          "cannot find the host %s: %s", base->client->route->url.host, fault);

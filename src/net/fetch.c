@@ -1,8 +1,7 @@
 #include "net/fetch.h"
 
+#include "base/text.h"
 #include "os/clock.h"
-
-static const size_t MAX_BODY_BYTES = 16 * TT_MIB;
 
 static void on_sending(void *context, const tt_sending *sending) {
     (void)context, (void)sending;
@@ -20,13 +19,14 @@ static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
     (void)arrival;
     tt_fetcher *fetcher = context;
     tt_buf_add(&fetcher->body, bytes);
-    if (fetcher->body.len > MAX_BODY_BYTES) fetcher->broke = TT_FAIL_TOO_LARGE;
+    if (fetcher->body.len > TT_MAX_FETCH_BYTES) fetcher->broke = TT_FAIL_TOO_LARGE;
     return !fetcher->broke;
 }
 
 static void on_end(void *context, tt_failure broke, const char *message, const tt_arrival *arrival) {
-    (void)message, (void)arrival;
+    (void)arrival;
     tt_fetcher *fetcher = context;
+    tt_text_clean(fetcher->message, sizeof fetcher->message, tt_span_of(message));
     if (broke) fetcher->broke = broke;
     fetcher->done = true;
 }
@@ -61,6 +61,7 @@ bool tt_fetch_post(tt_fetcher *fetcher, const char *target, tt_span body, int64_
     fetcher->status = 0;
     fetcher->broke = TT_FAIL_NONE;
     fetcher->done = false;
+    fetcher->message[0] = '\0';
     tt_buf_truncate(&fetcher->headers, 0);
     tt_buf_truncate(&fetcher->body, 0);
     int64_t deadline_us = tt_now_us() + timeout_us;

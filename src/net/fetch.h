@@ -6,11 +6,14 @@
 #include "base/json_scan.h"
 #include "net/client.h"
 
+#define TT_MAX_FETCH_BYTES (16 * TT_MIB)
+
 /* It must not move once it is open. */
 typedef struct {
     /* Of the last request; valid until the next. */
     int status; /* 0 where no reply came */
     tt_failure broke;
+    char message[200]; /* how it broke */
     tt_buf headers, body;
 
     const atomic_bool *give_up;  /* another thread sets it to end a GET early; may be NULL */

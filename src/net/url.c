@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/base64.h"
 #include "base/secrets.h"
 #include "base/units.h"
 
@@ -117,6 +118,22 @@ bool tt_url_is_loopback(const tt_url *url) {
 
 void tt_url_add_origin(const tt_url *url, tt_buf *out) {
     tt_buf_printf(out, "%s://%s", url->is_tls ? "https" : "http", url->authority);
+}
+
+void tt_url_add_basic_auth(const tt_url *url, tt_buf *out) {
+    tt_span user = tt_span_of(url->user);
+    tt_buf plain = {0}, coded = {0};
+    tt_buf_printf(&plain, "%.*s%s", TT_SPAN_ARGS(user), tt_span_has_nocase(user, ":") ? "" : ":");
+    tt_base64_encode(&coded, tt_buf_span(&plain));
+    tt_secret_add(tt_buf_span(&coded));
+    tt_buf_printf(out, "Authorization: Basic %s\r\n", tt_buf_text(&coded));
+    tt_buf_free(&plain);
+    tt_buf_free(&coded);
+}
+
+void tt_add_host_and_port(tt_buf *out, tt_span host, int port) {
+    bool is_v6 = tt_span_has_nocase(host, ":");
+    tt_buf_printf(out, "%s%.*s%s:%d", is_v6 ? "[" : "", TT_SPAN_ARGS(host), is_v6 ? "]" : "", port);
 }
 
 void tt_url_add_safe_query(const tt_url *url, tt_buf *out) {

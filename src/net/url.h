@@ -22,6 +22,10 @@ bool tt_url_is_localhost(const tt_url *url);
 bool tt_url_is_loopback(const tt_url *url);
 /* Appends "scheme://authority". */
 void tt_url_add_origin(const tt_url *url, tt_buf *out);
+/* Appends the header that carries its name and password, and adds that to the secrets. */
+void tt_url_add_basic_auth(const tt_url *url, tt_buf *out);
+/* Appends "host:port", with an IPv6 address in brackets. */
+void tt_add_host_and_port(tt_buf *out, tt_span host, int port);
 /* Appends the query with its keys masked. */
 void tt_url_add_safe_query(const tt_url *url, tt_buf *out);
 /* Appends `text` percent-encoded, but for letters, digits, "-._~" and the characters of `kept`. */

@@ -1,23 +1,19 @@
-/* Each server's Prometheus names, as our counters. */
+/* One reading of a page of metrics, as a sample for each thing that it describes. */
 #pragma once
 
-#include "record/evidence.h"
+#include "observe/metrics_parts.h"
 
-enum { TT_MAX_PAGE_PARTS = 256 };
-
-/* What a page says under one set of the labels that mark a batch of its own. */
-typedef struct {
-    char labels[200]; /* as in "engine=0 model_name=m"; empty for the server as a whole */
-    char model[160];
-    tt_buf settings; /* a JSON object, or empty */
-    tt_sample sample;
-} tt_page_part;
+enum { TT_MAX_PAGE_PARTS = 1024 };
 
 typedef struct {
     tt_page_part *parts;
     size_t count, capacity;
+    double clock_s; /* the exporter's wall clock, where it stamps its figures by that; else 0 */
 } tt_scrape;
 
 /* It has no parts where the page holds no figure that we know. Any past the limit are left out. */
 tt_scrape tt_read_metrics(tt_span page);
+/* The same, for lines that are parsed already. */
+tt_scrape tt_read_metric_list(const tt_metric_line *metrics, size_t count);
+bool tt_scrape_has(const tt_scrape *scrape, tt_part_kind kind);
 void tt_scrape_free(tt_scrape *scrape);

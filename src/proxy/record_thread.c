@@ -238,6 +238,13 @@ static void catch_up(void *context) {
     }
 }
 
+static void print_note(void *context, const char *line) {
+    (void)context;
+    fprintf(stderr, "tokentail: %s\n", line);
+}
+
+static const tt_notes standard_error = {print_note};
+
 tt_record_thread *tt_record_thread_start(const tt_record_thread_config *config, const tt_proxy_config *proxy,
                                          int64_t origin_us, tt_proxy_counts *counts, tt_error *err) {
     tt_record_thread *self = tt_alloc(1, sizeof *self);
@@ -274,7 +281,8 @@ tt_record_thread *tt_record_thread_start(const tt_record_thread_config *config, 
         scrapes[i].server = server_of(self, scrapes[i].server);
     }
     if (ok && config->scrape_count)
-        self->scraper = tt_scraper_start(scrapes, config->scrape_count, self->recorder, &self->progress);
+        self->scraper =
+            tt_scraper_start(scrapes, config->scrape_count, self->recorder, &self->progress, &standard_error);
     free(scrapes);
     if (ok) return self;
     tt_record_thread_stop(self);
@@ -293,7 +301,7 @@ int64_t tt_record_thread_stop(tt_record_thread *records) {
     tt_ticker_stop(records->ticker);
     for (size_t i = 0; i < records->watch_count; i++) tt_watch_stop(records->watches[i]);
     free(records->watches);
-    tt_scraper_stop(records->scraper);
+    tt_scraper_stop(records->scraper, &standard_error);
     if (records->recorder) {
         catch_up(records);
         file_calls(records, INT64_MAX);

@@ -133,11 +133,12 @@ static tt_source *source_named_by(tt_run *run, tt_json line) {
 static const char *read_sample(tt_run *run, tt_json line) {
     tt_source *source = source_named_by(run, line);
     if (!source) return NO_SUCH_SOURCE;
-    tt_sample sample = {.at_us = tt_json_count(tt_json_get(line, "at_us"))};
+    double at_us = tt_json_number(tt_json_get(line, "at_us"));
+    if (!(fabs(at_us) <= 0x1p53)) return NULL;
+    tt_sample sample = {.at_us = llround(at_us)};
     tt_sample_read(&sample, line);
-    if (sample.at_us >= 0 && !isnan(source->clock_offset_us))
-        sample.at_us -= llround(source->clock_offset_us);
-    if (sample.at_us >= 0) tt_series_add_sample(source->series, &sample);
+    if (!isnan(source->clock_offset_us)) sample.at_us -= llround(source->clock_offset_us);
+    tt_series_add_sample(source->series, &sample);
     return NULL;
 }
 

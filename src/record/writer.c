@@ -93,7 +93,8 @@ void tt_encode_source(const tt_source *source, tt_buf *out) {
 void tt_encode_sample(int64_t source, const tt_sample *sample, tt_buf *out) {
     begin_line(out, "sample");
     tt_json_put_count(out, "source", source);
-    tt_json_put_count(out, "at_us", sample->at_us);
+    /* It is negative for a reading from before the run. */
+    tt_buf_printf(out, ",\"at_us\":%lld", (long long)sample->at_us);
     tt_sample_write(sample, out);
     end_line(out);
 }

@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/base64.h"
 #include "base/json_write.h"
 #include "base/secrets.h"
 #include "target/services.h"
@@ -47,16 +46,6 @@ static bool add_user_header(const char *text, bool is_shared, tt_buf *out, tt_er
     }
     tt_buf_printf(out, "%.*s: %.*s\r\n", TT_SPAN_ARGS(name), TT_SPAN_ARGS(value));
     return true;
-}
-
-static void add_basic_auth(tt_span user, tt_buf *out) {
-    tt_buf plain = {0}, coded = {0};
-    tt_buf_printf(&plain, "%.*s%s", TT_SPAN_ARGS(user), tt_span_has_nocase(user, ":") ? "" : ":");
-    tt_base64_encode(&coded, tt_buf_span(&plain));
-    tt_secret_add(tt_buf_span(&coded));
-    tt_buf_printf(out, "Authorization: Basic %s\r\n", tt_buf_text(&coded));
-    tt_buf_free(&plain);
-    tt_buf_free(&coded);
 }
 
 bool tt_is_this_machine(const tt_target_settings *settings, const tt_url *url) {
@@ -169,7 +158,7 @@ bool tt_make_headers(tt_target *target, tt_error *err) {
             tt_buf_printf(out, "%s: %s\r\n", ours[i][0], ours[i][1]);
     if (user_gave_a_key(target)) return true;
     if (!*target->route.url.user) return choose_key(target, err);
-    add_basic_auth(tt_span_of(target->route.url.user), out);
+    tt_url_add_basic_auth(&target->route.url, out);
     return true;
 }
 

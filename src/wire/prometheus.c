@@ -1,7 +1,8 @@
 #include "wire/prometheus.h"
 
-#include <ctype.h>
 #include <stdlib.h>
+
+#include "base/units.h"
 
 /* The offset of the first `wanted` outside quotes, or the length. */
 static size_t find_unquoted(tt_span text, char wanted) {
@@ -14,12 +15,19 @@ static size_t find_unquoted(tt_span text, char wanted) {
     return text.len;
 }
 
-static bool parse_line(tt_span line, tt_metric *metric) {
-    size_t name_len = 0;
-    while (name_len < line.len && (isalnum((unsigned char)line.ptr[name_len]) || line.ptr[name_len] == '_' ||
-                                   line.ptr[name_len] == ':'))
-        name_len++;
-    *metric = (tt_metric){tt_span_head(line, name_len), TT_SPAN("")};
+static bool is_in_name(char c) {
+    return (c >= 'a' && c <= 'z') || c == '_' || (c >= 'A' && c <= 'Z') || tt_is_digit(c) || c == ':';
+}
+
+tt_span tt_metric_line_name(tt_span line) {
+    size_t len = 0;
+    while (len < line.len && is_in_name(line.ptr[len])) len++;
+    return tt_span_head(line, len);
+}
+
+bool tt_metric_line_parse(tt_span line, tt_metric_line *metric) {
+    *metric = (tt_metric_line){tt_metric_line_name(line), TT_SPAN("")};
+    size_t name_len = metric->name.len;
     if (name_len < line.len && line.ptr[name_len] != '{' && !tt_is_space(line.ptr[name_len])) return false;
     line = tt_span_trim(tt_span_skip(line, name_len));
     if (tt_span_starts(line, "{")) {
@@ -30,16 +38,19 @@ static bool parse_line(tt_span line, tt_metric *metric) {
     char number[64], *end = NULL;
     tt_span_copy(number, sizeof number, line);
     metric->value = strtod(number, &end);
+    if (!tt_parse_digits(tt_span_trim(tt_span_of(end)), &metric->unix_ms) ||
+        metric->unix_ms > INT64_MAX / 2000)
+        metric->unix_ms = 0;
     return name_len && end != number && (!*end || tt_is_space(*end));
 }
 
-bool tt_prometheus_next(tt_span *text, tt_metric *metric) {
+bool tt_prometheus_next(tt_span *text, tt_metric_line *metric) {
     while (text->len)
-        if (parse_line(tt_span_trim(tt_span_cut(text, '\n')), metric)) return true;
+        if (tt_metric_line_parse(tt_span_trim(tt_span_cut(text, '\n')), metric)) return true;
     return false;
 }
 
-tt_span tt_metric_label(const tt_metric *metric, const char *name) {
+tt_span tt_metric_label(const tt_metric_line *metric, const char *name) {
     for (tt_span rest = metric->labels; rest.len;) {
         tt_span value = tt_span_head(rest, find_unquoted(rest, ','));
         rest = tt_span_skip(rest, value.len + 1);

@@ -11,7 +11,7 @@ static bool lies_in(tt_span part, tt_span whole) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_span page = {(const char *)data, size}, rest = page;
-    for (tt_metric metric; tt_prometheus_next(&rest, &metric);)
+    for (tt_metric_line metric; tt_prometheus_next(&rest, &metric);)
         if (!metric.name.len || !lies_in(metric.name, page) || !lies_in(metric.labels, page) ||
             !lies_in(tt_metric_label(&metric, "tp_rank"), metric.labels))
             abort();

@@ -150,7 +150,7 @@ TEST(any_labels_and_values_come_back_as_they_were_written) {
                       tt_buf_text(&labels[1]), round % 2 ? "," : "", value,
                       endings[tt_random_below(&random, TT_COUNT(endings))]);
         tt_span rest = tt_buf_span(&page);
-        tt_metric metric;
+        tt_metric_line metric;
         assert_true(tt_prometheus_next(&rest, &metric));
         assert_true(tt_span_is(metric.name, "a:b_1"));
         assert_true(tt_span_is(tt_metric_label(&metric, "wanted"), tt_buf_text(&labels[1])));
