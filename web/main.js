@@ -98,6 +98,7 @@ function showGroup(group) {
     groupChooser(group),
     make("section", { id: "summary" }, groupHeading(group, headline ? "h2" : "h1"), latencyTiles(group)),
     causesSection(group, goToCause),
+    replicasSection(group),
     failuresSection(group),
     section(
       "timeline",

@@ -18,6 +18,8 @@ tt_series tt_foreign_requests(const tt_summary *summary, const tt_timeline *time
             tt_samples_add(&abandoned_us, (double)summary->all.items[i]->end_us);
     tt_distribution_of(&abandoned_us);
     int64_t lag_us = LAG_US + llround(1e3 * fmax(summary->gaps.ms.p99, 0));
+    const tt_source *source = tt_run_source(summary->run, summary->source);
+    double doubt = source && source->is_inferred; /* one of ours may have been put down to another replica */
     for (size_t i = 0; i < running->count; i++) {
         tt_point point = running->points[i];
         if (i < waiting->count && waiting->points[i].at_us == point.at_us)
@@ -25,6 +27,7 @@ tt_series tt_foreign_requests(const tt_summary *summary, const tt_timeline *time
         size_t lingering =
             tt_count_below(abandoned_us.values, abandoned_us.count, (double)point.at_us) -
             tt_count_below(abandoned_us.values, abandoned_us.count, (double)(point.at_us - LINGER_US));
+        point.value -= doubt;
         point.value =
             fmax(point.value -
                      (double)(tt_in_flight_during(timeline, (tt_window){point.at_us - lag_us, point.at_us}) +

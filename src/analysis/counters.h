@@ -8,6 +8,7 @@ typedef struct {
     const tt_series *series[TT_COUNTER_COUNT]; /* empty where there is none */
     const tt_watched *watched;
     bool has_metrics;
+    const tt_source *page; /* that counts its running requests, or NULL */
     /* How many replicas may have served the model, where that is several. Their counters are then left out:
      * no sum of them describes a batch. */
     size_t untold_replicas;
@@ -17,3 +18,9 @@ typedef struct {
 
 /* `source` may be TT_UNKNOWN. */
 tt_counters tt_counters_of(const tt_run *run, int64_t source, const char *model);
+
+/* Whether it holds a model server's metrics, and not only a router's or an exporter's. */
+bool tt_has_a_models_page(const tt_source *source);
+bool tt_may_serve(const tt_source *server, const tt_source *replica, const char *model);
+/* Whether a process with this CPU time can be a model's. */
+bool tt_computes(const tt_series *cpu_us);

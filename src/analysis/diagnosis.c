@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "analysis/causes/replicas.h"
 #include "analysis/causes/search.h"
+#include "analysis/placement.h"
 #include "analysis/remedy.h"
 #include "base/say.h"
 
@@ -38,7 +40,7 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
 static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_summary *summary) {
     const tt_protocol *protocol = summary->protocol;
-    finding.source = tt_run_source(diagnosis->run, summary->source);
+    if (!finding.source) finding.source = tt_run_source(diagnosis->run, summary->source);
     finding.group = (size_t)(protocol - diagnosis->run->protocols);
     finding.probe = protocol->probe;
     finding.protocols = 1;
@@ -49,7 +51,7 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_su
         return;
     }
     /* Two looks at one protocol see the same time, and the later is an experiment's. */
-    bool is_same_time = same->group == finding.group && same->source == finding.source;
+    bool is_same_time = same->group == finding.group && (same->source == finding.source || finding.cause == &tt_cause_uneven_replicas);
     double cost_ms = is_same_time ? fmax(same->cost_ms, finding.cost_ms) : same->cost_ms + finding.cost_ms;
     /* What one plain stream shows says more than what an experiment provoked. */
     bool is_plainer = tt_probe_provokes(same->probe) && !tt_probe_provokes(finding.probe);
@@ -215,6 +217,9 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
     if (baseline) tt_summarise(baseline, &baseline->protocols[index], &before);
     if (tt_probe_provokes(protocol->probe)) budget = NULL;
     diagnose_on_each_server(diagnosis, summary, budget, baseline ? &before : NULL);
+    tt_finding uneven;
+    if (tt_find_uneven_replicas(summary, diagnosis->findings, diagnosis->listed_count, &uneven))
+        add_finding(diagnosis, uneven, summary);
     diagnosis->ok += summary->ok;
     diagnosis->failed += summary->failed;
     diagnosis->given_up += summary->hung;
@@ -228,7 +233,8 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
 
 tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline) {
     tt_diagnosis *diagnosis = tt_alloc(1, sizeof *diagnosis);
-    diagnosis->run = run;
+    diagnosis->recorded = run;
+    diagnosis->run = run = tt_place_on_replicas(run);
     diagnosis->has_budget = budget != NULL;
     diagnosis->headroom = (tt_headroom){NAN, NAN, NAN, NAN};
     diagnosis->timelines = tt_timelines_of(run);
@@ -259,6 +265,7 @@ void tt_diagnosis_free(tt_diagnosis *diagnosis) {
     for (size_t i = 0; i < diagnosis->listed_count; i++) tt_signs_free(&diagnosis->findings[i].signs);
     tt_summaries_free(diagnosis->run, diagnosis->summaries);
     tt_timelines_free(diagnosis->run, diagnosis->timelines);
+    tt_placement_free(diagnosis->run, diagnosis->recorded);
     free(diagnosis);
 }
 

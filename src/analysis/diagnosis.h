@@ -35,7 +35,7 @@ typedef struct {
 } tt_two_views;
 
 typedef struct {
-    const tt_run *run;
+    const tt_run *recorded, *run; /* the second has its requests on their replicas */
     tt_summary *summaries;  /* one for each protocol */
     tt_timeline *timelines; /* one for each source */
     int64_t ok, failed, given_up;

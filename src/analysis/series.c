@@ -34,9 +34,19 @@ static double value_at(const tt_series *series, int64_t at_us) {
                                (double)(after->at_us - before->at_us);
 }
 
+/* Whether all of the window lies where the source could not be read. */
+static bool is_in_a_hole(const tt_series *series, tt_window window) {
+    const tt_series *lost = series->lost;
+    if (!lost || !lost->count || window.from_us < lost->points->at_us) return false;
+    size_t at = index_at(lost, window.from_us);
+    for (; at < lost->count && lost->points[at].value > 0; at++)
+        if (at + 1 == lost->count || lost->points[at + 1].at_us >= window.to_us) return true;
+    return false;
+}
+
 double tt_rate_per_us(const tt_counters *counters, tt_counter counter, tt_window window) {
     const tt_series *series = counters->series[counter];
-    if (series->count < 2) return NAN;
+    if (series->count < 2 || is_in_a_hole(series, window)) return NAN;
     int64_t from_us = TT_MAX(window.from_us, series->points[0].at_us);
     int64_t to_us = TT_MIN(window.to_us, series->points[series->count - 1].at_us);
     if (to_us <= from_us) return NAN;
@@ -51,7 +61,7 @@ typedef struct {
 
 static stretch around(const tt_counters *counters, tt_counter counter, tt_window window) {
     const tt_series *series = counters->series[counter];
-    if (!series->count || window.to_us < series->points[0].at_us - REACH_US ||
+    if (!series->count || is_in_a_hole(series, window) || window.to_us < series->points[0].at_us - REACH_US ||
         window.from_us - REACH_US > series->points[series->count - 1].at_us)
         return (stretch){0};
     size_t last = index_at(series, TT_MAX(window.to_us, window.from_us));

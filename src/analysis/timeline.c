@@ -102,6 +102,7 @@ tt_timeline *tt_timelines_of(const tt_run *run) {
     for (size_t i = 0; i < run->request_count; i++) {
         const tt_source *source = tt_run_source(run, tt_source_of(run, &run->requests[i]));
         if (source) add(&timelines[source->id], &run->requests[i]);
+        if (source && source->part_of >= 0) add(&timelines[source->part_of], &run->requests[i]);
     }
     for (size_t i = 0; i < run->source_count; i++) finish(&timelines[i]);
     return timelines;

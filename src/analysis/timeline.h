@@ -20,7 +20,7 @@ typedef struct {
 
 tt_timeline tt_timeline_of(const tt_requests *requests);
 void tt_timeline_free(tt_timeline *timeline);
-/* One for each source, by its id. */
+/* One for each source, by its id. A gateway's holds its replicas' requests too. */
 tt_timeline *tt_timelines_of(const tt_run *run);
 void tt_timelines_free(const tt_run *run, tt_timeline *timelines);
 

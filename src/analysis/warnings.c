@@ -139,6 +139,7 @@ static bool (*const signs[TT_WARNED_SIGNS])(const tt_protocol *, const tt_reques
     has_unread_output, count_disagrees,  has_unknown_finish};
 
 void tt_warnings_add(tt_warnings_tally *tally, const tt_protocol *protocol, const tt_request *request) {
+    tally->on_replicas += request->source >= 0;
     bool we_hung_up = (request->error == TT_FAIL_TIMEOUT || request->error == TT_FAIL_RUNAWAY) &&
                       !tt_protocol_is_observed(protocol) && protocol->kind != TT_IMPORTED;
     if (we_hung_up && !tally->hung_up_us) tally->hung_up_us = request->end_us;
@@ -306,6 +307,26 @@ static void warn_of_the_load(tt_summary *summary) {
     }
 }
 
+static void warn_of_the_sources(const tt_warnings_tally *tally, tt_summary *summary) {
+    const char *header = summary->protocol->target.replica_header;
+    if (*header && summary->ok && !tally->on_replicas)
+        warn(summary, "no-replica-header",
+             "no reply had the header %s; have the balancer add it, or check its spelling", header);
+    const tt_source *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < summary->run->source_count; i++) {
+        const tt_series *lost = &summary->run->sources[i]->series[TT_LOST];
+        bool was_lost = false;
+        for (size_t at = 0; at < lost->count; at++) was_lost |= lost->points[at].value > 0;
+        if (was_lost && !count++) first = summary->run->sources[i];
+    }
+    if (first)
+        warn(summary, "lost-readings",
+             "%.80s%s could not be read for a part of the run, so no cause rests on that stretch%s%s",
+             first->name, count > 1 ? " and others" : "", *first->watched.trouble ? ": " : "",
+             first->watched.trouble);
+}
+
 void tt_warnings_finish(const tt_warnings_tally *tally, tt_summary *summary) {
     tt_end_reason end = summary->run->end.reason;
     if (end == TT_END_NONE)
@@ -321,4 +342,5 @@ void tt_warnings_finish(const tt_warnings_tally *tally, tt_summary *summary) {
     warn_of_misreading(tally, summary);
     warn_of_our_waits(tally, summary);
     warn_of_the_load(summary);
+    warn_of_the_sources(tally, summary);
 }

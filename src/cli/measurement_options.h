@@ -83,6 +83,9 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"salt", 0, TT_OPT_TEXT, TT_AT(text.salt), "SALT", "repeat an earlier run's prompts exactly"}, \
     {"threads", 0, TT_OPT_COUNT, TT_AT(settings.load.threads), "N", "event loops that share the streams (1)", 1, 256}
 
+#define TT_SPREAD_OPTION \
+    {"spread", 0, TT_OPT_FLAG, TT_AT(settings.load.is_spread), NULL, "share one load among the URLs, as replicas"}
+
 #define TT_ROUND_OPTIONS \
     {"rounds", 0, TT_OPT_COUNT, TT_AT(settings.load.rounds), "N", "turns that each of several targets gets", 1, 1000000, .heading = "Several targets"}, \
     {"cool-down", 0, TT_OPT_DURATION, TT_AT(settings.load.cool_down_us), "D", "the pause before each such turn (0)"}
@@ -129,7 +132,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"prometheus", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.prometheus), "URL", "take the metrics from this Prometheus"}, \
     {"selector", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.selectors), "LABELS", "which of its series, as in job=vllm; repeatable"}, \
     {"host", 0, TT_OPT_WORDS, TT_AT(settings.observation.hosts), "SSH_DEST", "watch this machine through ssh; repeatable"}, \
-    {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.replica_header), "NAME", "the reply's header that names its replica"}, \
+    {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.load.replica_header), "NAME", "the reply's header that names its replica"}, \
     {"model-file", 0, TT_OPT_TEXT, TT_AT(settings.observation.model_file), "PATH", "the weights, for the floor (default: as it names them)"}, \
     {"no-watch", 0, TT_OPT_FLAG, TT_AT(settings.observation.no_watch), NULL, "read no counters, metrics or bandwidth"}, \
     {"output", 'o', TT_OPT_TEXT, TT_AT(settings.observation.output), "RUN", "the run file (tokentail-DATE-TIME.jsonl)"}, \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "analysis/placement.h"
 #include "base/json_write.h"
 #include "base/text.h"
 #include "cli/next_step.h"
@@ -133,7 +134,8 @@ tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char
     tt_screen screen = tt_stdout_screen();
     /* Causes need every request at hand, so for a long run they are left to `why`. */
     tt_diagnosis *diagnosis = folded || as_json ? NULL : tt_diagnose(run, NULL, NULL);
-    tt_summary *own = folded || diagnosis ? NULL : tt_summarise_all(run);
+    const tt_run *placed = folded || diagnosis ? run : tt_place_on_replicas(run);
+    tt_summary *own = folded || diagnosis ? NULL : tt_summarise_all(placed);
     const tt_summary *summaries = folded ? folded : diagnosis ? diagnosis->summaries : own;
     tt_exit code = tt_requests_exit(run, summaries, max_errors);
     bool ok = false;
@@ -147,6 +149,7 @@ tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char
     }
     if (diagnosis) tt_diagnosis_free(diagnosis);
     tt_summaries_free(run, own);
+    tt_placement_free(placed, run);
     tt_screen_print(&screen);
     return code;
 }

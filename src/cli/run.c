@@ -91,6 +91,7 @@ static tt_exit run(int argc, char **argv, tt_error *err) {
 static const tt_option options[] = {
     TT_MEASUREMENT_OPTIONS,
     TT_ROUND_OPTIONS,
+    TT_SPREAD_OPTION,
     TT_RANK_OPTIONS,
     {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "send enough to judge the run, as check does",
      .heading = "Verdict and output"},

@@ -19,6 +19,8 @@ static bool prepare(tt_sweep *self, settings *chosen, const tt_words *operands, 
     tt_measurement_options *options = &chosen->measurement;
     tt_sweep_steps *steps = &self->steps;
     if (chosen->varied.count > 1) return tt_fail(err, "make a sweep for each", "a sweep varies one thing");
+    if (operands->count > 1 && !options->settings.load.is_spread)
+        return tt_fail(err, "make a sweep for each, or give --spread if they are replicas", "a sweep has one target");
     /* An option that fights the steps is refused, but a scenario's line gives way to them. */
     tt_load typed = options->settings.load;
     if (!tt_sweep_steps_parse(chosen->varied.count ? chosen->varied.items[0] : NULL, steps, err) ||
@@ -65,6 +67,7 @@ static const tt_option options[] = {
     {"cool-down", 0, TT_OPT_DURATION, AT(cool_down_us), "D", "the pause between steps (1s)"},
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the curve and each step as one JSON object"},
+    TT_SPREAD_OPTION,
     TT_MEASUREMENT_OPTIONS,
     {0},
 };
@@ -85,6 +88,6 @@ const tt_command tt_command_sweep = {
             TT_EXIT_HELP,
     .options = options,
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = TT_MAX_TARGETS,
     .main = sweep,
 };

@@ -16,9 +16,17 @@ typedef enum {
     TT_CAP_OF_BODY,  /* the workload's caps do not apply */
 } tt_cap_rule;
 
+/* One of the servers over which a lane's visits are spread in turn. */
+typedef struct {
+    const tt_endpoint *endpoint;
+    int64_t source;
+} tt_lane_server;
+
 /* It must not move once a job has used it. */
 typedef struct {
     const tt_endpoint *endpoint;
+    const tt_lane_server *servers; /* or NULL, where `endpoint` gets every visit */
+    size_t server_count;
     tt_protocol protocol;
     /* The body as it was asked for, then each that a refusal led to. An old one may still be in use. */
     tt_body bodies[TT_MAX_ADAPTATIONS + 1];

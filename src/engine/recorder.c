@@ -12,6 +12,7 @@
 #include "os/machine.h"
 #include "os/output.h"
 #include "os/thread.h"
+#include "record/replicas.h"
 #include "record/run_file.h"
 #include "workload/overlap.h"
 
@@ -109,6 +110,8 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
         tt_overlap_sizes sizes = tt_overlap_add(&recorder->overlap, prompt);
         request->prefix_bytes = sizes.prefix_bytes;
         request->repeated_bytes = sizes.repeated_bytes;
+        if (request->source >= 0)
+            request->replica_prefix_bytes = tt_overlap_add_at(&recorder->overlap, prompt, request->source);
     }
     if (recorder->keep_prompts) tt_secrets_mask(&masked, prompt);
     free(request->prompt);
@@ -116,6 +119,10 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
 }
 
 static void take_request(tt_recorder *recorder, tt_request *request) {
+    if (*request->replica) {
+        request->source = tt_replica_named(&recorder->run, tt_source_of(&recorder->run, request), request->replica);
+        encode_new_sources(recorder);
+    }
     digest_prompt(recorder, request);
     tt_encode_request(tt_run_add_request(&recorder->run, request), &recorder->lines);
     recorder->kept_bytes += tt_request_bytes(request);

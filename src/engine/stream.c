@@ -38,6 +38,8 @@ static void on_head(void *context, int status, const char *version, tt_span head
                     const tt_arrival *arrival) {
     tt_stream *stream = context;
     tt_span_copy(stream->request.http, sizeof stream->request.http, tt_span_of(version));
+    if (stream->endpoint->replica_header)
+        tt_note_replica(&stream->request, tt_http_header(headers, stream->endpoint->replica_header));
     tt_reply_head(&stream->reply, status, headers, arrival->at_us);
 }
 

@@ -17,7 +17,7 @@ enum {
 /* A visit in progress. */
 typedef struct tt_caller {
     tt_visit visit;
-    size_t lane;
+    size_t lane, pool; /* the second is its lane's, or its server's where the one lane has several */
     int64_t open;       /* requests of this step that have not ended */
     int64_t *to_resend; /* branches whose parameters the server refused */
     size_t resend_count, resend_capacity;
@@ -37,6 +37,7 @@ static caller *new_caller(const tt_worker *self, int64_t index) {
     const tt_job *job = job_of(self);
     caller *who = tt_alloc(1, sizeof *who);
     who->lane = job->lane_count > 1 ? tt_workload_pick(job->workload, index) : 0;
+    who->pool = job->lanes->servers ? (size_t)index % job->lanes->server_count : who->lane;
     tt_visit_begin(&who->visit, job->workload, job->warmup ? -1 - index : index);
     return who;
 }
@@ -61,6 +62,7 @@ static tt_request new_request(const tt_worker *self, const caller *who) {
     tt_request request = tt_request_blank();
     request.id = self->progress->sent++ * TT_MAX(job->ranks, 1) + job->rank;
     request.protocol = job->lanes[who->lane].protocol.id;
+    if (job->lanes->servers) request.source = job->lanes->servers[who->pool].source;
     request.round = job->round;
     request.rank = job->rank;
     request.warmup = job->warmup;
@@ -80,7 +82,7 @@ static void on_request_done(void *context, tt_stream *stream, tt_request *reques
 static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t due_us, int64_t held_us) {
     const tt_job *job = job_of(self);
     const tt_lane *lane = &job->lanes[who->lane];
-    tt_stream *stream = tt_pool_take(self->job_pools[who->lane], on_request_done, self);
+    tt_stream *stream = tt_pool_take(self->job_pools[who->pool], on_request_done, self);
     tt_request request = new_request(self, who);
     request.stream = stream->number * self->worker_count + self->number;
     request.due_us = due_us;
@@ -188,7 +190,7 @@ static void on_request_done(void *context, tt_stream *stream, tt_request *reques
     } else {
         record(self, who, stream, request);
     }
-    tt_pool_give(self->job_pools[who->lane], stream);
+    tt_pool_give(self->job_pools[who->pool], stream);
     leave_step(self, who, end_us);
     /* After the next poll, so that a link is never sent on from inside its own event. */
     tt_loop_wake_soon(&self->loop);
@@ -330,9 +332,10 @@ bool tt_worker_prepare(tt_worker *worker, tt_shared_job *shared, int64_t slots, 
     worker->started = 0;
     worker->freed.count = 0;
     worker->result = (tt_job_result){.asked_prompt_tokens = TT_UNKNOWN, .counted_prompt_tokens = TT_UNKNOWN};
-    for (size_t i = 0; i < shared->job->lane_count; i++) {
-        worker->job_pools[i] =
-            tt_pool_for(&worker->pools, shared->job->lanes[i].endpoint, &worker->loop, err);
+    const tt_lane *lanes = shared->job->lanes;
+    for (size_t i = 0; i < (lanes->servers ? lanes->server_count : shared->job->lane_count); i++) {
+        const tt_endpoint *endpoint = lanes->servers ? lanes->servers[i].endpoint : lanes[i].endpoint;
+        worker->job_pools[i] = tt_pool_for(&worker->pools, endpoint, &worker->loop, err);
         if (!worker->job_pools[i]) return false;
     }
     return true;

@@ -29,7 +29,8 @@ typedef struct {
     bool has_temperature, fixed_length, marks_cache;
     double temperature; /* NAN to send none */
     tt_words stops;
-    const char *session_header;
+    const char *session_header, *replica_header;
+    bool is_spread; /* over the targets, as the replicas of one service */
 
     double rate_per_s, end_rate_per_s; /* a ramp, where they differ */
     tt_arrival_pattern pattern;        /* TT_ARRIVE_CLOSED where none was chosen */

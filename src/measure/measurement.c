@@ -42,7 +42,7 @@ static bool make_body(const tt_measurement *self, const tt_target *target, tt_bo
     tt_ask ask = tt_target_ask(target, self->plan.ask, load->has_temperature);
     if (!tt_body_init(body, target->api ? target->api : &tt_api_openai, &ask, extras->items, extras->count,
                       err) ||
-        !tt_choose_cap_rule(load, &self->plan.trial.workload, body, self->operand_count == 1, cap_rule, err))
+        !tt_choose_cap_rule(load, &self->plan.trial.workload, body, self->rival_count == 1, cap_rule, err))
         return false;
     return !(ask.awaited && load->cancel_share > 0) ||
            tt_fail(err, "give one of them", "--cancel hangs up in mid-stream, which --no-stream has none of");
@@ -52,7 +52,7 @@ static bool parse_target(tt_measurement *self, size_t index, const char *operand
     const tt_plan *plan = &self->plan;
     tt_target_settings *settings = &self->target_settings[index];
     *settings = self->settings->target;
-    settings->target_count = self->operand_count;
+    settings->target_count = self->rival_count;
     settings->notes = tt_notes_of(self);
     settings->streams =
         TT_MAX(plan->trial.streams, 0) * TT_MAX(tt_spread_most(&plan->trial.workload.session.fan_out), 1);
@@ -97,7 +97,7 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     *protocol = self->plan.protocol;
     tt_fields_unshare(tt_protocol_fields, protocol);
     tt_target_describe(target, protocol);
-    if (index && self->operand_count > 1)
+    if (index && self->rival_count > 1)
         snprintf(protocol->load.salt, sizeof protocol->load.salt, "%016" PRIx64,
                  tt_mix(self->plan.trial.workload.salt, (int64_t)index));
     protocol->server.was_asleep &= !self->observation.recorder;
@@ -106,9 +106,17 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     protocol->load.awaited = target->settings->awaited;
     if (body->extra_to_keep) protocol->load.extra = tt_span_dup(tt_span_of(body->extra_to_keep));
     if (self->plan.trial.workload.weight_count) describe_mix(&self->plan.trial, index, protocol);
-    target->endpoint.id_prefix = protocol->load.salt;
-    target->endpoint.session_header = self->settings->load.session_header;
-    target->endpoint.keep_text = self->settings->observation.keep_text;
+    const tt_load *load = &self->settings->load;
+    tt_span_copy(protocol->target.replica_header, sizeof protocol->target.replica_header, tt_span_of(load->replica_header));
+    if (load->is_spread) lane->servers = self->servers, lane->server_count = self->count;
+    for (size_t i = index; i < (load->is_spread ? self->count : index + 1); i++) {
+        tt_endpoint *endpoint = &self->targets[i].endpoint;
+        endpoint->id_prefix = protocol->load.salt;
+        endpoint->session_header = load->session_header;
+        endpoint->replica_header = load->replica_header;
+        endpoint->keep_text = self->settings->observation.keep_text;
+        if (load->is_spread) self->servers[i].endpoint = endpoint;
+    }
     if (self->settings->gpu_price_per_hour > 0)
         protocol->gpu_price_per_hour = self->settings->gpu_price_per_hour;
     if (self->settings->price_count)
@@ -118,12 +126,28 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
 
 static bool make_plan(tt_measurement *self, tt_error *err) {
     tt_plan_free(&self->plan);
-    return tt_plan_make(&self->plan, &self->settings->load, self->operand_count, self->plans++, err);
+    return tt_plan_make(&self->plan, &self->settings->load, self->rival_count, self->plans++, err);
 }
 
 static bool make_lanes(tt_measurement *self, tt_error *err) {
-    for (size_t i = 0; i < self->count; i++)
+    /* Each server of a spread load is warmed up. */
+    if (self->settings->load.is_spread)
+        self->plan.protocol.load.warmup = self->plan.trial.warmup *= (int64_t)self->count;
+    for (size_t i = 0; i < self->lane_count; i++)
         if (!make_lane(self, i, err)) return false;
+    return true;
+}
+
+static bool check_are_replicas(const tt_measurement *self, tt_error *err) {
+    const tt_target *first = self->targets;
+    for (size_t i = 1; i < self->count; i++) {
+        const tt_target *other = &self->targets[i];
+        /* One that did not answer has no model, and its requests will say why. */
+        if (other->model && first->model && *other->model && *first->model && (other->api != first->api || strcmp(other->model, first->model) != 0))
+            return tt_fail(err, "choose one with --model and --api, or leave out --spread to set them side by side",
+                           "--spread needs one model on one API, but target 1 has %s on %s, and target %zu has %s on %s",
+                           first->model, first->api->name, i + 1, other->model, other->api->name);
+    }
     return true;
 }
 
@@ -131,7 +155,7 @@ static bool check_observation(tt_measurement *self, tt_error *err) {
     tt_observation_settings *settings = &self->settings->observation;
     if (self->plan.trial.ranks > 1)
         settings->output = self->rank_file = tt_rank_file_name(settings->output, &self->plan.trial);
-    if (self->operand_count > 1 && (settings->pid > 0 || settings->model_file))
+    if ((self->rival_count > 1 || self->settings->load.is_spread) && (settings->pid > 0 || settings->model_file))
         return tt_fail(err, "measure that target in a run of its own",
                        "--pid and --model-file describe one server");
     /* One rank is enough to read the server's counters. */
@@ -144,13 +168,17 @@ bool tt_measurement_check(tt_measurement *measurement, tt_measurement_settings *
                           const tt_words *operands, tt_error *err) {
     tt_measurement *self = measurement;
     self->settings = settings;
-    self->operand_count = operands->count;
+    bool is_spread = settings->load.is_spread;
+    self->rival_count = is_spread ? 1 : operands->count;
+    if (is_spread && (operands->count < 2 || settings->load.mix_count))
+        return tt_fail(err, "give two or more URLs of one model, and no --mix",
+                       "--spread shares one load among the replicas of one service");
     if (!make_plan(self, err)) return false;
     size_t mixed = settings->load.mix_count, count = mixed ? mixed : operands->count;
-    if (settings->price_count > 1 && settings->price_count != count)
+    self->lane_count = is_spread ? 1 : count;
+    if (settings->price_count > 1 && settings->price_count != self->lane_count)
         return tt_fail(err, "give it once, or once for each target or model in their order",
-                       "--price is given %zu times for %zu target%s", settings->price_count, count,
-                       tt_plural((int64_t)count));
+                       "--price is given %zu times for %zu target%s", settings->price_count, self->lane_count, tt_plural((int64_t)self->lane_count));
     self->target_settings = tt_alloc(count, sizeof *self->target_settings);
     self->targets = tt_alloc(count, sizeof *self->targets);
     self->lanes = tt_alloc(count, sizeof *self->lanes);
@@ -170,7 +198,7 @@ bool tt_measurement_identify(tt_measurement *measurement, tt_error *err) {
                     "%s cannot hold an answer to a fixed length; the summary will tell if any fell short",
                     ignores_it ? target->server.name : "this API");
     }
-    return make_lanes(measurement, err);
+    return (!load->is_spread || check_are_replicas(measurement, err)) && make_lanes(measurement, err);
 }
 
 bool tt_measurement_plan_again(tt_measurement *measurement, tt_error *err) {
@@ -193,13 +221,14 @@ bool tt_measurement_open(tt_measurement *measurement, tt_error *err) {
                               tt_notes_of(measurement));
         if (!tt_observation_open(observation, err)) return false;
     }
-    for (size_t i = 0; i < measurement->count; i++)
+    for (size_t i = 0; i < measurement->lane_count; i++)
         measurement->lanes[i].protocol.source = observation->sources[i];
+    for (size_t i = 0; i < measurement->lanes->server_count; i++) measurement->servers[i].source = observation->sources[i];
     return true;
 }
 
 static tt_expected expected_of(const tt_measurement *self, int64_t visits) {
-    int64_t targets = (int64_t)self->operand_count;
+    int64_t targets = (int64_t)self->rival_count;
     return (tt_expected){visits * targets, self->plan.trial.duration_us * targets,
                          self->plan.protocol.load.has_sessions};
 }
@@ -207,26 +236,26 @@ static tt_expected expected_of(const tt_measurement *self, int64_t visits) {
 bool tt_measurement_run(tt_measurement *measurement, tt_error *err) {
     tt_observation *observation = &measurement->observation;
     tt_trial *trial = &measurement->plan.trial;
-    for (size_t i = 0; i < measurement->count; i++)
+    for (size_t i = 0; i < measurement->lane_count; i++)
         if (measurement->targets[i].is_paid || measurement->settings->price_count)
             tt_note_most_usage(trial, &measurement->lanes[i], tt_notes_of(measurement));
     if (trial->start_unix_us > 0 && !trial->rank)
         tt_note(tt_notes_of(measurement), "starting in %s", MS(tt_ms(trial->start_unix_us - tt_wall_us())));
     tt_observation_expect(observation, expected_of(measurement, *tt_visits_of(&measurement->plan.protocol)));
     return tt_measurement_open(measurement, err) &&
-           tt_trial_run(trial, measurement->lanes, measurement->count, observation->recorder,
+           tt_trial_run(trial, measurement->lanes, measurement->lane_count, observation->recorder,
                         &observation->progress, &observation->end, err);
 }
 
 void tt_measurement_double(tt_measurement *measurement) {
     tt_trial *trial = &measurement->plan.trial;
-    bool has_rounds = measurement->operand_count > 1;
+    bool has_rounds = measurement->rival_count > 1;
     trial->visits *= 2;
     if (has_rounds) trial->rounds *= 2;
     tt_expected longer = expected_of(measurement, trial->visits);
     longer.goes_on = true;
     tt_observation_expect(&measurement->observation, longer);
-    for (size_t i = 0; i < measurement->count; i++) {
+    for (size_t i = 0; i < measurement->lane_count; i++) {
         tt_protocol *protocol = &measurement->lanes[i].protocol;
         *tt_visits_of(protocol) = trial->visits;
         if (trial->workload.weight_count) describe_mix(trial, i, protocol);

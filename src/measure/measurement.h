@@ -15,7 +15,6 @@ typedef struct {
     const tt_prices *prices; /* none, one for all, or one for each target or model */
     size_t price_count;
     double gpu_price_per_hour; /* 0 for none */
-    const char *replica_header;
     const tt_reporter *reporter;
 } tt_measurement_settings;
 
@@ -24,13 +23,14 @@ typedef struct {
     tt_measurement_settings *settings;
     tt_plan plan;
     tt_observation observation;
-    /* One of each for every operand, or for every model of a mix. */
-    size_t count;
+    /* One of each for every operand, or for every model of a mix. But a load that is spread has one lane. */
+    size_t count, lane_count;
     tt_target_settings *target_settings;
     tt_target *targets;
     tt_lane *lanes;
+    tt_lane_server servers[TT_MAX_TARGETS];
 
-    size_t operand_count;
+    size_t rival_count; /* the targets that take turns on the same load */
     int64_t plans;
     char *rank_file, *models[TT_MAX_MIX];
 } tt_measurement;

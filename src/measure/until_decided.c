@@ -48,7 +48,7 @@ bool tt_plan_to_decide(tt_decider *decider, tt_error *err) {
     tt_measurement *measurement = decider->measurement;
     tt_trial *trial = &measurement->plan.trial;
     double least_share = 1;
-    for (size_t i = 0; i < measurement->count; i++)
+    for (size_t i = 0; i < measurement->lane_count; i++)
         least_share = fmin(least_share, measurement->lanes[i].protocol.load.mix_share);
     double wanted =
         (double)(tt_requests_to_decide(&decider->budget, measurement->lanes->protocol.load.max_tokens) *

@@ -134,3 +134,9 @@ void tt_request_fail(tt_request *request, tt_failure kind, const char *format, .
     tt_text_clean(request->message, sizeof request->message, tt_buf_span(&message));
     tt_buf_free(&message);
 }
+
+void tt_note_replica(tt_request *request, tt_span header) {
+    tt_span last = header;
+    while (header.len) last = tt_span_cut(&header, ',');
+    tt_text_clean(request->replica, sizeof request->replica, tt_span_trim(last));
+}

@@ -94,6 +94,8 @@ tt_request tt_request_copy(const tt_request *request);
 size_t tt_request_bytes(const tt_request *request);
 void tt_request_reserve(tt_request *request, size_t chunk_count);
 void tt_request_add_chunk(tt_request *request, tt_chunk chunk);
+/* From a balancer's header, which lists each replica that it tried and ends with the one that answered. */
+void tt_note_replica(tt_request *request, tt_span header);
 /* The first failure stands. */
 void tt_request_fail(tt_request *request, tt_failure kind, const char *format, ...) TT_PRINTF(3, 4);
 

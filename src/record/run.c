@@ -65,6 +65,7 @@ const tt_field tt_protocol_fields[] = {
     PART(load, streams, COUNT),
     PART(load, warmup, COUNT),
     PART(target, timeout_us, COUNT),
+    PART(target, replica_header, TEXT),
     PART(load, sessions, COUNT),
     PART(load, has_sessions, FLAG),
     PART(load, shares_prefixes, FLAG),
@@ -180,6 +181,7 @@ tt_source *tt_run_add_source(tt_run *run, const tt_source *source) {
     tt_source *kept = tt_alloc(1, sizeof *kept), *whole = tt_run_source(run, source->part_of);
     *kept = *source;
     kept->id = (int64_t)run->source_count;
+    for (size_t i = 0; i < TT_COUNTER_COUNT; i++) kept->series[i].lost = &kept->series[TT_LOST];
     if (whole) {
         kept->next_part = whole->first_part;
         whole->first_part = kept;

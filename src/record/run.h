@@ -36,6 +36,7 @@ typedef struct {
     char url[512], api[24], model[160];
     char transport[16]; /* of an imported protocol, the tool that measured it */
     char clock[12];     /* the best that stamps its chunks: "kernel" or "user" */
+    char replica_header[64]; /* in which replies were to name their replicas */
     int64_t timeout_us;
     char *header_names, *driver_options; /* JSON */
 } tt_protocol_target;

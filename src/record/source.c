@@ -44,3 +44,10 @@ void tt_source_free(tt_source *source) {
 const char *tt_source_role_name(tt_source_role role) {
     return role_names[role];
 }
+
+tt_span tt_address_in(const char *name) {
+    const char *scheme_end = strstr(name, "://");
+    if (!scheme_end) return tt_span_of(name);
+    const char *host = scheme_end + strlen("://");
+    return (tt_span){host, strcspn(host, "/? ")};
+}

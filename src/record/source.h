@@ -25,6 +25,7 @@ typedef struct tt_source {
     double clock_offset_us; /* by which the stamps of its samples are ahead of the run's clock; or NAN */
 
     double clock_error_us;              /* the most by which that can be off; or NAN */
+    bool is_named_by_replies; /* known only while it is recorded */
     bool is_inferred;                   /* no file holds it: its requests were told apart by their steps */
     tt_series series[TT_COUNTER_COUNT]; /* on the run's clock */
     tt_watched watched;
@@ -35,4 +36,6 @@ extern const tt_field tt_source_fields[], tt_watched_fields[];
 
 tt_source tt_source_blank(tt_source_role role, int64_t part_of, tt_span name);
 void tt_source_free(tt_source *source);
+/* The HOST:PORT of a URL; any other name is its own. */
+tt_span tt_address_in(const char *name);
 const char *tt_source_role_name(tt_source_role role);

@@ -114,6 +114,13 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_seen_on_cpu] = {"at most {o:B} of the model's {e:B} is on the GPU"},
     [TT_SIGN_share_on_cpu] =
         {", so {o:%} of it runs on the CPU; the cost supposes a GPU {0:n} times as fast"},
+    [TT_SIGN_tasks_waited] = {"tasks on the server's machine waited for a core {o:%} of the time, with "
+                              "{0:x}[ of its {1:n}] cores in use"},
+    [TT_SIGN_busy_without_us] = {"{o:x} cores were in use while we sent nothing"},
+    [TT_SIGN_never_idle] = {"it was not seen at rest, so the server's own threads would look the same"},
+    [TT_SIGN_machine_paged] = {"the server's machine had {o:n} major page faults a second[, read {0:B} a "
+                               "second][, and waited for that {1:%} of the time]"},
+    [TT_SIGN_only_the_machine] = {"whose tasks those were is not known, which --host would show"},
     /* Growth. */
     [TT_SIGN_grew_with_context] = {"the gap is {c:ms} at {0:n} tokens of context and {o:ms} at {1:n}"},
     [TT_SIGN_early_and_late] = {", in early and late requests alike"},
@@ -173,6 +180,26 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
                            "batches and contexts do not explain it"},
     [TT_SIGN_every_second] = {"it is every second request"},
     [TT_SIGN_take_turns] = {"the two kinds take turns"},
+    /* A fleet. */
+    [TT_SIGN_slow_replica] = {"{t} is slow", "take the slow replica out of the balancer, and mend it; "
+                                             "tokentail why at its own address, with --host, looks into it"},
+    [TT_SIGN_overloaded_replica] =
+        {"{t} is overloaded",
+         "send that replica less: balance by requests in flight (nginx's least_conn, the SGLang router's "
+         "--policy power_of_two), and move any clients that go to it directly"},
+    [TT_SIGN_told_by_steps] = {" (its requests were told by the steps that they shared)"},
+    [TT_SIGN_replica_pace] = {"its median TPOT is {o:ms}, against {c:ms} on the others"},
+    [TT_SIGN_replica_ttft] = {"its median TTFT is {o:ms}, against {c:ms} on the others"},
+    [TT_SIGN_pages_pace] = {"its metrics show {o:ms} a token, against {c:ms}"},
+    [TT_SIGN_pages_ttft] = {"its metrics show a mean TTFT of {o:ms}, against {c:ms}"},
+    [TT_SIGN_pages_queue] = {"a mean of {o:x} requests waited there, against {c:x}"},
+    [TT_SIGN_replica_work] = {"it did {o:x} times the work of another"},
+    [TT_SIGN_like_others_load] = {"without its metrics, other clients' load on it would look the same"},
+    [TT_SIGN_cause_there] = {"the cause there is {t}"},
+    [TT_SIGN_more_replicas] = {"and so are {o:n} more"},
+    [TT_SIGN_misrouted] = {"{o:n} of them had gone to another replica before",
+                           "route a session or a prefix to the same replica each time: hash on a session "
+                           "header, or use the SGLang router's --policy cache_aware"},
     /* Patterns, and the rest. */
     [TT_SIGN_cache_step] = {"where the KV cache passes a multiple of {o:n} tokens"},
     [TT_SIGN_same_place] = {"the same place as in {o:n} other answer{o:s}"},

@@ -5,6 +5,7 @@
 #include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
+#include "render/fleet.h"
 #include "render/summary_load.h"
 
 void tt_json_put_distribution(tt_buf *out, const char *key, const tt_distribution *distribution) {
@@ -161,6 +162,9 @@ void tt_render_summary_json(const tt_summary *summary, tt_buf *out) {
     put_what_stands_apart(summary, out);
     tt_json_put_count(out, "peak_memory_bytes", summary->peak_memory_bytes);
     tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(summary));
+    tt_json_open(out, "replicas", '[');
+    tt_put_replicas(summary, out);
+    tt_json_close(out, ']');
     put_trust(summary, out);
     put_notes(summary, out);
 }

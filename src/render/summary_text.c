@@ -6,6 +6,7 @@
 #include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
+#include "render/fleet.h"
 #include "render/summary_load.h"
 
 enum { BAR_COLUMNS = 36, STALLS_SHOWN = 3 };
@@ -288,6 +289,7 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         add_table(summary, screen);
         add_histogram(&summary->gaps, screen);
         add_stalls(&summary->gaps, screen);
+        tt_render_fleet(summary, screen);
         add_tokens(summary, screen);
         tt_render_load(summary, screen);
         add_start(summary, screen);

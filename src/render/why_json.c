@@ -3,6 +3,7 @@
 #include "analysis/causes/search.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
+#include "render/fleet.h"
 #include "render/lever.h"
 #include "render/sign.h"
 #include "render/unseen.h"
@@ -162,6 +163,9 @@ void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_json_put_count(out, "failed", diagnosis->failed);
     tt_json_put_count(out, "given_up", diagnosis->given_up);
     tt_json_close(out, '}');
+    tt_json_open(out, "replicas", '[');
+    for (size_t i = 0; i < diagnosis->run->protocol_count; i++) tt_put_replicas(&diagnosis->summaries[i], out);
+    tt_json_close(out, ']');
     put_time(diagnosis, out);
     put_stalls(diagnosis, out);
     put_experiments(&diagnosis->experiments, out);

@@ -3,6 +3,7 @@
 #include "analysis/likeness.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
+#include "render/fleet.h"
 #include "render/lever.h"
 #include "render/sign.h"
 #include "render/summary.h"
@@ -114,7 +115,7 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
     } else if (diagnosis->run->protocol_count > 1) {
         tt_add_group_name(&diagnosis->summaries[finding->group], &where);
     }
-    if (finding->source && count_servers(diagnosis->run) > 1 && !diagnosis->run->protocols->candidate.setting)
+    if (finding->source && (count_servers(diagnosis->run) > 1 || finding->source->part_of >= 0) && !diagnosis->run->protocols->candidate.setting)
         tt_buf_printf(&where, "%s%s", where.len ? ", at " : "", finding->source->name);
     if (finding->protocols > 1) {
         tt_screen_row(screen, TT_FAINT, "in", "%zu parts of the run; these signs are from %s",
@@ -233,6 +234,7 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
     }
     for (size_t i = 0; i < diagnosis->listed_count; i++) add_finding(diagnosis, i, screen);
     tt_buf_putc(&screen->text, '\n');
+    if (diagnosis->run->protocol_count == 1) tt_render_fleet(diagnosis->summaries, screen);
     add_budget(diagnosis, screen);
     add_blames(diagnosis, screen);
     add_views(diagnosis, screen);
@@ -253,6 +255,7 @@ void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_finding *top = diagnosis->findings;
     tt_buf cost = {0};
     add_cost(diagnosis, top, &cost);
+    if (top->source && top->source->part_of >= 0) tt_buf_printf(&cost, ", at %s", top->source->name);
     tt_screen_row(screen, TT_WARN, "cause", "%s %s (%s confidence)", top->cause->id, cost.ptr,
                   tt_confidence_names[top->confidence]);
     tt_buf_free(&cost);

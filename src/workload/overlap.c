@@ -10,9 +10,9 @@ enum { TABLE_SIZE = 1 << 19, PHRASE_WORDS = 12, MAX_WORD_BYTES = 24 };
 
 typedef enum { LOOK, KEEP } pass;
 
-static bool visit(tt_overlap *overlap, uint64_t hash, pass what) {
+static bool visit(uint32_t *table, uint64_t hash, pass what) {
     hash = tt_random_next(&(tt_random){hash});
-    uint32_t *slot = &overlap->seen[hash % TABLE_SIZE], mark = (uint32_t)(hash >> 32) | 1;
+    uint32_t *slot = &table[hash % TABLE_SIZE], mark = (uint32_t)(hash >> 32) | 1;
     if (what == KEEP) *slot = mark;
     return *slot == mark;
 }
@@ -39,12 +39,12 @@ static tt_overlap_sizes walk(tt_overlap *overlap, tt_span prompt, pass what) {
         word_starts[words++ % PHRASE_WORDS] = at;
         at += word.len;
         prefix_hash = tt_hash(prefix_hash, word);
-        if (visit(overlap, prefix_hash, what)) sizes.prefix_bytes = (int64_t)at;
+        if (visit(overlap->seen, prefix_hash, what)) sizes.prefix_bytes = (int64_t)at;
         if (words < PHRASE_WORDS) continue;
         uint64_t phrase_hash = 0;
         for (size_t i = 0; i < PHRASE_WORDS; i++)
             phrase_hash = phrase_hash * 31 + word_hashes[(words + i) % PHRASE_WORDS];
-        if (!visit(overlap, phrase_hash, what)) continue;
+        if (!visit(overlap->seen, phrase_hash, what)) continue;
         sizes.repeated_bytes += (int64_t)(at - TT_MAX(counted_to, word_starts[words % PHRASE_WORDS]));
         counted_to = at;
     }
@@ -60,7 +60,23 @@ tt_overlap_sizes tt_overlap_add(tt_overlap *overlap, tt_span prompt) {
     return sizes;
 }
 
+int64_t tt_overlap_add_at(tt_overlap *overlap, tt_span prompt, int64_t replica) {
+    if (!overlap->seen_at) overlap->seen_at = tt_alloc(TABLE_SIZE, sizeof *overlap->seen_at);
+    uint64_t hash = tt_mix(TT_HASH_START, replica);
+    int64_t prefix_bytes = 0;
+    for (size_t at = 0; at < prompt.len;) {
+        tt_span word = tt_span_skip(prompt, at);
+        word.len = word_length(word);
+        at += word.len;
+        hash = tt_hash(hash, word);
+        if (visit(overlap->seen_at, hash, LOOK)) prefix_bytes = (int64_t)at;
+        visit(overlap->seen_at, hash, KEEP);
+    }
+    return prefix_bytes;
+}
+
 void tt_overlap_free(tt_overlap *overlap) {
     free(overlap->seen);
-    overlap->seen = NULL;
+    free(overlap->seen_at);
+    *overlap = (tt_overlap){0};
 }

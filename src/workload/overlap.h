@@ -7,7 +7,7 @@
 
 /* Start from {0}. */
 typedef struct {
-    uint32_t *seen;
+    uint32_t *seen, *seen_at;
 } tt_overlap;
 
 typedef struct {
@@ -17,4 +17,6 @@ typedef struct {
 
 /* Measures `prompt` against those added before, to the nearest word, and then adds it. */
 tt_overlap_sizes tt_overlap_add(tt_overlap *overlap, tt_span prompt);
+/* The same for `prefix_bytes`, among the prompts that went to one replica. */
+int64_t tt_overlap_add_at(tt_overlap *overlap, tt_span prompt, int64_t replica);
 void tt_overlap_free(tt_overlap *overlap);

@@ -132,7 +132,7 @@ TEST(high_confidence_takes_two_witnesses_or_the_cause_itself) {
 
 static void slower_than_the_servers_clock(void) {
     for (int i = 0; i < REQUESTS; i++)
-        answer(10 * step, TOKENS, 4 * step)->server_decode_us = us(TOKENS * step);
+        answer(10 * step, TOKENS, 4 * step)->server_decode_us = us((double)TOKENS * step);
 }
 
 TEST(a_server_that_computes_on_after_its_decode_clock_is_no_gateway) {

@@ -157,6 +157,16 @@ static int by_rank(const void *left, const void *right) {
     return strcmp(a->cause->id, b->cause->id);
 }
 
+/* What is wrong on one replica alone is told after the news that it is that one. */
+static void lead_with_the_replica(tt_finding *findings, size_t faults) {
+    tt_finding *uneven = find(findings, faults, CAUSE(uneven_replicas));
+    if (!uneven || !uneven->source) return;
+    for (; uneven > findings && uneven[-1].source == uneven->source && !tt_find_sign(&uneven->signs, TT_SIGN_two_paces); uneven--) {
+        tt_finding before = uneven[-1];
+        uneven[-1] = *uneven, *uneven = before;
+    }
+}
+
 size_t tt_rank_findings(tt_finding *findings, size_t count, bool missed_a_budget) {
     size_t faults = 0;
     for (tt_finding *finding = findings; finding < findings + count; finding++) {
@@ -170,5 +180,6 @@ size_t tt_rank_findings(tt_finding *findings, size_t count, bool missed_a_budget
         faults += finding->standing == TT_A_FAULT;
     }
     qsort(findings, count, sizeof *findings, by_rank);
+    lead_with_the_replica(findings, faults);
     return faults;
 }

@@ -3,6 +3,8 @@
 enum { MOST_GAPS = 4000, LEAST_GAPS = 16, CALM_GAPS_PICKED = 15 };
 static const double MOST_CALM_SHARE = 0.05, LEAST_HIT_SHARE = 0.25, LEAST_HARM = 1.15, LEAST_RISE = 1.5;
 
+static const double COARSE_MS = 2500;
+
 static tt_window readings_around(const tt_case *run_case, tt_loss loss, const tt_request *request,
                                  size_t chunk) {
     return tt_sampled_around(run_case->counters, loss.sampled, tt_stall_window(&(tt_stall){request, chunk}));
@@ -27,7 +29,7 @@ bool tt_weigh_by_calm(const tt_case *run_case, tt_loss loss, tt_finding *finding
                 sums->count++, sums->ms += ms, sums->expected_ms += expected_ms, sums->lost_ms += share * ms;
         }
     }
-    if (calm.count < LEAST_GAPS || hit.count < LEAST_GAPS) return true;
+    if (fmin(calm.count, hit.count) < (double)LEAST_GAPS) return true;
     double harm = hit.ms / hit.expected_ms / (calm.ms / calm.expected_ms);
     if (harm < LEAST_HARM) return false;
     finding->cost_ms = fmin(finding->cost_ms * (1 - 1 / harm) * hit.ms / hit.lost_ms,
@@ -56,6 +58,8 @@ bool tt_stands_out(const tt_case *run_case, tt_loss loss, const tt_stall *stall,
     bool is_resolved = stall->ms >= fmax(TT_NOTICEABLE_MS, tt_window_ms(readings) / 2);
     sign->observed = loss.share(run_case->counters, readings);
     sign->calm = is_resolved ? calm_share(run_case, loss) : NAN;
+    /* Readings far apart, as a Prometheus has them, hold a little of everything. */
+    if (tt_window_ms(readings) > fmax(COARSE_MS, 4 * stall->ms)) return sign->observed >= LEAST_HIT_SHARE;
     /* A loss of nearly all the time cannot be half again as great. */
     return !(sign->observed < fmin(LEAST_RISE * sign->calm, (1 + sign->calm) / 2));
 }

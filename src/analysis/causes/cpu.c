@@ -1,6 +1,7 @@
 /* The server wanted a core and did not get it. A quota, a neighbour and the server's own threads all
  * show as run-queue wait; what else was going on tells them apart. */
 #include "analysis/causes/calm.h"
+#include "analysis/causes/machine.h"
 
 static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5, THREAD_SLACK = 0.2;
 
@@ -11,7 +12,8 @@ typedef struct {
 } cpu_use;
 
 static cpu_use use_during(const tt_counters *counters, tt_window window) {
-    cpu_use use = {.cores = fmax(tt_last_value(counters, TT_SERVER_CORES), 1),
+    tt_counter cores = counters->series[TT_SERVER_CORES]->count ? TT_SERVER_CORES : TT_MACHINE_CORES;
+    cpu_use use = {.cores = fmax(tt_last_value(counters, cores), 1),
                    .running = tt_rate_per_us(counters, TT_SERVER_CPU_US, window),
                    .waiting = tt_or_zero(tt_rate_per_us(counters, TT_SERVER_WAIT_US, window)),
                    .throttled = tt_or_zero(tt_rate_per_us(counters, TT_THROTTLED_US, window)),
@@ -81,6 +83,8 @@ static double others_share(const tt_counters *counters, tt_window window) {
 static const tt_loss TO_QUOTA = {TT_THROTTLED_US, quota_share}, TO_OTHERS = {TT_SERVER_CPU_US, others_share};
 
 static tt_confidence find_quota(const tt_case *run_case, tt_finding *finding) {
+    if (tt_sees_only_the_machine(run_case->counters) && !run_case->counters->series[TT_SERVER_CPU_US]->count)
+        return tt_find_on_machine(run_case, finding);
     finding->cost_ms = cost_ms(run_case, lost_to_quota);
     cpu_use use = use_during(run_case->counters, run_case->span);
     double quota = tt_last_value(run_case->counters, TT_QUOTA_CORES);
@@ -101,6 +105,7 @@ static tt_confidence explain_quota(const tt_case *run_case, const tt_stall *stal
 }
 
 static tt_confidence find_contention(const tt_case *run_case, tt_finding *finding) {
+    if (tt_sees_only_the_machine(run_case->counters)) return tt_find_on_machine(run_case, finding);
     finding->cost_ms = cost_ms(run_case, lost_to_others);
     cpu_use use = use_during(run_case->counters, run_case->span);
     if (use.stolen > taken_by_others(&use)) {
@@ -124,6 +129,7 @@ static tt_confidence explain_contention(const tt_case *run_case, const tt_stall 
 }
 
 static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) {
+    if (tt_sees_only_the_machine(run_case->counters)) return tt_find_on_machine(run_case, finding);
     finding->cost_ms = cost_ms(run_case, lost_to_own_threads);
     cpu_use use = use_during(run_case->counters, run_case->span);
     /* Most of a whole thread too many: a runtime's housekeeping adds a fraction of one. */

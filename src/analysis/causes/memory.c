@@ -1,5 +1,6 @@
 /* The weights do not stay in memory, so decoding reads them from the disk. */
 #include "analysis/causes/calm.h"
+#include "analysis/causes/machine.h"
 
 /* The pace of a good SSD, so that the time put down to reads is a lower bound on most machines. */
 static const double DISK_BYTES_PER_US = 2000, FAULT_US = 100;
@@ -38,6 +39,8 @@ static void add_signs(const tt_case *run_case, tt_finding *finding) {
 
 static tt_confidence find(const tt_case *run_case, tt_finding *finding) {
     const tt_counters *counters = run_case->counters;
+    if (!counters->series[TT_SERVER_MAJOR_FAULTS]->count && counters->series[TT_MAJOR_FAULTS]->count)
+        return tt_find_machines_paging(run_case, finding);
     for (size_t i = 0; i < run_case->measured->count; i++) {
         const tt_request *request = run_case->measured->items[i];
         /* Not from the send: loading a model reads the disk too. */

@@ -66,7 +66,7 @@ static double steady_unknown_wait_ms(const tt_case *run_case) {
     for (size_t i = 0; i < run_case->measured->count; i++)
         tt_samples_add(&waits, run_case->waits[i].other_ms);
     tt_distribution all = tt_distribution_take(&waits);
-    bool has_no_queue = run_case->counters->has_metrics || (all.n >= 2 && all.min >= STEADY_SHARE * all.p50);
+    bool has_no_queue = (run_case->counters->has_metrics && !run_case->counters->untold_replicas) || (all.n >= 2 && all.min >= STEADY_SHARE * all.p50);
     return has_no_queue && !tt_saw_the_model(run_case->summary) ? run_case->all_waits.other_ms : 0;
 }
 

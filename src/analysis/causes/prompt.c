@@ -128,7 +128,10 @@ static tt_confidence find_cache_miss(const tt_case *run_case, tt_finding *findin
     if (!tt_delays_the_first_token(run_case, costs.missed_ms)) return TT_NOT_FOUND;
     NOTE(finding, computed_again, tt_per_request(run_case, costs.missed),
          .with = {tt_per_request(run_case, costs.tokens)});
-    if (costs.shared_start < costs.tokens - costs.computed + costs.missed / 2) {
+    tt_distribution misrouted = tt_distribution_over(run_case->measured, tt_misrouted_tokens);
+    if (misrouted.mean * (double)misrouted.n >= costs.missed / 2) {
+        NOTE(finding, misrouted, fmin(misrouted.mean, tt_per_request(run_case, costs.missed)));
+    } else if (costs.shared_start < costs.tokens - costs.computed + costs.missed / 2) {
         NOTE(finding, prompts_differ, .request = usual_break(run_case));
 
     } else {

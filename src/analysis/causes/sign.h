@@ -49,6 +49,8 @@ typedef enum {
     X(read_disk, PROCESS) X(refaults, CGROUP) X(swap_ins, MACHINE) X(memory_pressure, MACHINE) \
     X(swapped, PROCESS) X(memory_limit, NOBODY) X(read_in_stall, PROCESS) X(gpu_shared, GPU) \
     X(gpu_in_stall, GPU) X(said_on_cpu, ITSELF) X(seen_on_cpu, GPU) X(share_on_cpu, NOBODY) \
+    X(tasks_waited, MACHINE) X(busy_without_us, MACHINE) X(never_idle, NOBODY) X(machine_paged, MACHINE) \
+    X(only_the_machine, NOBODY) \
     /* Growth. */ \
     X(grew_with_context, CLOCK) X(early_and_late, CONTROL) X(like_heat, NOBODY) X(grew_in_each, CLOCK) \
     X(began_afresh, CONTROL) X(deep_context, CLOCK) X(like_its_context, CLOCK) X(drifted, CLOCK) \
@@ -65,6 +67,11 @@ typedef enum {
     X(lost_between, CLOCK) X(off_its_clock, REPLIES) X(slow_to_arrive, REPLIES) \
     X(computed_on, PROCESS) \
     X(like_a_steady_queue, NOBODY) X(two_paces, CLOCK) X(every_second, REQUESTS) X(take_turns, NOBODY) \
+    /* A fleet. */ \
+    X(slow_replica, NOBODY) X(overloaded_replica, NOBODY) X(told_by_steps, NOBODY) X(replica_pace, TRIAL) \
+    X(replica_ttft, TRIAL) X(pages_pace, METRICS) X(pages_ttft, METRICS) X(pages_queue, METRICS) \
+    X(replica_work, NOBODY) X(like_others_load, NOBODY) X(cause_there, NOBODY) X(more_replicas, NOBODY) \
+    X(misrouted, REQUESTS) \
     /* Patterns, and the rest. */ \
     X(cache_step, CLOCK) X(same_place, CLOCK) X(beat, CLOCK) X(stalls, CLOCK) X(also_stalls, CLOCK) \
     X(leads_to, NOBODY) X(counted_under, NOBODY) X(no_sockets, ITSELF) X(we_were_late, ITSELF) \

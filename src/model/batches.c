@@ -1,0 +1,131 @@
+#include "model/batches.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum { LEAST_SHARED_STEPS = 8, MOST_STEPS_COMPARED = 96, MEMBERS_COMPARED = 6, LEAST_REQUESTS = 3 };
+/* Tokens are together within this share of a gap. Unrelated ones are so by chance, twice that share of the time. */
+static const double TOGETHER_SHARE = 0.12, LEAST_SHARE_IN_STEP = 0.7;
+static const double LEAST_SHARE_IN_COMPANY = 0.5, LEAST_SHARE_SIDE_BY_SIDE = 0.25;
+
+/* Requests that are linked by shared steps. It ends when its replica next falls idle. */
+typedef struct {
+    const tt_request *members[MEMBERS_COMPARED]; /* those that end last */
+    int64_t first_us, last_us;
+    size_t size, replica;
+    double gaps, gaps_us;
+} chain;
+
+static int64_t last_us(const tt_request *request) {
+    return request ? request->chunks[request->chunk_count - 1].at_us : INT64_MIN;
+}
+
+/* The share of the steps of either, while both streamed, that fed both. 0 where they were too few to tell. */
+static double share_in_step(const tt_request *earlier, const tt_request *later) {
+    size_t at = 0, first_at = 0, steps = 0, together = 0;
+    for (size_t i = 1; i < later->chunk_count && steps < MOST_STEPS_COMPARED; i++) {
+        int64_t now_us = later->chunks[i].at_us;
+        while (at + 1 < earlier->chunk_count && earlier->chunks[at + 1].at_us <= now_us) at++;
+        if (at + 1 == earlier->chunk_count) break;
+        if (!steps++) first_at = at;
+        int64_t before_us = earlier->chunks[at].at_us, after_us = earlier->chunks[at + 1].at_us;
+        int64_t gap_us = TT_MIN(after_us - before_us, now_us - later->chunks[i - 1].at_us);
+        together += (double)TT_MIN(now_us - before_us, after_us - now_us) < TOGETHER_SHARE * (double)gap_us;
+    }
+    size_t most = TT_MAX(steps, at - first_at);
+    return steps >= LEAST_SHARED_STEPS ? (double)together / (double)most : 0;
+}
+
+static void join(chain *self, const tt_request *request) {
+    const tt_request **soonest = self->members;
+    for (size_t i = 1; i < MEMBERS_COMPARED; i++)
+        if (last_us(self->members[i]) < last_us(*soonest)) soonest = &self->members[i];
+    if (last_us(request) > last_us(*soonest)) *soonest = request;
+    if (!self->size++) self->first_us = request->chunks->at_us;
+    self->last_us = TT_MAX(self->last_us, last_us(request));
+    self->gaps += (double)request->chunk_count - 1;
+    self->gaps_us += (double)(last_us(request) - request->chunks->at_us);
+}
+
+/* Fills the chain of each request, and returns their number; or 0 where too many run side by side. */
+static size_t link_requests(const tt_request *const *requests, size_t count, chain *chains, size_t *chain_of) {
+    size_t live[2 * TT_MAX_INFERRED_REPLICAS], live_count = 0, chain_count = 0;
+    for (size_t r = 0; r < count; r++) {
+        size_t kept = 0, best = chain_count;
+        double best_share = LEAST_SHARE_IN_STEP;
+        for (size_t i = 0; i < live_count; i++) {
+            const chain *other = &chains[live[i]];
+            if (other->last_us < requests[r]->chunks->at_us) continue;
+            for (size_t m = 0; m < MEMBERS_COMPARED && other->members[m]; m++) {
+                double share = share_in_step(other->members[m], requests[r]);
+                if (share > best_share) best_share = share, best = live[i];
+            }
+            live[kept++] = live[i];
+        }
+        live_count = kept;
+        if (best == chain_count && live_count == TT_COUNT(live)) return 0;
+        if (best == chain_count) live[live_count++] = chain_count++;
+        join(&chains[chain_of[r] = best], requests[r]);
+    }
+    return chain_count;
+}
+
+static double pace_us(const chain *self) {
+    return self->gaps_us / fmax(self->gaps, 1);
+}
+
+/* A chain takes a replica that no other holds meanwhile. Among several, the one whose pace was most like its own. */
+static size_t give_replicas(chain *chains, size_t count, double *side_by_side) {
+    const chain *latest[TT_MAX_INFERRED_REPLICAS];
+    size_t replicas = 0;
+    for (chain *self = chains; self < chains + count; self++) {
+        double nearest = INFINITY;
+        self->replica = replicas;
+        for (size_t i = 0; i < replicas; i++) {
+            double shared_us = (double)(TT_MIN(latest[i]->last_us, self->last_us) - self->first_us);
+            double distance = fabs(log(fmax(pace_us(self), 1) / fmax(pace_us(latest[i]), 1)));
+            /* A shorter overlap could not be compared. */
+            if (shared_us > (double)(LEAST_SHARED_STEPS + 2) * fmax(pace_us(self), pace_us(latest[i]))) {
+                *side_by_side += shared_us;
+            } else if (distance < nearest) {
+                nearest = distance, self->replica = i;
+            }
+        }
+        if (self->replica == TT_MAX_INFERRED_REPLICAS) return 0;
+        if (self->replica == replicas || self->last_us > latest[self->replica]->last_us) latest[self->replica] = self;
+        replicas += self->replica == replicas;
+    }
+    return replicas;
+}
+
+static double busy_us(const chain *chains, size_t count) {
+    int64_t until_us = chains->first_us;
+    double total_us = 0;
+    for (const chain *self = chains; self < chains + count; self++) {
+        total_us += (double)TT_MAX(self->last_us - TT_MAX(self->first_us, until_us), 0);
+        until_us = TT_MAX(until_us, self->last_us);
+    }
+    return total_us;
+}
+
+size_t tt_tell_replicas_apart(const tt_request *const *requests, size_t count, size_t *replicas) {
+    chain *chains = tt_alloc(count, sizeof *chains);
+    double side_by_side_us = 0, in_company = 0;
+    size_t chain_count = link_requests(requests, count, chains, replicas),
+           replica_count = give_replicas(chains, chain_count, &side_by_side_us),
+           sizes[TT_MAX_INFERRED_REPLICAS] = {0}, batched = 0;
+    for (size_t r = 0; replica_count && r < count; r++) {
+        const chain *own = &chains[replicas[r]];
+        in_company += own->size > 1;
+        sizes[replicas[r] = own->replica]++;
+    }
+    for (size_t i = 0; i < replica_count; i++) batched += sizes[i] >= LEAST_REQUESTS;
+    /* A server that does not batch keeps every stream apart, and one stray stream is no second replica. */
+    bool are_several = batched >= 2 && 4 * batched >= 3 * replica_count &&
+                       in_company >= LEAST_SHARE_IN_COMPANY * (double)count &&
+                       side_by_side_us >= LEAST_SHARE_SIDE_BY_SIDE * busy_us(chains, chain_count);
+    free(chains);
+    return are_several ? replica_count : 0;
+}
