@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .system import Skipped, free_port, running, tool, wait_until
 
@@ -30,6 +31,11 @@ class Namespace:
         return done.stdout
 
 
+class Link(NamedTuple):
+    server: Namespace
+    client: Namespace
+
+
 @contextlib.contextmanager
 def namespace() -> Iterator[Namespace]:
     """Nameless, so it vanishes with its last process."""
@@ -44,14 +50,14 @@ def namespace() -> Iterator[Namespace]:
 
 
 @contextlib.contextmanager
-def linked_namespaces() -> Iterator[tuple[Namespace, Namespace]]:
+def linked_namespaces() -> Iterator[Link]:
     with namespace() as server, namespace() as client:
         server.call("ip", *f"link add name wire type veth peer name wire netns {client.pid}".split())
         for end, address in ((server, SERVER_ADDRESS), (client, CLIENT_ADDRESS)):
             end.call("ip", "address", "add", f"{address}/30", "dev", "wire")
             for device in ("lo", "wire"):
                 end.call("ip", "link", "set", "dev", device, "up")
-        yield server, client
+        yield Link(server, client)
 
 
 def listening(port: int) -> bool:

@@ -9,13 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rig import Line
 
 from .cases import Case
+from .network import Link
 from .plants import Trial
+from .remote import View
 from .scoring import Entry, read_manifest, write_manifest
 from .servers import Lab, Server, serving
 from .system import ENVIRONMENT, Failed, Skipped
@@ -27,6 +29,8 @@ class Runner:
     lab: Lab
     folder: Path
     limit_s: float
+    link: Link | None = None  # that every case runs in
+    view: View = field(default_factory=View)
 
     def measure(self, server: Server, url: str, load: Sequence[str], path: Path) -> Line:
         """At the time limit the run is interrupted, and keeps the requests that it finished."""
@@ -35,7 +39,8 @@ class Runner:
         if options := server.load_options():
             command += ["--extra", json.dumps({"options": options})]
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=ENVIRONMENT) as process:
+        environment = ENVIRONMENT | self.view.variables
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=environment) as process:
             try:
                 try:
                     output, errors = process.communicate(timeout=180 if "--wait" in load else self.limit_s)
@@ -59,7 +64,7 @@ class Runner:
             warming = f"--wait 3m -n 1 --warmup 0 --max-tokens {case.warm_tokens}".split()
             trial.warm = self.measure(server, server.url, warming, Path(name) / "warm.jsonl")
             with case.plant(trial):
-                load = [*case.load.split(), *trial.options]
+                load = [*case.load.split(), *trial.options, *self.view.options]
                 if trial.prompts:
                     file = Path(name) / "prompts.json"
                     file.write_text(json.dumps(trial.prompts))
@@ -82,7 +87,7 @@ class Runner:
                     entries[case.name] = entry
                     write_manifest(self.folder, entries.values())
                     try:
-                        server = server or stack.enter_context(serving(self.lab, case.setup, log))
+                        server = server or stack.enter_context(serving(self.lab, case.setup, log, self.link))
                         entry.status, entry.note = "ran", self.try_case(case, server, log)
                     except Skipped as reason:
                         entry.status, entry.note = "skipped", str(reason)

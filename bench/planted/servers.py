@@ -11,7 +11,7 @@ from pathlib import Path
 from rig import Line
 
 from .cgroups import Group, new_group
-from .network import SERVER_ADDRESS, Namespace, linked_namespaces
+from .network import SERVER_ADDRESS, Link, Namespace, linked_namespaces
 from .system import Skipped, drop_from_page_cache, free_port, running
 
 LLAMA, OLLAMA, VLLM = "llama-server", "ollama", "vllm"
@@ -113,7 +113,7 @@ def llama_flags(setup: Setup) -> list[str]:
 
 
 @contextlib.contextmanager
-def serving(lab: Lab, setup: Setup, log: Path) -> Iterator[Server]:
+def serving(lab: Lab, setup: Setup, log: Path, link: Link | None = None) -> Iterator[Server]:
     """The server may not be ready yet; the first run waits for it."""
     weights, host, port = lab.weights(setup), "127.0.0.1", free_port()
     command: list[str] = []
@@ -124,10 +124,10 @@ def serving(lab: Lab, setup: Setup, log: Path) -> Iterator[Server]:
             command += group.launcher()
         if setup.controller == "memory":
             drop_from_page_cache(weights)  # cached pages stay charged to whoever read them first
-        if setup.linked:
-            inside, client = stack.enter_context(linked_namespaces())
+        if link or setup.linked:
+            inside, client = link or stack.enter_context(linked_namespaces())
             command += inside.launcher()
-            host = SERVER_ADDRESS
+            host = host if inside == client else SERVER_ADDRESS
         command.append(str(lab.folder / "env" / "bin" / setup.kind))
         variables = {}
         if setup.kind == LLAMA:

@@ -6,7 +6,7 @@
 // clang-format off
 #define TT_COMMANDS(X) \
     X(run) X(show) X(why) X(check) X(compare) X(report) X(history) X(floor) X(sweep) X(predict) X(tune) X(proxy) \
-    X(merge) X(import) X(export) X(translate) X(scenario) X(sim) X(manual) X(completion)
+    X(merge) X(import) X(export) X(translate) X(scenario) X(sim) X(watch) X(manual) X(completion)
 // clang-format on
 
 #define X(name) extern const tt_command tt_command_##name;

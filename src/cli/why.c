@@ -78,9 +78,10 @@ static tt_exit explain(why_state *state, tt_error *err) {
                      "the baseline holds no experiments to set these against");
         return TT_EXIT_UNDECIDED;
     }
-    if (!is_live && (chosen->probing.idle_us || chosen->probing.long_prompt_tokens ||
-                     chosen->probing.behind || (watching->output && !watching->scraping.prometheus) ||
-                     watching->pid || watching->scraping.urls.count || watching->model_file)) {
+    if (!is_live &&
+        (chosen->probing.idle_us || chosen->probing.long_prompt_tokens || chosen->probing.behind ||
+         (watching->output && !watching->scraping.prometheus) || watching->pid || watching->hosts.count ||
+         watching->scraping.urls.count || watching->model_file)) {
         tt_fail(err, "give it to tokentail run, or to why with a URL",
                 "an option that shapes a measurement cannot change a run file");
         return TT_EXIT_INPUT;

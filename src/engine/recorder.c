@@ -1,6 +1,7 @@
 #include "engine/recorder.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
@@ -303,7 +304,11 @@ int64_t tt_recorder_add_source(tt_recorder *recorder, const tt_source *source) {
 
 void tt_recorder_add_sample(tt_recorder *recorder, int64_t source, const tt_sample *sample) {
     pthread_mutex_lock(&recorder->file_lock);
-    if (!has_spilled(recorder)) tt_series_add_sample(recorder->run.sources[source]->series, sample);
+    tt_source *kept = recorder->run.sources[source];
+    /* As the reader of the file will have it. */
+    tt_sample on_our_clock = *sample;
+    if (!isnan(kept->clock_offset_us)) on_our_clock.at_us -= llround(kept->clock_offset_us);
+    if (!has_spilled(recorder)) tt_series_add_sample(kept->series, &on_our_clock);
     encode_new_sources(recorder);
     tt_encode_sample(source, sample, &recorder->lines);
     write_lines(recorder);

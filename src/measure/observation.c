@@ -24,13 +24,16 @@ bool tt_observation_check(tt_observation *observation, const tt_observation_sett
                                     .targets = targets,
                                     .target_count = target_count};
     observation->end = observation->run.end;
-    if (settings->pid > 0 && kill((pid_t)settings->pid, 0) != 0 && errno == ESRCH)
+    /* With --host, the process and the model's file are that machine's. */
+    bool is_here = !settings->hosts.count;
+    if (is_here && settings->pid > 0 && kill((pid_t)settings->pid, 0) != 0 && errno == ESRCH)
         return tt_fail(err, "give the pid of the running server", "there is no process %lld",
                        (long long)settings->pid);
     tt_model model;
     return (!settings->output || tt_may_create_file(settings->output, settings->force, err)) &&
            tt_scraping_check(&observation->scraping, &settings->scraping, targets, target_count, err) &&
-           (!settings->model_file || tt_model_read(settings->model_file, &model, err));
+           tt_hosts_check(&observation->hosts, &settings->hosts, settings->pid, targets, target_count, err) &&
+           (!is_here || !settings->model_file || tt_model_read(settings->model_file, &model, err));
 }
 
 /* A gateway at one address may put several servers under paths of their own. */
@@ -70,7 +73,7 @@ static int64_t add_server(tt_observation *self, const tt_target *target) {
 
 static void watch_host(tt_observation *self, size_t index) {
     const tt_target *target = &self->targets[index];
-    int64_t pid = self->settings->pid;
+    int64_t pid = self->settings->hosts.count ? TT_UNKNOWN : self->settings->pid;
     self->watches[self->watch_count++] =
         target->server.local || pid > 0
             ? tt_watch_start(
@@ -98,7 +101,8 @@ bool tt_observation_open(tt_observation *observation, tt_error *err) {
     self->watches = tt_alloc(self->target_count, sizeof(tt_watch *));
     for (size_t i = 0; i < self->target_count; i++)
         if (first_at_its_server(self, i) == i) watch_host(self, i);
-
+    tt_hosts_start(&self->hosts, self->sources, settings->pid, &settings->scraping.urls, self->recorder,
+                   &self->reporter->notes);
     tt_scraping_start(&self->scraping, self->sources, self->recorder, &self->progress);
 
     return true;
@@ -117,8 +121,10 @@ static void describe_served_model(tt_observation *self, const tt_watched *watche
     tt_target *target = self->targets;
     const char *model_file = self->settings->model_file;
     if (!target->route.driver) tt_describe_loaded_model(&target->inquiry, &target->server);
-    const char *weights = model_file ? model_file : target->server.local ? target->inquiry.weights : "";
-    if (self->watch_count && *weights)
+    const char *weights = model_file ? model_file : target->inquiry.weights;
+    if (self->settings->hosts.count)
+        tt_hosts_stop(&self->hosts, weights, model_file != NULL, &target->server);
+    else if (self->watch_count && *weights && (model_file || target->server.local))
         tt_size_up_served_model(weights, model_file != NULL, watched, &target->server);
     tt_recorder_update_servers(self->recorder, &target->server);
 }
@@ -131,6 +137,7 @@ void tt_observation_close(tt_observation *observation, tt_error *err) {
     for (size_t i = 1; i < self->watch_count; i++) tt_watch_stop(self->watches[i]);
     tt_scraping_stop(&self->scraping, &self->reporter->notes);
     if (self->progress.ok && self->target_count == 1) describe_served_model(self, &watched);
+    tt_hosts_stop(&self->hosts, "", false, NULL);
     tt_recorder_close(self->recorder, self->end, &self->run, &self->folded, err);
     self->recorder = NULL;
 }

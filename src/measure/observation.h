@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/watch.h"
+#include "measure/hosts.h"
 #include "measure/reporter.h"
 #include "measure/scraping.h"
 #include "target/target.h"
@@ -30,6 +31,7 @@ typedef struct {
     size_t target_count;
     int64_t *sources; /* of each target, once it is open */
     tt_scraping scraping;
+    tt_hosts hosts;
     tt_watch **watches; /* the first is of the first target's host */
     size_t watch_count;
 

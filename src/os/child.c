@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -70,11 +71,15 @@ int tt_child_start(tt_child *child, const char *const *argv) {
     int theirs[PIPES] = {-1, -1, -1, -1}, error = 0;
     /* Where our own parent ignores it, an exit status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);
+    /* Another thread's child must not inherit a lifeline before it is marked to close. */
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&starting);
     for (int i = 0; i < PIPES && !error; i++)
         error = open_pipe(i == INPUT || i == LIFELINE, ours[i], &theirs[i]);
     if (!error) error = spawn(&child->guard, GUARD, (int[]){theirs[LIFELINE], -1, -1}, 0);
     if (!error) error = spawn(&child->pid, argv, theirs, child->guard);
     for (int i = 0; i < PIPES; i++) close_once(&theirs[i]);
+    pthread_mutex_unlock(&starting);
     if (error) {
         tt_child_stop(child, 0, NULL);
         tt_child_close(child);
