@@ -21,6 +21,7 @@ enum {
     /* A machine is read again after the last request, to show what it does with no load of ours. */
     QUIET_READINGS = 2,
     QUIET_PERIOD_US = 500000,
+    PAGES_A_TURN = 10,
     EAGER_RETRIES = 10,
     LATE_RETRY_US = 5000000,
     MAX_REPORTED_PAGES = 3,
@@ -139,7 +140,8 @@ static void take_first_readings(tt_scraper *self) {
     await_answers(self, FIRST_READING_TIMEOUT_US);
     /* From now on they take turns, so that a fleet is not read in one burst. */
     for (size_t i = 0; i < self->count; i++)
-        if (self->pages[i].readings) self->pages[i].due_us -= (int64_t)(i * PERIOD_US / self->count);
+        if (self->pages[i].readings)
+            self->pages[i].due_us += (int64_t)(i / PAGES_A_TURN) * TICK_US % PERIOD_US;
     self->round_scrapes = 0;
 }
 
@@ -147,7 +149,7 @@ tt_scraper *tt_scraper_start(const tt_scrape_plan *plans, size_t count, tt_recor
                              const tt_progress *progress, const tt_notes *notes) {
     if (!count) return NULL;
     tt_scraper *self = tt_alloc(1, sizeof *self);
-    *self = (tt_scraper){.progress = progress, .notes = notes, .period_us = PERIOD_US};
+    *self = (tt_scraper){.progress = progress, .period_us = PERIOD_US};
     tt_recorder_sink_init(&self->sink, recorder);
     if (count > 1) tt_raise_file_limit();
     tt_error err = {0};
@@ -157,6 +159,8 @@ tt_scraper *tt_scraper_start(const tt_scrape_plan *plans, size_t count, tt_recor
         tt_page_watch_open(&self->pages[i], &plans[i], &self->loop, &self->sink.sink,
                            -tt_recorder_time_of(recorder, 0));
     take_first_readings(self);
+    /* Not sooner, since scripts take the proxy's address from its first line. */
+    self->notes = notes;
     self->ticker = tt_ticker_start(TICK_US, on_tick, self, &err);
     return self;
 }

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct tt_scraper tt_scraper;
 
 /* Reads the pages that were named once before it returns. The plans are copied, and what they point to is
- * borrowed until it stops. With `notes`, a page that fails is reported at once. */
+ * borrowed until it stops. With `notes`, a page that fails is reported while it runs. */
 tt_scraper *tt_scraper_start(const tt_scrape_plan *plans, size_t count, tt_recorder *recorder,
                              const tt_progress *progress, const tt_notes *notes);
 /* Takes the last readings, and reports the failures that have not been. Takes NULL for either. */

@@ -101,6 +101,7 @@ static const tt_known_metric rows[] = {
     {"sgl_router_processed_requests_total", TT_ROUTED_REQUESTS, WORKER},
     /* The only count for each worker in release 0.3. */
     {"smg_worker_cb_outcomes_total", TT_ROUTED_REQUESTS, WORKER},
+    {"smg_worker_cb_state", TT_RAW_BREAKER, WORKER},
 
     {"node_cpu_seconds_total", TT_BUSY_US, US, MACHINE, WHERE("mode", "user nice system irq softirq")},
     {"node_cpu_seconds_total", TT_STEAL_US, US, MACHINE, WHERE("mode", "steal")},
@@ -196,6 +197,11 @@ static void settle_server(double *values, bool is_sglangs_scheduler) {
     if (is_sglangs_scheduler && isnan(values[TT_PREEMPTIONS])) values[TT_PREEMPTIONS] = 0;
 }
 
+/* The router lists a worker's circuit breaker at once, but its count only from its first request. */
+static void settle_worker(double *values) {
+    if (!isnan(values[TT_RAW_BREAKER]) && isnan(values[TT_ROUTED_REQUESTS])) values[TT_ROUTED_REQUESTS] = 0;
+}
+
 static void settle_container(double *values) {
     if (values[TT_RAW_QUOTA_US] > 0)
         values[TT_QUOTA_CORES] = values[TT_RAW_QUOTA_US] / values[TT_RAW_PERIOD_US];
@@ -230,6 +236,7 @@ void tt_metric_totals_to_sample(const double totals[TT_MAX_KNOWN_METRICS], tt_sa
             rows[i].slot == TT_RUNNING && tt_span_starts(tt_span_of(rows[i].name), "sglang_");
     }
     settle_server(values, is_sglangs_scheduler);
+    settle_worker(values);
     settle_container(values);
     settle_gpu(values);
     memcpy(sample->values, values, sizeof sample->values);

@@ -22,6 +22,7 @@ enum {
     TT_RAW_MAPPED_BYTES,
     TT_RAW_FREE_BYTES,
     TT_RAW_CLOCK_REASONS,
+    TT_RAW_BREAKER,
     TT_RAW_CLOCK_S,  /* the exporter's own wall clock */
     TT_RAW_NAMES,    /* its labels name the machine */
     TT_RAW_SETTINGS, /* its labels are settings */

@@ -182,6 +182,9 @@ void tt_identify_server(tt_inquiry *inquiry, const char *model, tt_server *serve
     if (!*server->name && !tt_json_is_set(list)) describe_triton(inquiry, model, server, others);
     if (kind->version_path) {
         tt_json version = tt_json_get(ask(inquiry, kind->version_path), "version");
+        /* Its older releases have only this name for the page. */
+        if (!tt_json_is_set(version) && is(server, "sglang"))
+            version = tt_json_get(ask(inquiry, "/get_server_info"), "version");
         SET_TEXT(server->version, version);
     }
 }

@@ -9,7 +9,7 @@ const tt_server_kind tt_server_kinds[] = {
      .owner = "llamacpp", .serves_any_name = true},
     {"vllm", "vllm", "http://localhost:8000", NULL, "VLLM_API_KEY", .owner = "vllm",
      .version_path = "/version", .scrape_when_idle = true},
-    {"sglang", "sglang", "http://localhost:30000", .owner = "sglang", .version_path = "/get_server_info",
+    {"sglang", "sglang", "http://localhost:30000", .owner = "sglang", .version_path = "/server_info",
      .scrape_when_idle = true},
     {"mlx", "mlx", "http://localhost:8080", .default_model = "default_model", .lacks_metrics = true},
     {"lmstudio", "lmstudio", "http://localhost:1234", .owner = "organization_owner", .lacks_metrics = true},

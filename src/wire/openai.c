@@ -72,6 +72,16 @@ static void decode_times(tt_json times, tt_request *request) {
     for (size_t i = 0; i < TT_COUNT(keys); i++) tt_keep_duration(kept[i], values[i], TT_US_PER_S);
 }
 
+/* Under --enable-per-request-metrics. Its time to the first token starts where the wait in its queue ends. */
+static void decode_vllm_times(tt_json times, tt_request *request) {
+    static const char *const keys[] = {"queue_time_ms", "time_to_first_token_ms", "generation_time_ms"};
+    int64_t *const kept[] = {&request->server_queue_us, &request->server_prefill_us,
+                             &request->server_decode_us};
+    tt_json values[TT_COUNT(keys)];
+    tt_json_pick(times, keys, TT_COUNT(keys), values);
+    for (size_t i = 0; i < TT_COUNT(keys); i++) tt_keep_duration(kept[i], values[i], TT_US_PER_MS);
+}
+
 /* Some services count reasoning in the total alone. Others leave the cached prompt out of its count. */
 static void find_reasoning_in_total(int64_t total, int64_t stated, tt_event *event, tt_request *request) {
     int64_t beyond = total - request->prompt_tokens - event->tokens_so_far;
@@ -127,9 +137,9 @@ static void decode_usage(tt_json usage, tt_event *event, tt_request *request) {
 }
 
 static void decode(tt_json json, tt_event *event, tt_request *request) {
-    enum { CHOICES, USAGE, TIMINGS, MODEL, ERROR, OBJECT, GROQ, TIMES, KEYS };
-    static const char *const keys[KEYS] = {"choices", "usage",  "timings", "model",
-                                           "error",   "object", "x_groq",  "time_info"};
+    enum { CHOICES, USAGE, TIMINGS, MODEL, ERROR, OBJECT, GROQ, TIMES, METRICS, KEYS };
+    static const char *const keys[KEYS] = {"choices", "usage",  "timings",   "model",  "error",
+                                           "object",  "x_groq", "time_info", "metrics"};
     enum { DELTA, FINISH, TEXT, OWN_USAGE, OWN_ERROR, CHOICE_KEYS };
     static const char *const choice_keys[CHOICE_KEYS] = {"delta", "finish_reason", "text", "usage", "error"};
     tt_json values[KEYS], choice[CHOICE_KEYS];
@@ -159,6 +169,7 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     }
     if (tt_json_is_set(values[USAGE])) decode_usage(values[USAGE], event, request);
     if (tt_json_is_set(values[TIMES])) decode_times(values[TIMES], request);
+    if (tt_json_is_set(values[METRICS])) decode_vllm_times(values[METRICS], request);
     if (tt_json_is_set(values[TIMINGS])) tt_decode_llamacpp_timings(values[TIMINGS], request);
 }
 

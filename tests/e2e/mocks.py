@@ -61,12 +61,12 @@ class Mock:
     `post` and the values of `gets` are such lists, or functions from a `Seen` to one.
     """
 
-    def __init__(self, post=None, gets=None, port=0, tls=None):
+    def __init__(self, post=None, gets=None, port=0, tls=None, host="127.0.0.1"):
         self.post, self.gets, self.tls = post or answer(), gets or {}, tls
         self.seen, self.closing = [], threading.Event()
-        self.listener = socket.create_server(("127.0.0.1", port))
+        self.listener = socket.create_server((host, port))
         self.port = self.listener.getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.port}"
         self.listener.settimeout(0.02)
         self.acceptor = threading.Thread(target=self.accept, daemon=True)
         self.acceptor.start()
@@ -103,7 +103,8 @@ class Mock:
             return None
         headers = http.client.parse_headers(source)
         body = source.read(int(headers.get("Content-Length", 0)))
-        seen = Seen(words[0], words[1], headers, json.loads(body) if body else None, number, body)
+        is_json = body and "urlencoded" not in headers.get("Content-Type", "")
+        seen = Seen(words[0], words[1], headers, json.loads(body) if is_json else None, number, body)
         self.seen.append(seen)
         return seen
 

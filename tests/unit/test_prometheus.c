@@ -43,7 +43,12 @@ TEST(vllm_is_read_under_its_new_and_its_old_names) {
                 {"time_to_first_token_seconds_count", TT_TTFT_COUNT},
                 {"inter_token_latency_seconds_sum", TT_GAP_SUM_S},
                 {"e2e_request_latency_seconds_sum", TT_TOTAL_SUM_S},
-                {"request_prompt_tokens_sum", TT_PROMPT_SIZE_SUM});
+                {"request_prompt_tokens_sum", TT_PROMPT_SIZE_SUM},
+                {"request_prefill_time_seconds_sum", TT_PREFILL_SUM_S},
+                {"request_prefill_time_seconds_count", TT_PREFILL_COUNT},
+                {"request_decode_time_seconds_sum", TT_DECODE_SUM_S},
+                {"iteration_tokens_total_sum", TT_STEP_TOKENS_SUM},
+                {"iteration_tokens_total_count", TT_STEP_TOKENS_COUNT});
     CHECK_NAMES("vllm:", {"gpu_cache_usage_perc", TT_KV_SHARE},
                 {"gpu_prefix_cache_hits_total", TT_PREFIX_HITS},
                 {"gpu_prefix_cache_queries_total", TT_PREFIX_QUERIES},
@@ -66,6 +71,9 @@ TEST(sglang_is_read_with_a_colon_or_an_underscore) {
 TEST(llama_server_tgi_and_triton_are_read_in_our_units) {
     CHECK_NAMES("llamacpp:", {"requests_processing", TT_RUNNING}, {"requests_deferred", TT_WAITING},
                 {"kv_cache_usage_ratio", TT_KV_SHARE}, {"prompt_tokens_total", TT_PROMPT_TOKENS});
+    CHECK_NAMES(
+        "llamacpp:", {"prompt_tokens_total", TT_PREFILLED_TOKENS}, {"prompt_seconds_total", TT_PREFILL_SUM_S},
+        {"tokens_predicted_seconds_total", TT_DECODE_SUM_S}, {"tokens_predicted_total", TT_DECODE_TOKENS});
     CHECK_NAMES("tgi_", {"batch_current_size", TT_RUNNING}, {"queue_size", TT_WAITING},
                 {"request_queue_duration_sum", TT_QUEUE_SUM_S}, {"request_duration_sum", TT_TOTAL_SUM_S},
                 {"request_input_length_sum", TT_PROMPT_SIZE_SUM});
@@ -100,6 +108,48 @@ TEST(engines_ranks_and_models_are_parts_of_their_own) {
     assert_near(parts[2].sample.values[TT_WAITING], 4, 0);
     assert_string_equal(parts[3].model, "t");
     tt_scrape_free(&scrape);
+}
+
+TEST(a_prefill_leaves_out_cache_hits_or_is_unknown) {
+    assert_near(scraped("vllm:prompt_tokens_total 100\nvllm:prompt_tokens_cached_total 64\n")
+                    .values[TT_PREFILLED_TOKENS],
+                36, 0);
+    assert_near(scraped("vllm:prompt_tokens_by_source_total{source=\"local_cache_hit\"} 64\n"
+                        "vllm:prompt_tokens_by_source_total{source=\"local_compute\"} 30\n")
+                    .values[TT_PREFILLED_TOKENS],
+                30, 0);
+    assert_near(scraped("sglang:realtime_tokens_total{mode=\"decode\"} 9\n"
+                        "sglang:realtime_tokens_total{mode=\"prefill_compute\"} 20\n")
+                    .values[TT_PREFILLED_TOKENS],
+                20, 0);
+    assert_true(isnan(scraped("vllm:prompt_tokens_total 100\n").values[TT_PREFILLED_TOKENS]));
+}
+
+TEST(vllms_decode_leaves_out_first_tokens_and_its_wait_has_a_reason) {
+    tt_sample sample =
+        scraped("vllm:request_generation_tokens_sum 50\nvllm:request_generation_tokens_count 5\n"
+                "vllm:num_requests_waiting_by_reason{reason=\"deferred\"} 1\n"
+                "vllm:num_requests_waiting_by_reason{reason=\"capacity\"} 7\n");
+    assert_near(sample.values[TT_DECODE_TOKENS], 45, 0);
+    assert_near(sample.values[TT_WAITING_FOR_CAPACITY], 7, 0);
+}
+
+TEST(sglangs_ranks_and_priorities_count_once_in_any_order) {
+    static const char *const lines[] = {
+        "sglang:num_queue_reqs{dp_rank=\"1\",tp_rank=\"2\",priority=\"\"} 5\n",
+        "sglang:num_queue_reqs{dp_rank=\"1\",tp_rank=\"2\",priority=\"9\"} 3\n",
+        "sglang:num_queue_reqs{dp_rank=\"1\",tp_rank=\"3\",priority=\"\"} 6\n"};
+    for (size_t first = 0; first < TT_COUNT(lines); first++) {
+        tt_buf page = {0};
+        for (size_t i = 0; i < TT_COUNT(lines); i++) tt_buf_puts(&page, lines[(first + i) % TT_COUNT(lines)]);
+        assert_near(scraped(page.ptr).values[TT_WAITING], 5, 0);
+        tt_buf_free(&page);
+    }
+    assert_near(
+        scraped(
+            "sglang:cached_tokens_total{priority=\"1\"} 2\nsglang:cached_tokens_total{priority=\"2\"} 3\n")
+            .values[TT_PREFIX_HITS],
+        5, 0);
 }
 
 TEST(parts_past_the_limit_are_left_out) {
@@ -164,7 +214,10 @@ TEST(any_labels_and_values_come_back_as_they_were_written) {
 
 RUN_TESTS(T(vllm_is_read_under_its_new_and_its_old_names), T(sglang_is_read_with_a_colon_or_an_underscore),
           T(llama_server_tgi_and_triton_are_read_in_our_units), T(an_old_and_a_new_name_together_count_once),
-          T(engines_ranks_and_models_are_parts_of_their_own), T(parts_past_the_limit_are_left_out),
+          T(engines_ranks_and_models_are_parts_of_their_own),
+          T(a_prefill_leaves_out_cache_hits_or_is_unknown),
+          T(vllms_decode_leaves_out_first_tokens_and_its_wait_has_a_reason),
+          T(sglangs_ranks_and_priorities_count_once_in_any_order), T(parts_past_the_limit_are_left_out),
           T(sglangs_first_retraction_will_show_as_a_rise),
           T(prompts_that_are_counted_at_their_end_do_not_date_a_prefill),
           T(a_page_with_no_known_number_gives_nothing),
