@@ -1,5 +1,6 @@
 """Plants a slow replica and an overloaded one among two real vLLMs, behind nginx and behind SGLang's router,
-and checks that `why` names it, with and without a replica header. It needs `lab setup vllm` and two quiet cores.
+and checks that `why` names it, with and without a replica header.
+It needs `lab setup vllm` and two quiet cores.
 
 usage: fleet.py DIR [--score]
 """
@@ -27,8 +28,10 @@ http {{ access_log off; client_body_temp_path temp; proxy_temp_path temp; fastcg
   upstream fleet {{ server 127.0.0.1:{0}; server 127.0.0.1:{1}; }}
   server {{ listen 127.0.0.1:{2};
     location / {{ proxy_pass http://fleet; {passing}; add_header X-Replica $upstream_addr always; }} }}
-  server {{ listen 127.0.0.1:{3}; location / {{ proxy_pass http://127.0.0.1:{0}; {passing}; add_header X-Replica a; }} }}
-  server {{ listen 127.0.0.1:{4}; location / {{ proxy_pass http://127.0.0.1:{1}; {passing}; add_header X-Replica b; }} }}
+  server {{ listen 127.0.0.1:{3};
+    location / {{ proxy_pass http://127.0.0.1:{0}; {passing}; add_header X-Replica a; }} }}
+  server {{ listen 127.0.0.1:{4};
+    location / {{ proxy_pass http://127.0.0.1:{1}; {passing}; add_header X-Replica b; }} }}
 }}"""
 
 
