@@ -32,8 +32,9 @@ static bool has_worked(const tt_source *replica) {
 
 bool tt_has_a_models_page(const tt_source *source) {
     return source->series[TT_RUNNING].count || source->series[TT_TTFT_COUNT].count ||
-           (source->series[TT_SCRAPE_US].count && source->role != TT_SOURCE_HOST && source->role != TT_SOURCE_GPU &&
-            !source->series[TT_ROUTED_REQUESTS].count && !source->series[TT_ROUTED_RUNNING].count);
+           (source->series[TT_SCRAPE_US].count && source->role != TT_SOURCE_HOST &&
+            source->role != TT_SOURCE_GPU && !source->series[TT_ROUTED_REQUESTS].count &&
+            !source->series[TT_ROUTED_RUNNING].count);
 }
 
 /* A balancer passes each scrape to another replica, so that totals fall as often as they rise. */
@@ -87,7 +88,8 @@ static void take_from_replicas(tt_counters *counters, sources pages) {
     }
     for (size_t i = 0; i < TT_COUNTER_COUNT; i++) {
         size_t list = holders[i][1].count > 0, count = holders[i][list].count;
-        /* One server can label its scheduler's figures and its tokeniser's apart, and both have this counter. */
+        /* One server can label its scheduler's figures and its tokeniser's apart, and both have this counter.
+         */
         if (count == 1 || (count && i == TT_SCRAPE_US)) {
             counters->series[i] = &holders[i][list].source->series[i];
             if (i == TT_RUNNING) counters->page = holders[i][list].source;
@@ -118,11 +120,13 @@ typedef struct {
 } whereabouts;
 
 static bool describes(const tt_source *part, const whereabouts *model) {
-    return tt_are_of_one_server(part, model->named) || (model->page && tt_are_of_one_server(part, model->page));
+    return tt_are_of_one_server(part, model->named) ||
+           (model->page && tt_are_of_one_server(part, model->page));
 }
 
 static bool is_beside(const tt_source *part, const whereabouts *model) {
-    return tt_are_on_one_machine(part, model->named) || (model->page && tt_are_on_one_machine(part, model->page)) ||
+    return tt_are_on_one_machine(part, model->named) ||
+           (model->page && tt_are_on_one_machine(part, model->page)) ||
            (model->process && tt_are_on_one_machine(part, model->process));
 }
 
@@ -130,19 +134,21 @@ static bool is_own_part(const tt_source *part, const whereabouts *model) {
     return !model->is_one_of_several && part->part_of == model->named->id;
 }
 
-/* The host that fits best, or NULL where two fit as well. One that has processes watches a server; one that has
- * none is a whole machine. */
+/* The host that fits best, or NULL where two fit as well. One that has processes watches a server; one that
+ * has none is a whole machine. */
 static const tt_source *host_for(const tt_run *run, const whereabouts *model, bool has_processes) {
     const tt_source *best = NULL;
     int best_fit = 0;
     for (size_t i = 0; i < run->source_count; i++) {
         const tt_source *host = run->sources[i];
-        if (host->role != TT_SOURCE_HOST || (host->series[TT_SERVER_CPU_US].count > 0) != has_processes) continue;
+        if (host->role != TT_SOURCE_HOST || (host->series[TT_SERVER_CPU_US].count > 0) != has_processes)
+            continue;
         bool is_named = has_processes ? describes(host, model) : is_beside(host, model);
         if (!is_named && !is_own_part(host, model)) continue;
         int fit = 1 + is_named + 2 * tt_computes(&host->series[TT_SERVER_CPU_US]);
         if (fit == best_fit && best && !best->series[TT_BUSY_US].count != !host->series[TT_BUSY_US].count) {
-            best = host->series[TT_BUSY_US].count ? host : best; /* our own watch shows more than an exporter */
+            best =
+                host->series[TT_BUSY_US].count ? host : best; /* our own watch shows more than an exporter */
         } else if (fit >= best_fit) {
             best = fit > best_fit ? host : NULL, best_fit = fit;
         }
@@ -157,7 +163,8 @@ static void take_hosts(tt_counters *counters, const tt_run *run, whereabouts *mo
     const tt_source *machine = host_for(run, model, false);
     if (machine) take_all(counters, machine);
     /* An idle process on another machine is a gateway or a tunnel. */
-    if (process && (computes || !machine || tt_are_on_one_machine(process, machine))) take_all(counters, process);
+    if (process && (computes || !machine || tt_are_on_one_machine(process, machine)))
+        take_all(counters, process);
 }
 
 static void take_gpus(tt_counters *counters, const tt_run *run, const whereabouts *model) {
@@ -189,8 +196,9 @@ tt_counters tt_counters_of(const tt_run *run, int64_t source, const char *model)
     }
     whereabouts place = {named, counters.page, .is_one_of_several = named->part_of >= 0};
     /* The engines of one server share its process, unless they have addresses of their own. */
-    if (place.is_one_of_several && !*named->addresses && tt_has_a_models_page(named))
-        place = (whereabouts){tt_run_source(run, named->part_of)};
+    const tt_source *whole = tt_run_source(run, named->part_of);
+    if (whole && tt_has_a_models_page(named) && (!*named->addresses || tt_are_of_one_server(named, whole)))
+        place = (whereabouts){whole};
     take_hosts(&counters, run, &place);
     take_gpus(&counters, run, &place);
     return counters;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/identity.h"
 #include "analysis/page_match.h"
 #include "analysis/waits.h"
 
@@ -70,6 +71,7 @@ static tt_replica row_of(const tt_summary *summary, const tt_source *source, con
     tt_window span = span_of(&summary->measured);
     if (summary->protocol->load.awaited) compared = &none;
     tt_replica row = {source,
+                      "",
                       (int64_t)measured->count,
                       own->failed,
                       tt_distribution_over(summary->protocol->load.awaited ? &none : measured, tt_ttft_ms),
@@ -79,6 +81,7 @@ static tt_replica row_of(const tt_summary *summary, const tt_source *source, con
                                   tt_ratio_around(counters, TT_PREFIX_HITS, TT_PREFIX_QUERIES, span)),
                       total_of(measured, tt_misrouted_tokens),
                       tt_max_around(counters, TT_KV_SHARE, span)};
+    tt_span_copy(row.name, sizeof row.name, tt_short_name(summary->run, source));
     row.ours = (tt_replica_figures){tt_distribution_over(compared, own_ttft_ms).p50,
                                     tt_distribution_over(compared, tt_tpot_ms).p50,
                                     compared->count ? (double)compared->count : NAN,

@@ -18,10 +18,12 @@ typedef struct {
 
 typedef struct {
     const tt_source *source;
+    char name[sizeof((tt_source *)0)->name];
     int64_t ok, failed;
     tt_distribution ttft_ms, tpot_ms, ttlt_ms;
     double cached_share, misrouted_tokens, kv_share;
-    tt_replica_figures ours, page, others_ours, others_page; /* the last two are the other replicas' medians */
+    tt_replica_figures ours, page, others_ours,
+        others_page; /* the last two are the other replicas' medians */
 
     tt_replica_state state;
     bool is_judged_by_page; /* as our requests could not be put on it */

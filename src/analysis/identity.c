@@ -1,7 +1,8 @@
 #include "analysis/identity.h"
 
 static tt_span addresses_of(const tt_source *source) {
-    return *source->addresses || source->part_of >= 0 ? tt_span_of(source->addresses) : tt_address_in(source->name);
+    return *source->addresses || source->part_of >= 0 ? tt_span_of(source->addresses)
+                                                      : tt_address_in(source->name);
 }
 
 typedef struct {
@@ -56,4 +57,16 @@ bool tt_are_of_one_server(const tt_source *a, const tt_source *b) {
         }
     }
     return false;
+}
+
+tt_span tt_short_name(const tt_run *run, const tt_source *source) {
+    tt_span labels = tt_span_of(source->name), page = tt_span_cut(&labels, ' ');
+    if (!strchr(source->name, '=') || memchr(page.ptr, '=', page.len)) return tt_span_of(source->name);
+    for (size_t i = 0; i < run->source_count; i++) {
+        const tt_source *other = run->sources[i];
+        tt_span name = tt_span_of(other->name);
+        if (other != source && other->series[TT_RUNNING].count && are_equal(tt_span_cut(&name, ' '), page))
+            return tt_span_of(source->name);
+    }
+    return page;
 }

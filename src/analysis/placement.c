@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "analysis/identity.h"
 #include "analysis/page_match.h"
 #include "model/batches.h"
 
@@ -31,11 +32,12 @@ static tt_run *view_of(placer *self) {
 
 static void move_to(placer *self, const tt_requests *requests, int64_t source) {
     tt_run *view = view_of(self);
-    for (size_t i = 0; i < requests->count; i++) view->requests[requests->items[i] - self->run->requests].source = source;
+    for (size_t i = 0; i < requests->count; i++)
+        view->requests[requests->items[i] - self->run->requests].source = source;
 }
 
-/* Each group goes to the page that its requests must have made, where one stands out. `named` has the source of each
- * group that a header named, and is NULL where steps told them apart. */
+/* Each group goes to the page that its requests must have made, where one stands out. `named` has the source
+ * of each group that a header named, and is NULL where steps told them apart. */
 static void place_groups(placer *self, const tt_source *server, const tt_requests *groups, size_t count,
                          const tt_source *const *named) {
     const tt_source **pages = tt_alloc(count, sizeof(tt_source *));
@@ -45,10 +47,12 @@ static void place_groups(placer *self, const tt_source *server, const tt_request
         char name[sizeof server->name];
         snprintf(name, sizeof name, "inferred-%zu", i + 1);
         tt_source blank = tt_source_blank(TT_SOURCE_REPLICA, server->id, tt_span_of(name));
-        tt_source *replica = pages[i] ? view_of(self)->sources[pages[i]->id] : tt_run_add_source(view_of(self), &blank);
+        tt_source *replica =
+            pages[i] ? view_of(self)->sources[pages[i]->id] : tt_run_add_source(view_of(self), &blank);
         replica->is_inferred = !named;
         if (named) {
-            snprintf(name, sizeof name, "%.90s (%.100s)", named[i]->name, pages[i]->name);
+            tt_span page = tt_span_head(tt_short_name(self->run, pages[i]), 100);
+            snprintf(name, sizeof name, "%.90s (%.*s)", named[i]->name, TT_SPAN_ARGS(page));
             memcpy(replica->name, name, sizeof name);
         }
         move_to(self, &groups[i], replica->id);
@@ -57,7 +61,8 @@ static void place_groups(placer *self, const tt_source *server, const tt_request
 }
 
 static int by_first_chunk(const void *left, const void *right) {
-    int64_t a = tt_first_us(*(const tt_request *const *)left), b = tt_first_us(*(const tt_request *const *)right);
+    int64_t a = tt_first_us(*(const tt_request *const *)left),
+            b = tt_first_us(*(const tt_request *const *)right);
     return (a > b) - (a < b);
 }
 
@@ -83,7 +88,8 @@ static void place_by_steps(placer *self, const tt_source *server, tt_requests *r
     size_t *replicas = tt_alloc(requests->count, sizeof *replicas),
            count = tt_tell_replicas_apart(requests->items, requests->count, replicas);
     tt_requests groups[TT_MAX_INFERRED_REPLICAS] = {0};
-    for (size_t i = 0; count && i < requests->count; i++) tt_requests_add(&groups[replicas[i]], requests->items[i]);
+    for (size_t i = 0; count && i < requests->count; i++)
+        tt_requests_add(&groups[replicas[i]], requests->items[i]);
     if (count) {
         place_groups(self, server, groups, count, NULL);
         note_what_each_replica_held(self, requests);
@@ -106,21 +112,23 @@ static void place_named(placer *self, const tt_source *server, const tt_requests
 }
 
 static bool may_be_several(const tt_run *run, const tt_source *server, const tt_request *request) {
-    tt_counters counters = tt_counters_of(run, server->id, tt_run_protocol(run, request->protocol)->target.model);
+    tt_counters counters =
+        tt_counters_of(run, server->id, tt_run_protocol(run, request->protocol)->target.model);
     return counters.untold_replicas || (!counters.page && !tt_computes(counters.series[TT_SERVER_CPU_US]));
 }
 
 static bool shows_steps(const tt_run *run, const tt_request *request) {
     const tt_protocol *protocol = tt_run_protocol(run, request->protocol);
-    return request->chunk_count && tt_request_is_placed(request) && !request->lacks_gaps && !protocol->load.awaited &&
-           !*protocol->probe && !protocol->candidate.setting &&
+    return request->chunk_count && tt_request_is_placed(request) && !request->lacks_gaps &&
+           !protocol->load.awaited && !*protocol->probe && !protocol->candidate.setting &&
            (protocol->kind == TT_LOAD_ON_SERVER || protocol->kind == TT_SEEN_BY_PROXY);
 }
 
 const tt_run *tt_place_on_replicas(const tt_run *run) {
     placer self = {run};
     tt_requests *by_source = tt_alloc(run->source_count, sizeof *by_source);
-    for (const tt_request *request = run->requests; request && request < run->requests + run->request_count; request++)
+    for (const tt_request *request = run->requests; request && request < run->requests + run->request_count;
+         request++)
         if (shows_steps(run, request) && tt_run_source(run, tt_source_of(run, request)))
             tt_requests_add(&by_source[tt_source_of(run, request)], request);
     for (size_t i = 0; i < run->source_count; i++) {

@@ -5,14 +5,23 @@
 
 #include "base/memory.h"
 
-enum { LEAST_SHARED_STEPS = 8, MOST_STEPS_COMPARED = 96, MEMBERS_COMPARED = 6, LEAST_REQUESTS = 3 };
-/* Tokens are together within this share of a gap. Unrelated ones are so by chance, twice that share of the time. */
+enum {
+    LEAST_TELLING_STEPS = 3,
+    LEAST_SHARED_STEPS = 8,
+    LONG_OVERLAP_STEPS = 24,
+    MOST_STEPS_COMPARED = 96,
+    MEMBERS_COMPARED = 6,
+    LEAST_REQUESTS = 3
+};
+/* Tokens are together within this share of a gap. Unrelated ones are so by chance, twice that share of the
+ * time. */
 static const double TOGETHER_SHARE = 0.12, LEAST_SHARE_IN_STEP = 0.7;
 static const double LEAST_SHARE_IN_COMPANY = 0.5, LEAST_SHARE_SIDE_BY_SIDE = 0.25;
 
 /* Requests that are linked by shared steps. It ends when its replica next falls idle. */
 typedef struct {
     const tt_request *members[MEMBERS_COMPARED]; /* those that end last */
+    const tt_request *opener;
     int64_t first_us, last_us;
     size_t size, replica;
     double gaps, gaps_us;
@@ -22,20 +31,34 @@ static int64_t last_us(const tt_request *request) {
     return request ? request->chunks[request->chunk_count - 1].at_us : INT64_MIN;
 }
 
-/* The share of the steps of either, while both streamed, that fed both. 0 where they were too few to tell. */
-static double share_in_step(const tt_request *earlier, const tt_request *later) {
+typedef struct {
+    size_t steps; /* of the second, while the first streamed too */
+    double share; /* of the steps of either that fed both */
+} likeness;
+
+static likeness likeness_of(const tt_request *first, const tt_request *second) {
     size_t at = 0, first_at = 0, steps = 0, together = 0;
-    for (size_t i = 1; i < later->chunk_count && steps < MOST_STEPS_COMPARED; i++) {
-        int64_t now_us = later->chunks[i].at_us;
-        while (at + 1 < earlier->chunk_count && earlier->chunks[at + 1].at_us <= now_us) at++;
-        if (at + 1 == earlier->chunk_count) break;
+    for (size_t i = 1; i < second->chunk_count && steps < MOST_STEPS_COMPARED; i++) {
+        int64_t now_us = second->chunks[i].at_us;
+        if (now_us < first->chunks->at_us) continue;
+        while (at + 1 < first->chunk_count && first->chunks[at + 1].at_us <= now_us) at++;
+        if (at + 1 == first->chunk_count) break;
         if (!steps++) first_at = at;
-        int64_t before_us = earlier->chunks[at].at_us, after_us = earlier->chunks[at + 1].at_us;
-        int64_t gap_us = TT_MIN(after_us - before_us, now_us - later->chunks[i - 1].at_us);
+        int64_t before_us = first->chunks[at].at_us, after_us = first->chunks[at + 1].at_us;
+        int64_t gap_us = TT_MIN(after_us - before_us, now_us - second->chunks[i - 1].at_us);
         together += (double)TT_MIN(now_us - before_us, after_us - now_us) < TOGETHER_SHARE * (double)gap_us;
     }
-    size_t most = TT_MAX(steps, at - first_at);
-    return steps >= LEAST_SHARED_STEPS ? (double)together / (double)most : 0;
+    return (likeness){steps, steps ? (double)together / (double)TT_MAX(steps, at - first_at) : 0};
+}
+
+/* By the member that streamed longest beside the request. */
+static likeness likeness_to(const chain *other, const tt_request *request) {
+    likeness longest = {0};
+    for (size_t m = 0; m < MEMBERS_COMPARED && other->members[m]; m++) {
+        likeness own = likeness_of(other->members[m], request);
+        if (own.steps > longest.steps) longest = own;
+    }
+    return longest;
 }
 
 static void join(chain *self, const tt_request *request) {
@@ -43,14 +66,15 @@ static void join(chain *self, const tt_request *request) {
     for (size_t i = 1; i < MEMBERS_COMPARED; i++)
         if (last_us(self->members[i]) < last_us(*soonest)) soonest = &self->members[i];
     if (last_us(request) > last_us(*soonest)) *soonest = request;
-    if (!self->size++) self->first_us = request->chunks->at_us;
+    if (!self->size++) self->opener = request, self->first_us = request->chunks->at_us;
     self->last_us = TT_MAX(self->last_us, last_us(request));
     self->gaps += (double)request->chunk_count - 1;
     self->gaps_us += (double)(last_us(request) - request->chunks->at_us);
 }
 
 /* Fills the chain of each request, and returns their number; or 0 where too many run side by side. */
-static size_t link_requests(const tt_request *const *requests, size_t count, chain *chains, size_t *chain_of) {
+static size_t link_requests(const tt_request *const *requests, size_t count, chain *chains,
+                            size_t *chain_of) {
     size_t live[2 * TT_MAX_INFERRED_REPLICAS], live_count = 0, chain_count = 0;
     for (size_t r = 0; r < count; r++) {
         size_t kept = 0, best = chain_count;
@@ -59,8 +83,9 @@ static size_t link_requests(const tt_request *const *requests, size_t count, cha
             const chain *other = &chains[live[i]];
             if (other->last_us < requests[r]->chunks->at_us) continue;
             for (size_t m = 0; m < MEMBERS_COMPARED && other->members[m]; m++) {
-                double share = share_in_step(other->members[m], requests[r]);
-                if (share > best_share) best_share = share, best = live[i];
+                likeness alike = likeness_of(other->members[m], requests[r]);
+                if (alike.steps >= LEAST_SHARED_STEPS && alike.share > best_share)
+                    best_share = alike.share, best = live[i];
             }
             live[kept++] = live[i];
         }
@@ -76,7 +101,8 @@ static double pace_us(const chain *self) {
     return self->gaps_us / fmax(self->gaps, 1);
 }
 
-/* A chain takes a replica that no other holds meanwhile. Among several, the one whose pace was most like its own. */
+/* A chain takes a replica that no other holds meanwhile. Among several, the one whose pace was most like its
+ * own. */
 static size_t give_replicas(chain *chains, size_t count, double *side_by_side) {
     const chain *latest[TT_MAX_INFERRED_REPLICAS];
     size_t replicas = 0;
@@ -86,15 +112,20 @@ static size_t give_replicas(chain *chains, size_t count, double *side_by_side) {
         for (size_t i = 0; i < replicas; i++) {
             double shared_us = (double)(TT_MIN(latest[i]->last_us, self->last_us) - self->first_us);
             double distance = fabs(log(fmax(pace_us(self), 1) / fmax(pace_us(latest[i]), 1)));
-            /* A shorter overlap could not be compared. */
-            if (shared_us > (double)(LEAST_SHARED_STEPS + 2) * fmax(pace_us(self), pace_us(latest[i]))) {
+            likeness alike = likeness_to(latest[i], self->opener);
+            /* An overlap that was too short to link them still tells more than their paces. */
+            if (alike.steps >= LEAST_TELLING_STEPS)
+                distance = alike.share >= LEAST_SHARE_IN_STEP ? -alike.share : distance + 1;
+            if (alike.steps >= LEAST_SHARED_STEPS ||
+                shared_us > (double)LONG_OVERLAP_STEPS * fmax(pace_us(self), pace_us(latest[i]))) {
                 *side_by_side += shared_us;
             } else if (distance < nearest) {
                 nearest = distance, self->replica = i;
             }
         }
         if (self->replica == TT_MAX_INFERRED_REPLICAS) return 0;
-        if (self->replica == replicas || self->last_us > latest[self->replica]->last_us) latest[self->replica] = self;
+        if (self->replica == replicas || self->last_us > latest[self->replica]->last_us)
+            latest[self->replica] = self;
         replicas += self->replica == replicas;
     }
     return replicas;

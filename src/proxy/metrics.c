@@ -133,7 +133,7 @@ static void write_totals(const tt_call_group *first, const tt_call_group *end, t
 }
 
 static void write_count(tt_buf *out, const char *name, const char *help, long long count) {
-    describe(out, name, tt_span_ends(tt_span_of(name), "_total") ? "counter" : "gauge", help);
+    describe(out, name, strstr(name, "_total") ? "counter" : "gauge", help);
     tt_buf_printf(out, "tokentail_%s %.15g\n", name, (double)count / (strstr(name, "_seconds") ? 1e6 : 1));
 }
 

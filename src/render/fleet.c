@@ -12,9 +12,9 @@ enum { MOST_ROWS = 10, NAME_COLUMNS = 22 };
 static const char *const state_names[] = {"even", "slow", "overloaded", "failing"};
 
 /* Replicas' names tend to differ at their ends. */
-static void add_name(const tt_source *source, tt_buf *out) {
-    const char *scheme_end = strstr(source->name, "://");
-    tt_span name = tt_span_of(scheme_end ? scheme_end + strlen("://") : source->name);
+static void add_name(const char *whole, tt_buf *out) {
+    const char *scheme_end = strstr(whole, "://");
+    tt_span name = tt_span_of(scheme_end ? scheme_end + strlen("://") : whole);
     if (tt_span_ends(name, "/metrics")) name.len -= strlen("/metrics");
     bool is_cut = tt_utf8_count(name) > NAME_COLUMNS;
     for (uint32_t code; is_cut && tt_utf8_count(name) >= NAME_COLUMNS;)
@@ -24,7 +24,7 @@ static void add_name(const tt_source *source, tt_buf *out) {
 }
 
 static void add_row(const tt_replica *row, tt_screen *screen) {
-    add_name(row->source, &screen->text);
+    add_name(row->name, &screen->text);
     const tt_replica_figures *page = &row->page;
     tt_buf_printf(
         &screen->text, "%6s%8s%c%7s%c%8s%8s%8s", row->ok ? COUNT(row->ok) : "-",
@@ -84,7 +84,7 @@ void tt_put_replicas(const tt_summary *summary, tt_buf *out) {
     for (size_t i = 0; i < fleet.count; i++) {
         const tt_replica *row = &fleet.items[i];
         tt_json_open(out, NULL, '{');
-        tt_json_put_text(out, "name", row->source->name);
+        tt_json_put_text(out, "name", row->name);
         tt_json_put_count(out, "group", summary->protocol - summary->run->protocols + 1);
         tt_json_put_text(out, "state", state_names[row->state]);
         tt_json_put_bool(out, "inferred", row->source->is_inferred);

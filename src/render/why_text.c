@@ -1,5 +1,6 @@
 #include "render/why.h"
 
+#include "analysis/identity.h"
 #include "analysis/likeness.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
@@ -115,8 +116,10 @@ static void add_finding(const tt_diagnosis *diagnosis, size_t index, tt_screen *
     } else if (diagnosis->run->protocol_count > 1) {
         tt_add_group_name(&diagnosis->summaries[finding->group], &where);
     }
-    if (finding->source && (count_servers(diagnosis->run) > 1 || finding->source->part_of >= 0) && !diagnosis->run->protocols->candidate.setting)
-        tt_buf_printf(&where, "%s%s", where.len ? ", at " : "", finding->source->name);
+    if (finding->source && (count_servers(diagnosis->run) > 1 || finding->source->part_of >= 0) &&
+        !diagnosis->run->protocols->candidate.setting)
+        tt_buf_printf(&where, "%s%.*s", where.len ? ", at " : "",
+                      TT_SPAN_ARGS(tt_short_name(diagnosis->run, finding->source)));
     if (finding->protocols > 1) {
         tt_screen_row(screen, TT_FAINT, "in", "%zu parts of the run; these signs are from %s",
                       finding->protocols, tt_buf_text(&where));
@@ -255,7 +258,8 @@ void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_finding *top = diagnosis->findings;
     tt_buf cost = {0};
     add_cost(diagnosis, top, &cost);
-    if (top->source && top->source->part_of >= 0) tt_buf_printf(&cost, ", at %s", top->source->name);
+    if (top->source && top->source->part_of >= 0)
+        tt_buf_printf(&cost, ", at %.*s", TT_SPAN_ARGS(tt_short_name(diagnosis->run, top->source)));
     tt_screen_row(screen, TT_WARN, "cause", "%s %s (%s confidence)", top->cause->id, cost.ptr,
                   tt_confidence_names[top->confidence]);
     tt_buf_free(&cost);

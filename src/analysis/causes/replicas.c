@@ -7,7 +7,7 @@ enum { MOST_NAMED = 3 };
 static void add_signs(const tt_replica *replica, tt_finding *finding) {
     const tt_replica_figures *page = &replica->page, *others = &replica->others_page;
     tt_sign named = {replica->state == TT_REPLICA_SLOW ? TT_SIGN_slow_replica : TT_SIGN_overloaded_replica};
-    tt_quote(tt_add_sign(&finding->signs, named), replica->source->name);
+    tt_quote(tt_add_sign(&finding->signs, named), replica->name);
     if (replica->source->is_inferred) NOTE(finding, told_by_steps, 0);
     if (!replica->is_judged_by_page && replica->is_slow_paced)
         NOTE(finding, replica_pace, replica->ours.tpot_ms, .calm = replica->others_ours.tpot_ms);
@@ -17,16 +17,19 @@ static void add_signs(const tt_replica *replica, tt_finding *finding) {
         NOTE(finding, pages_pace, page->tpot_ms, .calm = others->tpot_ms);
     if (replica->is_late && page->ttft_ms >= TT_MIN_BASELINE_SLOWDOWN * others->ttft_ms)
         NOTE(finding, pages_ttft, page->ttft_ms, .calm = others->ttft_ms);
-    if (page->waiting >= 2 * others->waiting + 0.25) NOTE(finding, pages_queue, page->waiting, .calm = others->waiting);
+    if (page->waiting >= 2 * others->waiting + 0.25)
+        NOTE(finding, pages_queue, page->waiting, .calm = others->waiting);
     if (!isnan(replica->more_work)) NOTE(finding, replica_work, replica->more_work);
     if (replica->state == TT_REPLICA_SLOW && isnan(page->running)) NOTE(finding, like_others_load, 0);
 }
 
-/* The costliest cause that only this replica has. A queue or a large batch only follows from its being slow. */
+/* The costliest cause that only this replica has. A queue or a large batch only follows from its being slow.
+ */
 static const tt_finding *cause_on(const tt_replica *replica, const tt_finding *found, size_t count) {
     const tt_finding *worst = NULL;
     for (const tt_finding *one = found; one < found + count; one++) {
-        bool follows = one->cause->can_be_provoked && replica->is_slow_paced && replica->state == TT_REPLICA_SLOW;
+        bool follows =
+            one->cause->can_be_provoked && replica->is_slow_paced && replica->state == TT_REPLICA_SLOW;
         if (one->source == replica->source && one->protocols == 1 && !follows && !one->is_left_out &&
             one->cause != &tt_cause_unexplained && one->cost_ms >= replica->cost_ms / 4 &&
             (!worst || one->cost_ms > worst->cost_ms))
@@ -46,7 +49,8 @@ static tt_remedy remedy_for(const tt_summary *whole, const tt_replica *worst, do
     return remedy;
 }
 
-bool tt_find_uneven_replicas(const tt_summary *whole, const tt_finding *found, size_t found_count, tt_finding *finding) {
+bool tt_find_uneven_replicas(const tt_summary *whole, const tt_finding *found, size_t found_count,
+                             tt_finding *finding) {
     tt_fleet fleet = tt_fleet_of(whole);
     const tt_replica *worst = NULL;
     size_t named = 0;
@@ -66,6 +70,7 @@ bool tt_find_uneven_replicas(const tt_summary *whole, const tt_finding *found, s
         finding->cost_ms = fmin(finding->cost_ms, 0.95 * whole->ttlt_ms.mean * (double)whole->ok);
         finding->phase = worst->is_slow_paced ? TT_PHASE_GAP : TT_PHASE_TTFT;
         finding->source = worst->source;
+        if (worst->source->is_inferred && isnan(worst->page.running)) finding->confidence = TT_MEDIUM;
         finding->is_rough = worst->is_judged_by_page;
         finding->remedy = remedy_for(whole, worst, worst->cost_ms);
     }
