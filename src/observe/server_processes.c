@@ -101,14 +101,12 @@ void tt_add_server_process(tt_server_processes *found, int64_t pid) {
 typedef struct {
     tt_server_processes *found;
     const char *name; /* or NULL for any */
-    bool has_found;
 } server_search;
 
 static void add_if_server(void *context, int pid) {
     server_search *search = context;
     const char *name = server_name_of(pid);
     if (!name || (search->name && strcmp(name, search->name) != 0) || server_around(pid) != pid) return;
-    search->has_found = true;
     tt_add_server_process(search->found, pid);
 }
 
@@ -122,11 +120,12 @@ void tt_add_servers_behind(tt_server_processes *found, int port, const char *nam
     int listener = tt_find_listener(port), server = server_around(listener);
     bool may_serve = listener && !is_front(listener);
     server_search search = {found, is_known(name) ? name : NULL};
-    /* Through a tunnel the URL's port says little, and a stranger may hold it here. */
-    bool is_stranger =
+    /* Through a tunnel the URL's port says little, and a stranger may hold it here. It may also be
+     * the server under another name, so it is watched too. */
+    bool may_be_stranger =
         search.name && !(server && tt_span_is(tt_span_of(server_name_of(server)), search.name));
-    if (!may_serve || is_stranger) tt_each_pid(add_if_server, &search);
-    if (may_serve && !search.has_found) tt_add_server_process(found, server ? server : listener);
+    if (may_serve) tt_add_server_process(found, server ? server : listener);
+    if (!may_serve || may_be_stranger) tt_each_pid(add_if_server, &search);
 }
 
 void tt_add_server_at(tt_server_processes *found, int port) {

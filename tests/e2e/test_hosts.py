@@ -56,12 +56,13 @@ def machines(tmp_path_factory, binary):
 
 @pytest.fixture
 def replica(binary, tmp_path_factory):
-    """Starts the sim under the name of a model server."""
+    """Starts the sim under another program's name."""
     folder, started = tmp_path_factory.mktemp("replicas"), []
-    (folder / "llama-server").symlink_to(binary)
+    for name in ("llama-server", "tritonserver", "nginx"):
+        (folder / name).symlink_to(binary)
 
-    def start():
-        started.append(Sim([folder / "llama-server", "sim", "--port", "0"], None))
+    def start(name="llama-server"):
+        started.append(Sim([folder / name, "sim", "--port", "0"], None))
         return started[-1]
 
     yield start
@@ -228,13 +229,21 @@ def test_a_watcher_whose_input_falls_silent_ends(tokentail):
 
 def test_behind_a_tunnel_each_model_server_of_the_urls_kind_is_a_source(tokentail, mock, machines, replica):
     machines.add("box")
-    first, second = replica(), replica()
+    first, second, other_kind = replica(), replica(), replica("tritonserver")
     # This process listens on the URL's port, as a stranger could on the far machine.
     tunnel = mock(answer(), {"/v1/models": reply(200, {"data": [{"id": "m", "owned_by": "llamacpp"}]})})
     found = by_pid(tokentail.once(tunnel.url, "--host", "box", env=machines.env))
-    assert os.getpid() not in found
+    assert other_kind.process.pid not in found
     for server in (first, second):
         assert found[server.process.pid]["addresses"] == f"*:{server.port}"
+
+
+def test_a_balancer_on_the_urls_port_is_passed_over(tokentail, machines, replica):
+    machines.add("box")
+    balancer, server = replica("nginx"), replica()
+    found = by_pid(tokentail.once(balancer.url, "--host", "box", env=machines.env))
+    assert server.process.pid in found
+    assert balancer.process.pid not in found
 
 
 def test_a_page_of_metrics_names_a_further_server_but_no_exporter(tokentail, sim, machines, replica):
