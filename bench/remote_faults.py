@@ -9,6 +9,7 @@ remote score is within ten points of the local one.
 
 import argparse
 import contextlib
+import math
 import re
 import shutil
 import signal
@@ -16,17 +17,19 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from planted.cases import HEALTHY, REFERENCE, Case, healthy, host_faults, outside_faults
+from planted.cases import HALF, HEALTHY, REFERENCE, Case, healthy, host_faults, outside_faults
 from planted.network import Link, linked_namespaces
 from planted.remote import View, through_prometheus, through_ssh
 from planted.runner import Runner
 from planted.scoring import Result, judge, print_list, read_manifest, share
 from planted.servers import LLAMA, Lab, Setup
-from planted.system import Failed, Skipped
+from planted.system import CORES, Failed, Skipped
 from rig import DEFAULT_BINARY, print_head, print_row
 
 LOCAL, SSH, EXPORTER = MODES = ("local", "ssh", "exporter")
 HEALTHY_HOSTS = (REFERENCE, "one-thread", "hog-beside-one-thread", "one-thread-in-quota", "nice-hog")
+# Left out unless asked for, so that a pass of all three modes takes under seven minutes on two cores.
+SLOW_OR_ALIKE = (f"hogs-{3 * HALF}", f"cores-{0.15 * CORES:g}", "room-70", "one-thread")
 MOST_POINTS_LOST = 10
 LIMIT_S = 20
 
@@ -54,8 +57,11 @@ def run(mode: str, binary: str, folder: Path, cases: Sequence[Case]) -> None:
         Runner(binary, Lab.find(None), folder, LIMIT_S, link, view).run(cases)
 
 
-def percent_right(results: Sequence[Result]) -> float:
-    return 100 * sum(each.right for each in results) / len(results) if results else 0
+def points_lost(local: Sequence[Result], remote: Sequence[Result]) -> float:
+    """Over the cases that both ran."""
+    here = {each.entry.name: each.right for each in local}
+    losses = [here[each.entry.name] - each.right for each in remote if each.entry.name in here]
+    return 100 * sum(losses) / len(losses) if losses else math.inf
 
 
 def print_cases(results: dict[str, list[Result]]) -> None:
@@ -92,9 +98,7 @@ def score(binary: str, folder: Path) -> bool:
     print_list("Not scored", left_out)
     if left_out or not faulty.get(LOCAL) or len(faulty) < 2:
         return False
-    return all(
-        percent_right(faulty[LOCAL]) - percent_right(own) <= MOST_POINTS_LOST for own in faulty.values()
-    )
+    return all(points_lost(faulty[LOCAL], own) <= MOST_POINTS_LOST for own in faulty.values())
 
 
 def parse_options() -> argparse.Namespace:
@@ -104,6 +108,7 @@ def parse_options() -> argparse.Namespace:
     what.add_argument("--score", metavar="DIR", type=Path, help="score the runs kept here, and run nothing")
     parser.add_argument("--mode", choices=MODES, action="append", help="run only this one; repeatable")
     parser.add_argument("--only", metavar="REGEX", default="", help="run only cases whose names match")
+    parser.add_argument("--all", action="store_true", help="add the slowest cases")
     parser.add_argument("--binary", default=DEFAULT_BINARY)
     options = parser.parse_args()
     try:
@@ -120,6 +125,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     cases = [case for case in host_cases() if re.search(options.only, case.name)]
+    cases = [case for case in cases if options.all or case.strength not in SLOW_OR_ALIKE]
     for mode in (options.mode or MODES) if options.folder else ():
         try:
             run(mode, options.binary, options.folder / mode, cases)
