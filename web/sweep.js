@@ -77,6 +77,31 @@ function limitsCard({ label, curve }, keyRow) {
   );
 }
 
+function efficiencyChart({ label, curve }) {
+  if (!curve.steps.some((step) => step.tokens_per_gpu_s != null)) return null;
+  return tradeChart(
+    "Speed for a user against throughput for a GPU",
+    curve.steps.map((step) => ({
+      x: step.tokens_per_user_s,
+      y: step.tokens_per_gpu_s,
+      name: `${step.value === curve.knee ? "knee: " : ""}${formatTick(step.value)}`,
+      lines: [
+        `${label} ${formatTick(step.value)}`,
+        `${formatNumber(step.tokens_per_user_s)} tokens a second for a user`,
+        `${formatNumber(step.tokens_per_gpu_s)} tokens a second for a GPU`,
+        step.joules_per_output_token != null && `${formatNumber(step.joules_per_output_token)} J a token`,
+        step.cost_per_million_tokens != null &&
+          `${step.cost_per_million_tokens.toPrecision(3)} for a million tokens`,
+      ].filter(Boolean),
+      isKey: step.value === curve.knee,
+      isJoined: true,
+    })),
+    { label: "tokens a second for a user" },
+    { label: "tokens a second for a GPU", format: formatTick },
+    `Up is cheaper, and right is faster to read. A point is a step, named by its ${label}.`,
+  );
+}
+
 function sweepSection({ sweep }) {
   if (!sweep) return null;
   const { over, knee, steps, limits } = sweep.curve;
@@ -114,7 +139,7 @@ function sweepSection({ sweep }) {
     "sweep",
     `Sweep over ${sweep.label}`,
     null,
-    make("div.grid", chart("ttft"), chart("tpot")),
+    make("div.grid", chart("ttft"), chart("tpot"), efficiencyChart(sweep)),
     steps.length > 0 && [stepsCard(sweep, keyRow), limits.length > 0 && limitsCard(sweep, keyRow)],
     labelledNotes(notes),
   );

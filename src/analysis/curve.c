@@ -81,6 +81,9 @@ static tt_step step_of(const tt_curve *curve, const tt_summary *summary) {
         .gap_ms = is_steady ? steady->gap_ms : summary->gaps.ms,
         .streaming = most_streaming(&summary->measured),
     };
+    step.tokens_per_user_s = step.tpot_ms.p50 > 0 ? 1e3 / step.tpot_ms.p50 : NAN;
+    step.tokens_per_gpu_s = tt_tokens_per_gpu_s(&summary->energy, step.tokens_per_s);
+    step.cost_per_million = tt_cost_per_million(&summary->energy, step.tokens_per_s);
     double lost = (double)(summary->failed + summary->unsent);
     if (!summary->ok || lost > MAX_LOST_SHARE * (lost + (double)summary->ok)) {
         step.strain = summary->failed ? TT_FAILS : TT_FALLS_BEHIND;

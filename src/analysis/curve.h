@@ -23,6 +23,8 @@ typedef struct {
     tt_distribution ttft_ms, tpot_ms, gap_ms;
     int64_t streaming; /* the most answers that flowed at once, brief overlaps aside */
     tt_strain strain;
+    /* From those: 1 / the median TPOT, the throughput of one GPU, and what a million output tokens cost. */
+    double tokens_per_user_s, tokens_per_gpu_s, cost_per_million;
 
     tt_check check;   /* where there is a budget */
     bool is_too_much; /* for the budget, at least by its own figures */

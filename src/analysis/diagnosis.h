@@ -5,7 +5,7 @@
 #include "analysis/experiments.h"
 #include "analysis/unseen.h"
 
-enum { TT_MAX_FINDINGS = 40, TT_MAX_BLAMES = 50 };
+enum { TT_MAX_FINDINGS = 48, TT_MAX_BLAMES = 50 };
 
 typedef enum {
     TT_SPENT_CONNECTION,

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/gpus.h"
 #include "analysis/warnings.h"
 
 static const double LEAST_HANG_MS = 1000, LEAST_PATIENCE_MS = 400;
@@ -86,6 +87,8 @@ struct tt_summary_tally {
     tt_concurrency_tally concurrency;
     double chunks, chunk_tokens, long_chunks; /* the last are those with no count that hold several tokens */
     round_span round;
+    tt_windows answering;       /* one for each round */
+    const int64_t *only_source; /* whose requests these are; or NULL for all of the protocol's */
     double answering_ms, arriving_ms, arrival_gaps;
     double least_ms_per_token;
     tt_samples silences_ms[2]; /* in which requests were cancelled: before any output, and after some */
@@ -132,8 +135,12 @@ static void count_outcome(tt_summary *summary, const tt_request *request) {
 
 static void end_round(tt_summary_tally *tally) {
     const round_span *round = &tally->round;
-    if (round->last_chunk_us > round->first_due_us)
+    if (round->last_chunk_us > round->first_due_us) {
         tally->answering_ms += tt_ms(round->last_chunk_us - round->first_due_us);
+        tt_windows *all = &tally->answering;
+        all->items = tt_grow(all->items, &all->capacity, all->count + 1, sizeof(tt_window));
+        all->items[all->count++] = (tt_window){round->first_due_us, round->last_chunk_us};
+    }
     if (round->arrivals > 1) {
         tally->arriving_ms += tt_ms(round->last_due_us - round->first_due_us);
         tally->arrival_gaps += (double)(round->arrivals - 1);
@@ -271,6 +278,12 @@ static void finish_totals(const tt_summary_tally *tally, tt_summary *summary) {
         tt_known(summary->cached_tokens) / (double)TT_MAX(summary->ok, 1) * tally->least_ms_per_token;
 }
 
+static void take_counters(const tt_summary_tally *tally, int64_t source, tt_summary *summary) {
+    summary->source = source;
+    summary->counters = tt_counters_of(summary->run, source, summary->protocol->target.model);
+    tt_take_worst_gpus(&summary->counters, tt_extent_of(&tally->answering));
+}
+
 void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_protocol *protocol,
                        tt_summary *summary) {
     *summary = tally->summary;
@@ -286,8 +299,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     summary->gaps = tt_gaps_finish(&tally->gaps);
     summary->tokens_per_chunk =
         tally->long_chunks * 10 > tally->chunks ? NAN : tally->chunk_tokens / tally->chunks;
-    summary->source = protocol->source;
-    summary->counters = tt_counters_of(run, protocol->source, protocol->target.model);
+    take_counters(tally, protocol->source, summary);
     summary->concurrency = tt_concurrency_finish(&tally->concurrency);
     count_hung(tally, summary);
     summary->steady = tt_steady_finish(&tally->steady);
@@ -298,12 +310,16 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
         summary->sessions.steps[i].ttft_ms = summary->ttft_ms;
     tt_trust_finish(&summary->trust, run, protocol, summary->concurrency);
     tt_warnings_finish(&tally->warnings, summary);
+    if (tally->only_source) take_counters(tally, *tally->only_source, summary);
+    summary->energy = tt_energy_of(summary, &tally->answering);
+    free(tally->answering.items);
     free(tally);
 }
 
 static void summarise(const tt_run *run, const tt_protocol *protocol, const int64_t *only_source,
                       tt_summary *summary) {
     tt_summary_tally *tally = tt_summary_begin();
+    tally->only_source = only_source;
     for (const tt_request *request = NULL; (request = tt_run_next_request(run, protocol, request));) {
         if (only_source && tt_source_of(run, request) != *only_source) continue;
         tt_summary_add(tally, protocol, request);
@@ -321,8 +337,6 @@ void tt_summarise(const tt_run *run, const tt_protocol *protocol, tt_summary *su
 void tt_summarise_source(const tt_run *run, const tt_protocol *protocol, int64_t source,
                          tt_summary *summary) {
     summarise(run, protocol, &source, summary);
-    summary->source = source;
-    summary->counters = tt_counters_of(run, source, protocol->target.model);
 }
 
 void tt_summary_free(tt_summary *summary) {

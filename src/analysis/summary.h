@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/counters.h"
+#include "analysis/energy.h"
 #include "analysis/gaps.h"
 #include "analysis/sessions.h"
 #include "analysis/steady.h"
@@ -14,7 +15,7 @@ typedef struct {
     char text[320];
 } tt_warning;
 
-typedef struct {
+typedef struct tt_summary {
     const tt_run *run;
     const tt_protocol *protocol;
     int64_t source; /* of the counters */
@@ -55,6 +56,7 @@ typedef struct {
     double cache_saving_ms; /* the most prefill that cached tokens can have spared a mean request */
     tt_distribution cost;   /* of a request, at the protocol's prices */
     int64_t peak_memory_bytes;
+    tt_energy energy;
 
     /* Of an open loop. */
     tt_distribution sent_ttft_ms, sent_ttlt_ms; /* from the send instead of from due */

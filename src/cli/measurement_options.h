@@ -142,6 +142,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     TT_LOAD_OPTIONS, TT_TARGET_OPTIONS, TT_DRIVER_OPTIONS, TT_OBSERVATION_OPTIONS, \
     {"price", 0, TT_OPT_WORDS, TT_AT(prices), "IN/OUT", "for a million tokens; once, or once a target"}, \
     {"gpu-price", 0, TT_OPT_TEXT, TT_AT(gpu_price), "PER_HOUR", "of one GPU, for the cost of a million tokens"}, \
+    {"gpus", 0, TT_OPT_COUNT, TT_AT(settings.gpus), "N", "how many the server has (default: those seen)", 1, 1000000}, \
     {"label", 0, TT_OPT_WORDS, TT_AT(settings.labels), "NAME=VALUE", "keep a note with the run; repeatable"}, \
     {"keep-text", 0, TT_OPT_FLAG, TT_AT(settings.observation.keep_text), NULL, "store prompts and answers in the run file"}
 // clang-format on

@@ -119,6 +119,7 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     }
     if (self->settings->gpu_price_per_hour > 0)
         protocol->gpu_price_per_hour = self->settings->gpu_price_per_hour;
+    if (self->settings->gpus > 0) protocol->gpus = self->settings->gpus;
     if (self->settings->price_count)
         protocol->prices = self->settings->prices[self->settings->price_count > 1 ? index : 0];
     return true;

@@ -15,6 +15,7 @@ typedef struct {
     const tt_prices *prices; /* none, one for all, or one for each target or model */
     size_t price_count;
     double gpu_price_per_hour; /* 0 for none */
+    int64_t gpus;              /* of each server, if positive */
     const tt_reporter *reporter;
 } tt_measurement_settings;
 

@@ -69,6 +69,8 @@ void tt_note_connection(tt_request *request, const tt_link *link) {
     request->rtt_us = link->stats.rtt_us;
     request->retransmits = rise(link->stats_at_send.retransmits, link->stats.retransmits);
     request->out_of_order = rise(link->stats_at_send.out_of_order, link->stats.out_of_order);
+    if (request->out_of_order < 0)
+        request->out_of_order = tt_segments_out_of_order(link->stats_at_send, link->stats);
 }
 
 void tt_note_sending(tt_request *request, const tt_sending *sending) {

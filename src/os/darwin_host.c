@@ -1,4 +1,4 @@
-/* macOS has no cgroups and no pressure counters, and tells the CPU's clock only to root. */
+/* macOS has no cgroups and no counters of the time lost to pressure. */
 #include "os/host.h"
 
 #include <libproc.h>
@@ -8,8 +8,10 @@
 
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/sysctl.h>
 #include <unistd.h>
 
+#include "os/darwin_frameworks.h"
 #include "os/processes.h"
 
 /* From libSystem. Not every cross-compiler ships <notify.h>. */
@@ -23,6 +25,7 @@ enum { FULL_READINGS_PER_RECOUNT = 5, MAX_DESCRIPTORS = 4096 };
 struct tt_host {
     tt_processes processes;
     double cpu_us, system_us, wait_us, major_faults, read_bytes;
+    double default_wired_limit_bytes;
     int full_readings, heat_token;
     bool knows_heat;
     host_t port;
@@ -92,22 +95,35 @@ int tt_find_listener(int port) {
     return found;
 }
 
+/* Of 32 bits or 64; NAN where this Mac has no such setting. */
+static double read_setting(const char *name) {
+    uint64_t value = 0;
+    size_t size = sizeof value;
+    return sysctlbyname(name, &value, &size, NULL, 0) == 0 ? (double)value : NAN;
+}
+
 tt_host *tt_host_open(int64_t pid, int port) {
     tt_host *host = tt_alloc(1, sizeof *host);
     host->processes.root = pid > 0 ? (int)pid : tt_find_listener(port);
     host->port = mach_host_self();
+    /* 0 stands for the default, which only Metal tells. */
+    host->default_wired_limit_bytes =
+        read_setting("iogpu.wired_limit_mb") == 0 ? tt_metal_working_set_bytes() : NAN;
     host->knows_heat =
         notify_register_check("com.apple.system.thermalpressurelevel", &host->heat_token) == NOTIFY_STATUS_OK;
     tt_processes_refresh(&host->processes, false);
     return host;
 }
 
-static void read_server_process(tt_host *host, tt_process *process) {
+static void read_server_process(tt_host *host, tt_process *process, double *values) {
     tt_process before = *process;
     struct rusage_info_v4 usage;
     if (!tt_read_process(process->now.pid, &process->now) ||
         proc_pid_rusage(process->now.pid, RUSAGE_INFO_V4, (rusage_info_t *)&usage) != 0)
         return;
+    values[TT_SERVER_FOOTPRINT_BYTES] =
+        fmax(values[TT_SERVER_FOOTPRINT_BYTES], 0) + (double)usage.ri_phys_footprint;
+    values[TT_SERVER_WIRED_BYTES] = fmax(values[TT_SERVER_WIRED_BYTES], 0) + (double)usage.ri_wired_size;
     process->read_bytes = (double)usage.ri_diskio_bytesread;
     /* Runnable time includes the time spent running. */
     process->wait_us =
@@ -125,7 +141,7 @@ static void read_server(tt_host *host, double *values) {
     for (size_t i = 0; i < host->processes.count; i++) {
         tt_process *process = &host->processes.items[i];
         if (!process->is_server) continue;
-        read_server_process(host, process);
+        read_server_process(host, process, values);
         resident_bytes += process->now.resident_bytes;
         threads += process->now.threads;
     }
@@ -142,24 +158,43 @@ static void read_server(tt_host *host, double *values) {
 static void read_slow_counters(tt_host *host, double *values) {
     tt_processes_refresh(&host->processes, ++host->full_readings % FULL_READINGS_PER_RECOUNT == 0);
     values[TT_SERVER_CORES] = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    values[TT_PERFORMANCE_CORES] = read_setting("hw.perflevel0.physicalcpu");
+    values[TT_MEMORY_PRESSURE_LEVEL] = read_setting("kern.memorystatus_vm_pressure_level");
+    values[TT_LOW_POWER] = tt_low_power_mode();
+    double limit_mb = read_setting("iogpu.wired_limit_mb");
+    values[TT_WIRED_LIMIT_BYTES] = limit_mb > 0 ? limit_mb * 0x1p20 : host->default_wired_limit_bytes;
+    /* Only here, once a second: all programs together get as few as two fresh answers in that time. */
     vm_statistics64_data_t memory;
     mach_msg_type_number_t count = HOST_VM_INFO64_COUNT;
-    if (host_statistics64(host->port, HOST_VM_INFO64, (host_info64_t)&memory, &count) == KERN_SUCCESS)
+    if (host_statistics64(host->port, HOST_VM_INFO64, (host_info64_t)&memory, &count) == KERN_SUCCESS) {
         values[TT_SWAP_INS] = (double)memory.swapins;
+        values[TT_DECOMPRESSIONS] = (double)memory.decompressions;
+    }
     uint64_t heat_level = 0;
     if (host->knows_heat && notify_get_state(host->heat_token, &heat_level) == NOTIFY_STATUS_OK)
         values[TT_CPU_HEAT_LIMITED] = heat_level > 0;
 }
 
+/* Unlike host_statistics, this call is not rationed. */
+static double busy_us(const tt_host *host) {
+    natural_t cores = 0;
+    processor_info_array_t info = NULL;
+    mach_msg_type_number_t count = 0;
+    if (host_processor_info(host->port, PROCESSOR_CPU_LOAD_INFO, &cores, &info, &count) != KERN_SUCCESS)
+        return NAN;
+    const processor_cpu_load_info_data_t *loads = (const processor_cpu_load_info_data_t *)info;
+    double ticks = 0;
+    for (natural_t i = 0; i < cores; i++)
+        ticks += (double)loads[i].cpu_ticks[CPU_STATE_USER] + loads[i].cpu_ticks[CPU_STATE_SYSTEM] +
+                 loads[i].cpu_ticks[CPU_STATE_NICE];
+    vm_deallocate(mach_task_self(), (vm_address_t)info, count * sizeof *info);
+    return ticks * 1e6 / (double)sysconf(_SC_CLK_TCK);
+}
+
 void tt_host_read(tt_host *host, bool in_full, tt_sample *sample) {
     if (in_full) read_slow_counters(host, sample->values);
     read_server(host, sample->values);
-    host_cpu_load_info_data_t load;
-    mach_msg_type_number_t count = HOST_CPU_LOAD_INFO_COUNT;
-    if (host_statistics(host->port, HOST_CPU_LOAD_INFO, (host_info_t)&load, &count) != KERN_SUCCESS) return;
-    double busy_ticks = (double)load.cpu_ticks[CPU_STATE_USER] + load.cpu_ticks[CPU_STATE_SYSTEM] +
-                        load.cpu_ticks[CPU_STATE_NICE];
-    sample->values[TT_BUSY_US] = busy_ticks * 1e6 / (double)sysconf(_SC_CLK_TCK);
+    sample->values[TT_BUSY_US] = busy_us(host);
 }
 
 bool tt_host_is_server(const tt_host *host, int64_t pid) {

@@ -1,6 +1,5 @@
 #include "os/machine.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <sys/sysctl.h>
 #include <sys/utsname.h>
@@ -9,6 +8,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/darwin_frameworks.h"
 
 static void read_text(const char *name, char *out, size_t size) {
     char value[256] = "";
@@ -16,12 +16,10 @@ static void read_text(const char *name, char *out, size_t size) {
     if (sysctlbyname(name, value, &len, NULL, 0) == 0) tt_text_clean(out, size, tt_span_of(value));
 }
 
-/* IOKit is loaded only here, so that no framework is needed to build. */
 static void describe_power(tt_machine *machine) {
     const double unlimited = -2.0; /* kIOPSTimeRemainingUnlimited */
-    void *iokit = dlopen("/System/Library/Frameworks/IOKit.framework/IOKit", RTLD_LAZY);
     double (*seconds_left)(void) =
-        iokit ? (double (*)(void))dlsym(iokit, "IOPSGetTimeRemainingEstimate") : NULL;
+        (double (*)(void))tt_framework_symbol("IOKit", "IOPSGetTimeRemainingEstimate");
     if (seconds_left)
         snprintf(machine->power, sizeof machine->power, "%s",
                  seconds_left() == unlimited ? "mains" : "battery");

@@ -39,5 +39,7 @@ tt_socket_stats tt_socket_read_stats(int fd) {
     if (getsockopt(fd, IPPROTO_TCP, TCP_CONNECTION_INFO, &info, &size) != 0) return stats;
     stats.rtt_us = info.tcpi_srtt * TT_US_PER_MS;
     stats.retransmits = (int64_t)info.tcpi_txretransmitpackets;
+    stats.out_of_order_bytes = (int64_t)info.tcpi_rxoutoforderbytes;
+    if (info.tcpi_rxpackets) stats.mean_segment_bytes = (int64_t)(info.tcpi_rxbytes / info.tcpi_rxpackets);
     return stats;
 }

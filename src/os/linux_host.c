@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/linux_cgroups.h"
+#include "os/linux_energy.h"
 #include "os/linux_files.h"
 #include "os/linux_heat.h"
 #include "os/linux_states.h"
@@ -24,6 +25,7 @@ struct tt_host {
     tt_waits waits;
     tt_cgroups cgroups;
     tt_heat heat;
+    tt_rapl rapl;
     cpu_set_t cores;                                    /* that the server may use */
     double cpu_us, system_us, major_faults, read_bytes; /* the server's, since the first reading */
     int full_readings;
@@ -131,6 +133,7 @@ static void read_slow_counters(tt_host *host, tt_sample *sample) {
     values[TT_MEMORY_PRESSURE_US] = pressure_us(host, "memory");
     values[TT_IO_PRESSURE_US] = pressure_us(host, "io");
     tt_heat_read(&host->heat, &host->scratch, sample);
+    values[TT_CPU_ENERGY_J] = tt_rapl_joules(&host->rapl, &host->scratch);
     const tt_process *server = tt_processes_main(&host->processes);
     if (!server) return;
     int pid = server->now.pid;

@@ -24,6 +24,14 @@ int64_t tt_socket_peek_stamp(int fd);
 typedef struct {
     int64_t data_segments;
     int64_t rtt_us, retransmits, out_of_order;
+    /* macOS counts what came out of order in bytes. Elsewhere these are 0. */
+    int64_t out_of_order_bytes, mean_segment_bytes;
 } tt_socket_stats;
 
 tt_socket_stats tt_socket_read_stats(int fd);
+
+/* About how many segments those bytes were, between two readings; or -1 where they are not counted. */
+static inline int64_t tt_segments_out_of_order(tt_socket_stats before, tt_socket_stats after) {
+    int64_t bytes = after.out_of_order_bytes - before.out_of_order_bytes, each = after.mean_segment_bytes;
+    return each > 0 && bytes >= 0 ? (bytes + each - 1) / each : -1;
+}

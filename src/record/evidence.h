@@ -23,7 +23,7 @@
     X(MAJOR_FAULTS, major_faults) X(DISK_READ_BYTES, disk_read_bytes) \
     X(CPU_ENERGY_J, cpu_energy_j) X(MEMORY_PRESSURE_LEVEL, memory_pressure_level) \
     X(DECOMPRESSIONS, decompressions) X(WIRED_LIMIT_BYTES, wired_limit_bytes) \
-    X(LOW_POWER, low_power) \
+    X(LOW_POWER, low_power) X(PERFORMANCE_CORES, performance_cores) \
     /* Its GPUs. */ \
     X(GPU_USED_BYTES, gpu_used_bytes) X(GPU_TOTAL_BYTES, gpu_total_bytes) X(GPU_SERVER_BYTES, gpu_server_bytes) \
     X(GPU_MHZ, gpu_mhz) X(GPU_CELSIUS, gpu_celsius) X(GPU_HEAT_LIMITED, gpu_heat_limited) \

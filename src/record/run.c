@@ -85,6 +85,7 @@ const tt_field tt_protocol_fields[] = {
     PART(load, template_tokens, NUMBER),
     PART(load, tokens_per_word, NUMBER),
     NAMED("gpu_price", gpu_price_per_hour, NUMBER),
+    NAMED("gpus", gpus, COUNT),
     NAMED("price_in", prices.in, NUMBER),
     NAMED("price_out", prices.out, NUMBER),
     NAMED("price_cached", prices.cached, NUMBER),

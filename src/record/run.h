@@ -106,6 +106,7 @@ typedef struct {
     tt_protocol_load load;
     tt_prices prices;
     double gpu_price_per_hour;
+    int64_t gpus;    /* how many the server has, where the user said so */
     char *labels;    /* JSON */
     char doubt[200]; /* why a prediction cannot be trusted, or empty */
 

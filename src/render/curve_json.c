@@ -50,6 +50,11 @@ static void put_step(tt_buf *out, const tt_step *step) {
     tt_json_put_bool(out, "steady", step->is_steady);
     tt_json_put_bool(out, "trusted", summary->trust.trusted);
     tt_json_put_number(out, "output_tokens_per_s", step->tokens_per_s);
+    tt_json_put_number(out, "tokens_per_user_s", step->tokens_per_user_s);
+    tt_json_put_number(out, "tokens_per_gpu_s", step->tokens_per_gpu_s);
+    tt_json_put_number(out, "cost_per_million_tokens", step->cost_per_million);
+    tt_json_put_number(out, "joules_per_output_token", summary->energy.joules_per_token);
+    tt_json_put_number(out, "mean_watts", summary->energy.watts);
     tt_json_put_number(out, "requests_per_s", step->requests_per_s);
     tt_json_put_number(out, "offered_per_s", summary->offered_per_s);
     tt_json_put_distribution(out, "ttft_ms", &step->ttft_ms);

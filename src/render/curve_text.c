@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/say.h"
+#include "render/energy.h"
 #include "render/groups.h"
 #include "render/labels.h"
 #include "render/summary.h"
@@ -48,11 +49,12 @@ static void add_remark(const tt_curve *curve, const tt_step *step, tt_screen *sc
     tt_buf_putc(&screen->text, '\n');
 }
 
+static const char *const heads[][3] = {{"concurrency", "at once", "tokens/s"},
+                                       {"rate/s", "came/s", "tokens/s"},
+                                       {"prompt", "counted", "TTFT"},
+                                       {"depth", "cached", "TPOT"}};
+
 static void add_table(const tt_curve *curve, tt_screen *screen) {
-    static const char *const heads[][3] = {{"concurrency", "at once", "tokens/s"},
-                                           {"rate/s", "came/s", "tokens/s"},
-                                           {"prompt", "counted", "TTFT"},
-                                           {"depth", "cached", "TPOT"}};
     const char *const *head = heads[curve->axis];
     bool has_budget = curve->aim.budget.count > 0, is_loose = false, is_undecided = false;
     tt_screen_styled(screen, TT_FAINT, "%29s%7s %7s %7s %7s\n%11s %7s %8s %7s %7s %7s %7s %s\n", "", "TTFT",
@@ -88,6 +90,34 @@ static void add_scope(const tt_curve *curve, tt_screen *screen) {
     }
     tt_screen_row(screen, TT_FAINT, "figures", "of each step's steady state, without its opening and drain%s",
                   steady < curve->count ? "; † of the whole step, which had none" : "");
+}
+
+static void add_efficiency(const tt_curve *curve, tt_screen *screen) {
+    const tt_step *end = curve->steps + curve->count;
+    const tt_energy *of_gpus = NULL, *of_power = NULL;
+    for (const tt_step *step = curve->steps; step < end; step++) {
+        if (!isnan(step->tokens_per_gpu_s) || !isnan(step->cost_per_million))
+            of_gpus = &step->summary->energy;
+        if (!isnan(step->summary->energy.watts)) of_power = &step->summary->energy;
+    }
+    if (!of_gpus && !of_power) return;
+    tt_screen_styled(screen, TT_FAINT, "\n%11s %11s %11s %11s %11s %15s\n%11s %11s %11s %11s %11s %15s\n", "",
+                     "tokens/s", "tokens/s", "mean", "joules", "cost of a", heads[curve->axis][0], "a user",
+                     "a GPU", "watts", "a token", "million tokens");
+    for (const tt_step *step = curve->steps; step < end; step++)
+        tt_buf_printf(
+            &screen->text, "%11s %11s %11s %11s %11s %15s\n", format_value(curve->axis, step->value).text,
+            NUMBER(step->tokens_per_user_s), NUMBER(step->tokens_per_gpu_s),
+            NUMBER(step->summary->energy.watts), NUMBER(step->summary->energy.joules_per_token),
+            (isnan(step->cost_per_million) ? tt_format_number : tt_format_money)(step->cost_per_million)
+                .text);
+    tt_buf text = {0};
+    if (of_gpus) tt_say_gpu_count(of_gpus, &text);
+    tt_screen_parts(screen, of_gpus && of_gpus->basis == TT_GPUS_ASSUMED ? TT_WARN : TT_FAINT, "GPUs", &text);
+    if (!of_power) return;
+    tt_buf_puts(&text, "over each whole step, ");
+    tt_say_what_drew_power(of_power, &text);
+    tt_screen_parts(screen, TT_FAINT, "energy", &text);
 }
 
 static void add_reason(const tt_curve *curve, const tt_step *past, tt_buf *text) {
@@ -245,6 +275,7 @@ void tt_render_curve(const tt_curve *curve, const tt_run *run, tt_screen *screen
     tt_buf_putc(&screen->text, '\n');
     add_table(curve, screen);
     add_scope(curve, screen);
+    add_efficiency(curve, screen);
     tt_buf_putc(&screen->text, '\n');
     add_knee(curve, screen);
     add_trade(curve, screen);

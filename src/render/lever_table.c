@@ -102,6 +102,10 @@ static const struct {
     {&tt_cause_cpu_quota, ANY, "raise the CPU limit, or run no more threads than it allows"},
     {&tt_cause_gpu_contention, ANY,
      "stop the other process (nvidia-smi lists it), or move it to another GPU with CUDA_VISIBLE_DEVICES"},
+    {&tt_cause_wired_limit, ANY,
+     "use a smaller quantisation or a shorter context; or raise the limit with sudo sysctl "
+     "iogpu.wired_limit_mb=N, and leave macOS several GB"},
+    {&tt_cause_low_power_mode, ANY, "turn Low Power Mode off in System Settings, under Battery or Energy"},
     {&tt_cause_thermal_drift, ANY,
      "let it rest and run again: if the pace comes back it is heat, so improve the cooling or use mains "
      "power"},

@@ -27,6 +27,7 @@ static const struct figure {
     {{TT_PUBLISH, 0.5}},
     {.name = "tokens a second, p50", offsetof(tt_summary, decode_tokens_per_s.p50), .more_is_better = true},
     {.name = "cost of a request", offsetof(tt_summary, cost.mean), .is_money = true},
+    {.name = "joules an output token", offsetof(tt_summary, energy.joules_per_token)},
 };
 
 static double value_of(const tt_summary *summary, const struct figure *figure) {

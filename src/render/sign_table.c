@@ -121,6 +121,17 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_machine_paged] = {"the server's machine had {o:n} major page faults a second[, read {0:B} a "
                                "second][, and waited for that {1:%} of the time]"},
     [TT_SIGN_only_the_machine] = {"whose tasks those were is not known, which --host would show"},
+    [TT_SIGN_which_gpu] = {" (on {t})"},
+    [TT_SIGN_gpu_neighbour] =
+        {", most of all {t}",
+         "stop the other program, or unload its model; Activity Monitor's % GPU column lists it"},
+    [TT_SIGN_unpacked] = {"macOS reported memory pressure[ at its critical level{0:if}], and {o:x} "
+                          "compressed pages a second were unpacked on the machine"},
+    [TT_SIGN_over_wired_limit] =
+        {"the server holds {o:B}, and macOS keeps at most {e:B} in place for the GPU"},
+    [TT_SIGN_low_power] = {"Low Power Mode was on for {o:%} of the run"},
+    [TT_SIGN_low_power_unmeasured] = {"the cost supposes that it takes {o:%} of the time, and --baseline "
+                                      "with a run without it would measure that"},
     /* Growth. */
     [TT_SIGN_grew_with_context] = {"the gap is {c:ms} at {0:n} tokens of context and {o:ms} at {1:n}"},
     [TT_SIGN_early_and_late] = {", in early and late requests alike"},

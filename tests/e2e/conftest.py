@@ -145,3 +145,14 @@ def tls(pki):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pki / "server.pem", pki / "server.key")
     return context
+
+
+@pytest.fixture(scope="session")
+def nvml(tmp_path_factory):
+    """`nvml(SERVER_MB=...)` is an environment in which this process has that much of a GPU."""
+    folder = tmp_path_factory.mktemp("nvml")
+    source = Path(__file__).with_name("nvml_stand_in.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libnvidia-ml.so.1"], check=True)
+    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
+    base = {"LD_LIBRARY_PATH": path, "NVML_SERVER_PID": str(os.getpid())}
+    return lambda **settings: base | {f"NVML_{name}": str(value) for name, value in settings.items()}

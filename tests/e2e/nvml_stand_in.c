@@ -1,9 +1,11 @@
 /* A libnvidia-ml.so.1 whose state comes from NVML_* variables. It has NVML_GPUS devices, or one. On the last
- * NVML_IDLE_GPUS of them the server has only a CUDA context. */
+ * NVML_IDLE_GPUS of them the server has only a CUDA context. A working device draws NVML_WATTS and an idle
+ * one 50; with NVML_OLD they count no energy, as before Volta. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
-enum { NEIGHBOUR = 0x7FFFFFF0 };
+enum { NEIGHBOUR = 0x7FFFFFF0, NOT_SUPPORTED = 3, INSUFFICIENT_SIZE = 7 };
 
 typedef struct {
     unsigned pid;
@@ -24,10 +26,26 @@ static unsigned setting(const char *name) {
 
 static char devices[16];
 
+static unsigned index_of(const void *device) {
+    return (unsigned)((const char *)device - devices);
+}
+
+static int is_idle(const void *device) {
+    return index_of(device) && index_of(device) + setting("NVML_IDLE_GPUS") >= setting("NVML_GPUS");
+}
+
 static unsigned server_mb(const void *device) {
-    unsigned index = (unsigned)((const char *)device - devices);
-    return index && index + setting("NVML_IDLE_GPUS") >= setting("NVML_GPUS") ? 300
-                                                                              : setting("NVML_SERVER_MB");
+    return is_idle(device) ? 300 : setting("NVML_SERVER_MB");
+}
+
+static unsigned watts(const void *device) {
+    return is_idle(device) ? 50 : setting("NVML_WATTS");
+}
+
+static unsigned long long now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return 1000ULL * (unsigned long long)now.tv_sec + (unsigned long long)now.tv_nsec / 1000000;
 }
 
 int nvmlInit_v2(void) {
@@ -53,6 +71,29 @@ int nvmlDeviceGetName(void *device, char *name, unsigned size) {
     const char *given = getenv("NVML_NAME");
     snprintf(name, size, "%s", given ? given : "Stand-in GPU");
     return 0;
+}
+
+int nvmlDeviceGetUUID(void *device, char *uuid, unsigned size) {
+    int length = snprintf(uuid, size, "GPU-%08x-0000-4000-8000-000000000000", index_of(device));
+    return length < (int)size ? 0 : INSUFFICIENT_SIZE;
+}
+
+int nvmlDeviceGetUtilizationRates(void *device, unsigned compute_and_memory_percent[2]) {
+    compute_and_memory_percent[0] = is_idle(device) || !setting("NVML_SERVER_MB") ? 0 : 90;
+    compute_and_memory_percent[1] = compute_and_memory_percent[0] / 2;
+    return 0;
+}
+
+/* No real reading is the same twice. */
+int nvmlDeviceGetPowerUsage(void *device, unsigned *milliwatts) {
+    static unsigned readings[sizeof devices];
+    *milliwatts = 1000 * watts(device) + readings[index_of(device)]++ % 2;
+    return setting("NVML_WATTS") ? 0 : NOT_SUPPORTED;
+}
+
+int nvmlDeviceGetTotalEnergyConsumption(void *device, unsigned long long *millijoules) {
+    *millijoules = watts(device) * now_ms();
+    return setting("NVML_WATTS") && !setting("NVML_OLD") ? 0 : NOT_SUPPORTED;
 }
 
 int nvmlDeviceGetMemoryInfo(void *device, unsigned long long total_free_used[3]) {

@@ -201,6 +201,18 @@ def stepped(gaps_ms):
     ]
 
 
+def test_a_sweep_on_known_gpus_draws_a_users_speed_against_a_gpus(tmp_path, report, visit):
+    steps = [{"sweep": "streams", "sweep_value": n, "streams": n, "step_is_whole": True} for n in (1, 2)]
+    title = "Speed for a user against throughput for a GPU"
+    plain = write_run(tmp_path / "plain.jsonl", stepped([10, 20]), steps)
+    expect(visit(report(plain)).locator("#sweep")).not_to_contain_text(title)
+    known = write_run(tmp_path / "gpus.jsonl", stepped([10, 20]), [step | {"gpus": 2} for step in steps])
+    page = visit(report(known, "--force"))
+    expect(page.locator("#sweep")).to_contain_text(title)
+    page.locator("#sweep canvas").last.press("End")
+    expect(page.locator(".tooltip")).to_contain_text("tokens a second for a GPU")
+
+
 def test_a_sweep_shows_its_knee(tokentail, tmp_path, report, visit):
     steps = [
         {"sweep": "streams", "sweep_value": n, "streams": n, "step_is_whole": True} for n in (1, 2, 3, 4)

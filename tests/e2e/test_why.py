@@ -1,7 +1,6 @@
 """`tokentail why`, and the evidence that is gathered for it."""
 
 import json
-import os
 import re
 import resource
 import signal
@@ -269,17 +268,6 @@ def test_the_key_goes_to_the_metrics_page_only_on_the_server_itself(tokentail, m
     tokentail.once(server.url, *options, env={"TOKENTAIL_API_KEY": "made-up-key"})
     sent = {(seen.headers["Authorization"], seen.headers["X-Tenant"]) for seen in scrapes(metrics)}
     assert sent == {(None, None) if elsewhere else ("Bearer made-up-key", "blue")}
-
-
-@pytest.fixture(scope="module")
-def nvml(tmp_path_factory):
-    """`nvml(SERVER_MB=...)` is an environment in which this process has that much of a GPU."""
-    folder = tmp_path_factory.mktemp("nvml")
-    source = Path(__file__).with_name("nvml_stand_in.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libnvidia-ml.so.1"], check=True)
-    path = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
-    base = {"LD_LIBRARY_PATH": path, "NVML_SERVER_PID": str(os.getpid())}
-    return lambda **settings: base | {f"NVML_{name}": str(value) for name, value in settings.items()}
 
 
 def gpu_server(mock, post=None):

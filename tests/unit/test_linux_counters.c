@@ -1,4 +1,4 @@
-/* Cgroups and heat, read from a tree that stands in for /proc and /sys. */
+/* Cgroups, heat and energy, read from a tree that stands in for /proc and /sys. */
 #include "unit.h"
 
 #ifdef __linux__
@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "os/linux_cgroups.h"
+#include "os/linux_energy.h"
 #include "os/linux_files.h"
 #include "os/linux_heat.h"
 
@@ -132,10 +133,31 @@ TEST(only_new_throttle_events_count) {
     assert_near(read_heat(&heat).values[TT_CPU_HEAT_LIMITED], 1, 0);
 }
 
+#define ZONE "/sys/class/powercap/intel-rapl:"
+
+TEST(energy_is_that_of_the_packages_and_goes_on_past_a_wrap) {
+    tt_rapl rapl = {0};
+    put(ZONE "0/name", "package-0"), put(ZONE "1/name", "package-1"), put(ZONE "2/name", "psys");
+    put(ZONE "0/max_energy_range_uj", "262143000000"), put(ZONE "1/max_energy_range_uj", "262143000000");
+    put(ZONE "0/energy_uj", "262140000000"), put(ZONE "1/energy_uj", "5000000"), put(ZONE "2/energy_uj", "0");
+    assert_near(tt_rapl_joules(&rapl, &scratch), 0, 0);
+    put(ZONE "0/energy_uj", "7000000"), put(ZONE "1/energy_uj", "25000000"),
+        put(ZONE "2/energy_uj", "90000000");
+    assert_near(tt_rapl_joules(&rapl, &scratch), 10 + 20, 1e-9);
+}
+
+TEST(energy_is_absent_unless_every_package_can_be_read) {
+    assert_true(isnan(tt_rapl_joules(&(tt_rapl){0}, &scratch)));
+    put(ZONE "0/name", "package-0"), put(ZONE "1/name", "package-1"), put(ZONE "0/energy_uj", "1000000");
+    assert_true(isnan(tt_rapl_joules(&(tt_rapl){0}, &scratch)));
+}
+
 #define IN_TREE(name) cmocka_unit_test_setup_teardown(name, make_tree, remove_tree)
 RUN_TESTS(IN_TREE(version_2_takes_the_tightest_limit_on_the_way_up),
           IN_TREE(version_1_counts_in_nanoseconds_and_outranks_an_empty_version_2),
-          IN_TREE(no_limit_is_absent), IN_TREE(a_containers_own_limit_binds_only_the_processes_in_it),
+          IN_TREE(energy_is_that_of_the_packages_and_goes_on_past_a_wrap),
+          IN_TREE(energy_is_absent_unless_every_package_can_be_read), IN_TREE(no_limit_is_absent),
+          IN_TREE(a_containers_own_limit_binds_only_the_processes_in_it),
           IN_TREE(heat_is_the_cpus_own_sensor_and_the_fastest_core), IN_TREE(only_new_throttle_events_count))
 #else
 TEST(these_counters_need_linux) {

@@ -28,6 +28,7 @@ static const struct {
     {CAUSE(model_swap), CAUSE(cold_start)},
     {CAUSE(model_swap), CAUSE(other_clients)},
     {CAUSE(memory_pressure), CAUSE(server_blocked)},
+    {CAUSE(wired_limit), CAUSE(memory_pressure)},
     {CAUSE(cpu_quota), CAUSE(server_blocked)},
     {CAUSE(other_clients), CAUSE(queueing), LEADS_TO},
     {CAUSE(other_clients), CAUSE(prefill_interference), LEADS_TO},

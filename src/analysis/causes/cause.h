@@ -165,6 +165,7 @@ double tt_stall_period_ms(const tt_gaps *gaps);
     X(hidden_reasoning) X(preemption) X(prefill_interference) X(shape_change) X(periodic_pause) \
     X(poor_speculation) X(buffering) X(batch_slowdown) X(kv_growth) X(thermal_drift) \
     X(other_clients) X(slow_gateway) X(uneven_replicas) X(model_swap) X(costly_request) X(server_blocked) \
+    X(wired_limit) X(low_power_mode) \
     X(agent_steps) X(long_answer) X(bandwidth_bound) X(unexplained)
 // clang-format on
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "analysis/gpus.h"
 #include "stats/trend.h"
 
 static const double MIN_GROWTH_WHEN_HOT = 1.1, MIN_SHARE_OF_DECODE = 0.1;
@@ -63,6 +64,16 @@ static bool grows(const tt_case *run_case, const tt_trend *trend, double factor)
            trend->high_y - trend->low_y >= 0.1;
 }
 
+static tt_window first_quarter(const tt_case *run_case) {
+    tt_window span = run_case->span;
+    return (tt_window){span.from_us, span.from_us + (span.to_us - span.from_us) / 4};
+}
+
+static tt_window last_quarter(const tt_case *run_case) {
+    tt_window span = run_case->span;
+    return (tt_window){span.to_us - (span.to_us - span.from_us) / 4, span.to_us};
+}
+
 /* Notes what the clocks and sensors show. NAN where there are none; else whether they show throttling. */
 static double add_heat_signs(const tt_case *run_case, tt_finding *finding) {
     static const struct {
@@ -70,10 +81,10 @@ static double add_heat_signs(const tt_case *run_case, tt_finding *finding) {
         tt_counter mhz, celsius, limited;
     } chips[] = {{"GPU", TT_GPU_MHZ, TT_GPU_CELSIUS, TT_GPU_HEAT_LIMITED},
                  {"CPU", TT_CPU_MHZ, TT_CPU_CELSIUS, TT_CPU_HEAT_LIMITED}};
-    const tt_counters *counters = run_case->counters;
-    int64_t quarter_us = (run_case->span.to_us - run_case->span.from_us) / 4;
-    tt_window early = {run_case->span.from_us, run_case->span.from_us + quarter_us},
-              late = {run_case->span.to_us - quarter_us, run_case->span.to_us};
+    tt_window early = first_quarter(run_case), late = last_quarter(run_case);
+    tt_counters of_hottest = *run_case->counters, *counters = &of_hottest;
+    const tt_source *gpu = tt_most_throttled_gpu(counters, early, late);
+    tt_take_gpu(counters, gpu);
     double throttled = NAN;
     for (size_t i = 0; i < TT_COUNT(chips); i++) {
         double early_mhz = tt_mean_around(counters, chips[i].mhz, early),
@@ -86,6 +97,8 @@ static double add_heat_signs(const tt_case *run_case, tt_finding *finding) {
             tt_quote(NOTE(finding, clock_fell, late_mhz, .calm = early_mhz), chips[i].name);
         if (limited >= 0.5) tt_quote(NOTE(finding, heat_limited, 0), chips[i].name);
         if (!isnan(celsius)) tt_quote(NOTE(finding, temperature, celsius), chips[i].name);
+        if (chips[i].mhz == TT_GPU_MHZ && throttled > 0 && gpu && counters->gpu_count > 1)
+            tt_quote(NOTE(finding, which_gpu, 0), gpu->name);
     }
     if (throttled > 0 && tt_mean_around(counters, TT_GPU_POWER_LIMITED, late) >= 0.5)
         NOTE(finding, power_limited, 0);
@@ -178,6 +191,10 @@ static tt_confidence find_drift(const tt_case *run_case, tt_finding *finding) {
     bool is_one_answer = run_case->measured->count < 2;
     if (trend->worst_fall > MAX_FALL_IN_DRIFT ||
         !grows(run_case, trend, is_one_answer ? TT_MIN_GROWTH : MIN_GROWTH_WHEN_HOT))
+        return TT_NOT_FOUND;
+    /* Low Power Mode lowers the clocks too, and a laptop turns it on as its battery runs down. */
+    if (tt_mean_around(run_case->counters, TT_LOW_POWER, last_quarter(run_case)) >
+        tt_mean_around(run_case->counters, TT_LOW_POWER, first_quarter(run_case)) + 0.5)
         return TT_NOT_FOUND;
     finding->cost_ms = trend->excess;
     NOTE(finding, drifted, trend->high_y, .calm = trend->low_y,

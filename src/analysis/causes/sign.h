@@ -51,6 +51,8 @@ typedef enum {
     X(gpu_in_stall, GPU) X(said_on_cpu, ITSELF) X(seen_on_cpu, GPU) X(share_on_cpu, NOBODY) \
     X(tasks_waited, MACHINE) X(busy_without_us, MACHINE) X(never_idle, NOBODY) X(machine_paged, MACHINE) \
     X(only_the_machine, NOBODY) \
+    X(which_gpu, NOBODY) X(gpu_neighbour, NOBODY) X(unpacked, MACHINE) X(over_wired_limit, PROCESS) \
+    X(low_power, SETTINGS) X(low_power_unmeasured, NOBODY) \
     /* Growth. */ \
     X(grew_with_context, CLOCK) X(early_and_late, CONTROL) X(like_heat, NOBODY) X(grew_in_each, CLOCK) \
     X(began_afresh, CONTROL) X(deep_context, CLOCK) X(like_its_context, CLOCK) X(drifted, CLOCK) \
