@@ -79,7 +79,7 @@ static size_t list_parts(const tt_source *server, tt_source_role role, const tt_
     return count;
 }
 
-/* Returns how many the server uses. Older releases summed all of a machine's in one source of this name. */
+/* Keeps those that the server uses, and returns how many. An old file sums them all in one, "localhost". */
 static size_t meter_gpus(const tt_source **gpus, size_t count, const tt_windows *answering,
                          tt_energy *energy) {
     tt_window extent = tt_extent_of(answering);
@@ -118,6 +118,20 @@ static void meter_cpus(const tt_source **hosts, size_t count, const tt_windows *
         watts += mean_watts(hosts[i], TT_CPU_ENERGY_J, answering, &energy->covered_share);
     }
     if (energy->metered_machines) energy->cpu_watts = watts;
+}
+
+/* Our own watch names no machine. */
+static bool has_local_gpu(const tt_source *const *gpus, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!*gpus[i]->machines) return true;
+    return false;
+}
+
+static size_t keep_remote(const tt_source **hosts, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (*hosts[i]->machines) hosts[kept++] = hosts[i];
+    return kept;
 }
 
 static int64_t server_of(const tt_run *run, int64_t id) {
@@ -176,9 +190,11 @@ tt_energy tt_energy_of(const tt_summary *summary, const tt_windows *answering) {
         return energy;
     const tt_source **parts = tt_alloc(summary->run->source_count, sizeof(tt_source *));
     size_t seen = meter_gpus(parts, list_parts(server, TT_SOURCE_GPU, parts), answering, &energy);
-    /* Behind a tunnel or a gateway, the machine that we watch is not where the work is done. */
-    if (seen || !summary->counters.series[TT_CLIENT_CPU_US]->count || tt_saw_the_model(summary))
-        meter_cpus(parts, list_parts(server, TT_SOURCE_HOST, parts), answering, &energy);
+    bool works_here = seen ? has_local_gpu(parts, seen)
+                           : !summary->counters.series[TT_CLIENT_CPU_US]->count || tt_saw_the_model(summary);
+    size_t hosts = list_parts(server, TT_SOURCE_HOST, parts);
+    /* Behind a tunnel or a gateway, our own machine is not where the work is done. */
+    meter_cpus(parts, works_here ? hosts : keep_remote(parts, hosts), answering, &energy);
     free(parts);
     count_gpus(summary->protocol, seen, &energy);
 

@@ -138,6 +138,13 @@ TEST(the_near_end_of_a_tunnel_is_not_the_server) {
     assert_near(energy().watts, 15, 1e-6);
 }
 
+TEST(a_local_gateways_cpu_is_not_added_to_remote_gpus) {
+    answers(1);
+    drawing(part(TT_SOURCE_HOST, "localhost", ""), 15), drawing(part(TT_SOURCE_HOST, "box", "box"), 200);
+    drawing(holding(part(TT_SOURCE_GPU, UUID(1), "box"), 9e9), 300);
+    assert_near(energy().watts, 500, 1e-6);
+}
+
 TEST(an_old_files_sum_of_all_gpus_is_not_counted_as_one) {
     answers(1);
     holding(gpu("localhost"), 9e9);
@@ -146,7 +153,8 @@ TEST(an_old_files_sum_of_all_gpus_is_not_counted_as_one) {
 
 #define SLOW(name)                                                                                           \
     { #name, name, set_up, tear_down, &steps_ms[1] }
-RUN_TESTS(SLOW(a_token_takes_the_draw_of_the_gpus_with_weights_and_of_the_cpus),
+RUN_TESTS(SLOW(a_local_gateways_cpu_is_not_added_to_remote_gpus),
+          SLOW(a_token_takes_the_draw_of_the_gpus_with_weights_and_of_the_cpus),
           SLOW(what_is_seen_twice_counts_once), SLOW(a_fleet_counts_all_its_busy_gpus),
           SLOW(the_draw_before_and_after_the_run_is_left_out),
           SLOW(an_exporters_repeated_readings_do_not_bend_the_mean),
