@@ -33,7 +33,7 @@ typedef struct tt_known_source {
     tt_source_role role;
     char name[sizeof((tt_source *)0)->name];
     char addresses[sizeof((tt_source *)0)->addresses], machines[sizeof((tt_source *)0)->addresses];
-    bool is_server, was_scraped;
+    bool is_server, was_scraped, has_samples;
 } known_source;
 
 typedef struct {
@@ -50,6 +50,7 @@ tt_run_outline tt_run_outline_of(const tt_run *run, int64_t end_us) {
         *known = (known_source){source->role,
                                 .is_server =
                                     source->part_of<0, .was_scraped = source->series[TT_SCRAPE_US].count> 0};
+        for (size_t k = 0; k < TT_COUNTER_COUNT; k++) known->has_samples |= source->series[k].count > 0;
         memcpy(known->name, source->name, sizeof known->name);
         memcpy(known->addresses, source->addresses, sizeof known->addresses);
         if (known->is_server)
@@ -90,6 +91,7 @@ static int64_t add_source(void *context, tt_source *source, tt_part_kind kind) {
     const importer *self = context;
     for (size_t i = 0; i < self->run->count; i++) {
         const known_source *known = &self->run->sources[i];
+        if (!known->has_samples) continue;
         bool is_same_place = kind == TT_PART_MACHINE
                                  ? known->role == TT_SOURCE_HOST &&
                                        tt_span_is(tt_place_in(tt_span_of(known->name)), source->name)

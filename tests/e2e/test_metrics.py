@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 
 import pytest
 from client import Run, tool, wait_for
-from mocks import answer, event, finish, reply, stream, token
+from mocks import STREAM_HEAD, answer, event, finish, reply, stream, token
 from schema import check_run_file
 
 VLLM = {"/v1/models": reply(200, {"data": [{"id": "m", "owned_by": "vllm"}]})}
@@ -223,6 +223,20 @@ def test_a_server_that_the_run_read_itself_is_not_taken_again(tokentail, mock):
     ]
     run = tokentail.once(server.url, "--prometheus", mock(prometheus(stored)).url, "--selector", "a=b")
     assert (len(sources(run, "replica")), len(sources(run, "host"))) == (0, 1)
+
+
+def test_a_replica_that_only_a_header_named_still_gets_its_counters(tokentail, mock):
+    head = STREAM_HEAD.replace(b"\r\n\r\n", b"\r\nX-Pod: pod-0.test:8000\r\n\r\n")
+    options = [
+        "--replica-header",
+        "X-Pod",
+        "--prometheus",
+        mock(prometheus(pods(1))).url,
+        "--selector",
+        "a=b",
+    ]
+    run = tokentail.once(mock([head, *answer()[1:]]).url, *options)
+    assert samples(run, sources(run, "replica")[-1], "running")
 
 
 def test_a_run_file_is_enriched_in_slices_into_a_new_file(tokentail, mock):
