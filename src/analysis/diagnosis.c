@@ -51,7 +51,8 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_su
         return;
     }
     /* Two looks at one protocol see the same time, and the later is an experiment's. */
-    bool is_same_time = same->group == finding.group && (same->source == finding.source || finding.cause == &tt_cause_uneven_replicas);
+    bool is_same_time = same->group == finding.group &&
+                        (same->source == finding.source || finding.cause == &tt_cause_uneven_replicas);
     double cost_ms = is_same_time ? fmax(same->cost_ms, finding.cost_ms) : same->cost_ms + finding.cost_ms;
     /* What one plain stream shows says more than what an experiment provoked. */
     bool is_plainer = tt_probe_provokes(same->probe) && !tt_probe_provokes(finding.probe);
@@ -246,6 +247,7 @@ tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_r
         const tt_protocol *where = tt_cross_checks[i](diagnosis->summaries, run->protocol_count, &finding);
         if (where) add_finding(diagnosis, finding, &diagnosis->summaries[where - run->protocols]);
     }
+    diagnosis->listed_count = tt_explain_away_by_trials(diagnosis->findings, diagnosis->listed_count);
     add_views(diagnosis);
     bool missed = false;
     for (tt_latency latency = 0; latency < TT_LATENCIES; latency++)

@@ -86,6 +86,9 @@ static const char *lever_of_signs(const tt_finding *finding, const tt_protocol *
         const tt_sign *sign = &finding->signs.items[i];
         if (sign->kind == TT_SIGN_failed) return tt_next_step(protocol, sign->request->error);
         if (sign->kind == TT_SIGN_we_were_late) return lever_for_lateness(protocol, sign->request);
+        if (sign->kind == TT_SIGN_with_and_without && finding->cause == &tt_cause_slow_gateway)
+            return "look at what the gateway does for each request, such as checks, logging and retries, or "
+                   "go past it";
         if (tt_sign_table[sign->kind].lever) return tt_sign_table[sign->kind].lever;
     }
     return NULL;

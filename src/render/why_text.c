@@ -217,7 +217,8 @@ static void add_targets(const tt_run *run, tt_buf *parts) {
          protocol < end && !first->candidate.setting && found <= most_named; protocol++) {
         const tt_protocol *earlier = first;
         while (!is_same_target(earlier, protocol)) earlier++;
-        if (earlier == protocol && found++ < most_named) tt_add_target_name(protocol, parts);
+        if (earlier == protocol && !tt_probe_takes_away(protocol->probe) && found++ < most_named)
+            tt_add_target_name(protocol, parts);
     }
     if (found > most_named) tt_add_part(parts, "and more");
 }

@@ -63,6 +63,9 @@ TEST(the_field_whose_absence_makes_it_quick_is_named) {
     add_protocol(TT_PROBE_WITHOUT "top_k");
     answers(3);
     assert_healthy();
+    /* The server's decode clock leaves out what the field costs, as it would a gateway's time. */
+    for (size_t i = 0; i < REQUESTS; i++) run.requests[i].server_decode_us = us((double)TOKENS * step);
+    assert_causes("slow-gateway");
     forget();
     add_protocol(TT_PROBE_WITHOUT "grammar");
     answers(1);

@@ -57,6 +57,8 @@ TEST(wait_with_no_neighbour_is_too_many_threads) {
     answers(3);
     cpu(1.97, 6, 0.02);
     assert_causes("too-many-threads");
+    strcpy(run.sources[0]->watched.settings, "threads=2");
+    assert_healthy();
 }
 
 TEST(reads_while_decoding_are_memory_pressure_and_no_hog) {

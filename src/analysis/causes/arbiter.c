@@ -110,6 +110,20 @@ size_t tt_explain_away(tt_finding *findings, size_t count) {
     return sweep_up(findings, count);
 }
 
+static bool was_tried(const tt_finding *finding) {
+    return tt_find_sign(&finding->signs, TT_SIGN_with_and_without);
+}
+
+size_t tt_explain_away_by_trials(tt_finding *findings, size_t count) {
+    for (size_t i = 0; i < TT_COUNT(explanations); i++) {
+        tt_finding *by = find(findings, count, explanations[i].by),
+                   *what = find(findings, count, explanations[i].what);
+        if (by && what && explanations[i].how == LOOKS_ALIKE && was_tried(by) && !was_tried(what))
+            what->confidence = TT_NOT_FOUND;
+    }
+    return sweep_up(findings, count);
+}
+
 tt_finding *tt_general_slowdown(tt_finding *findings, size_t count) {
     tt_finding *worst = NULL;
     for (tt_finding *finding = findings; finding < findings + count; finding++)
@@ -162,7 +176,9 @@ static int by_rank(const void *left, const void *right) {
 static void lead_with_the_replica(tt_finding *findings, size_t faults) {
     tt_finding *uneven = find(findings, faults, CAUSE(uneven_replicas));
     if (!uneven || !uneven->source) return;
-    for (; uneven > findings && uneven[-1].source == uneven->source && !tt_find_sign(&uneven->signs, TT_SIGN_two_paces); uneven--) {
+    for (; uneven > findings && uneven[-1].source == uneven->source &&
+           !tt_find_sign(&uneven->signs, TT_SIGN_two_paces);
+         uneven--) {
         tt_finding before = uneven[-1];
         uneven[-1] = *uneven, *uneven = before;
     }

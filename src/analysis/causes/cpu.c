@@ -136,6 +136,10 @@ static tt_confidence find_threads(const tt_case *run_case, tt_finding *finding) 
     const double min_surplus_threads = 0.75;
     if (!tt_slows_the_answer(run_case, finding->cost_ms) || use.wanted < use.cores + min_surplus_threads)
         return TT_NOT_FOUND;
+    /* Then it is not the threads that compute, but others, such as those that write its answers out. */
+    if (tt_setting_number(&run_case->settings, "threads") >= 1 &&
+        tt_setting_number(&run_case->settings, "threads") <= use.cores)
+        return TT_NOT_FOUND;
     NOTE(finding, threads, use.wanted, use.cores, .with = {1e3 * use.waiting});
     NOTE(finding, few_neighbours, use.others);
     return TT_HIGH;

@@ -66,7 +66,8 @@ static double steady_unknown_wait_ms(const tt_case *run_case) {
     for (size_t i = 0; i < run_case->measured->count; i++)
         tt_samples_add(&waits, run_case->waits[i].other_ms);
     tt_distribution all = tt_distribution_take(&waits);
-    bool has_no_queue = (run_case->counters->has_metrics && !run_case->counters->untold_replicas) || (all.n >= 2 && all.min >= STEADY_SHARE * all.p50);
+    bool has_no_queue = (run_case->counters->has_metrics && !run_case->counters->untold_replicas) ||
+                        (all.n >= 2 && all.min >= STEADY_SHARE * all.p50);
     return has_no_queue && !tt_saw_the_model(run_case->summary) ? run_case->all_waits.other_ms : 0;
 }
 
@@ -94,8 +95,10 @@ static tt_confidence find_gateway(const tt_case *run_case, tt_finding *finding) 
         tt_quote(NOTE(finding, front, 0), run_case->measured->items[0]->front);
     finding->cost_ms = (waits ? wait_ms : 0) + (slows ? pace_ms : 0);
     if (!slows || wait_ms > pace_ms) finding->phase = TT_PHASE_TTFT;
-    /* A server that is busy with others may as well be slow to write its answers out. */
-    if (slows && !waits && tt_saw_the_model(summary) && run_case->crowd.most_in_flight > 1 &&
+    /* A server that is busy with others, or with a field of the request, may be slow to write its answers
+     * out. */
+    if (slows && !waits && tt_saw_the_model(summary) &&
+        (run_case->crowd.most_in_flight > 1 || summary->protocol->load.extra) &&
         !*run_case->measured->items[0]->front)
         return TT_MEDIUM;
     if (slows || timed_ms > wait_ms / 2) return TT_HIGH;
