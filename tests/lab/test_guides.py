@@ -6,6 +6,7 @@ It needs `lab setup`, two quiet cores and about ten minutes. `make test` leaves 
 import contextlib
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -27,7 +28,7 @@ def blocks_of(guide):
 
 def with_free_ports(script):
     with contextlib.ExitStack() as held:
-        for port in ("8080", "8081", "8500"):
+        for port in ("8080", "8081", "8082", "8500"):
             probe = held.enter_context(socket.create_server(("127.0.0.1", 0)))
             script = re.sub(rf"\b{port}\b", str(probe.getsockname()[1]), script)
     return script
@@ -91,3 +92,37 @@ def test_agent(follow):
         r"first differ about \d+ bytes into the system prompt", " ".join(why.split())
     )
     assert re.search(r"^publish\.p50 .* better", saving, re.M)
+
+
+FLEET = """
+mkdir -p .local/bin && ln -s "$(command -v tokentail)" .local/bin/
+printf '#!/bin/sh\\nfor last; do :; done\\nexec sh -c "$last"\\n' > ssh && chmod +x ssh
+export TOKENTAIL_SSH=$PWD/ssh
+echo 'daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off;
+  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+  upstream fleet {{ server 127.0.0.1:8081; server 127.0.0.1:8082; }}
+  server {{ listen 127.0.0.1:8080; location / {{ proxy_pass http://fleet; proxy_http_version 1.1;
+    proxy_buffering off; add_header X-Upstream $upstream_addr always; }} }} }}' > nginx.conf
+{nginx} -p . -e stderr -c nginx.conf &
+taskset -c {0} llama-server -m model.gguf -t 1 --metrics --port 8081 2> 1.log &
+taskset -c {1} llama-server -m model.gguf -t 1 --metrics --port 8082 2> 2.log &
+tokentail run http://127.0.0.1:8081 http://127.0.0.1:8082 --spread --wait 1m -n 2 --max-tokens 2
+taskset -c {1} sha256sum /dev/zero &
+"""
+
+
+def test_fleet(follow):
+    """The three machines are this one, and the stand-in for ssh runs its command here."""
+    names = {"gateway:8080": "127.0.0.1:8080", "gpu-1:8000": "127.0.0.1:8081", "gpu-2:8000": "127.0.0.1:8082"}
+    find, explain, prove = (
+        re.sub(r"[\w-]+:80\d\d", lambda name: names[name[0]], block).replace("gpu-2", "127.0.0.1")
+        for block in blocks_of("fleet.md")
+    )
+    scene = FLEET.format(*TWO_CORES.split(","), nginx=shutil.which("nginx") or "/usr/sbin/nginx")
+    (_, found, why, proof), failures = follow([scene, find, explain, "kill $!\n" + prove])
+    assert failures in ([], ["4"])
+    (slow,) = re.findall(r"^(127\S+) .* slow$", found, re.M)
+    assert f"{slow} is slow" in why
+    assert "the cause there is cpu-contention" in " ".join(why.split()) and "sha256sum" in why
+    assert not re.search(r" (slow|overloaded)$", proof, re.M)
+    assert re.search(r"^(tpot|ttlt|gap)\.\w+ .* better", proof, re.M)
