@@ -84,6 +84,8 @@ static const char *lever_for_lateness(const tt_protocol *protocol, const tt_requ
 static const char *lever_of_signs(const tt_finding *finding, const tt_protocol *protocol) {
     for (size_t i = 0; i < finding->signs.count; i++) {
         const tt_sign *sign = &finding->signs.items[i];
+        if (sign->kind == TT_SIGN_slow_replica && tt_find_sign(&finding->signs, TT_SIGN_cause_there))
+            return "take the slow replica out of the balancer until the cause there is mended";
         if (sign->kind == TT_SIGN_failed) return tt_next_step(protocol, sign->request->error);
         if (sign->kind == TT_SIGN_we_were_late) return lever_for_lateness(protocol, sign->request);
         if (sign->kind == TT_SIGN_with_and_without && finding->cause == &tt_cause_slow_gateway)

@@ -204,6 +204,7 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_pages_pace] = {"its metrics show {o:ms} a token, against {c:ms}"},
     [TT_SIGN_pages_ttft] = {"its metrics show a mean TTFT of {o:ms}, against {c:ms}"},
     [TT_SIGN_pages_queue] = {"a mean of {o:x} requests waited there, against {c:x}"},
+    [TT_SIGN_in_like_batches] = {"in batches of equal size its gaps are {o:x} times theirs"},
     [TT_SIGN_replica_work] = {"it did {o:x} times the work of another"},
     [TT_SIGN_like_others_load] = {"without its metrics, other clients' load on it would look the same"},
     [TT_SIGN_cause_there] = {"the cause there is {t}"},

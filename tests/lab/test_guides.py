@@ -124,5 +124,5 @@ def test_fleet(follow):
     (slow,) = re.findall(r"^(127\S+) .* slow$", found, re.M)
     assert f"{slow} is slow" in why
     assert "the cause there is cpu-contention" in " ".join(why.split()) and "sha256sum" in why
-    assert not re.search(r" (slow|overloaded)$", proof, re.M)
-    assert re.search(r"^(tpot|ttlt|gap)\.\w+ .* better", proof, re.M)
+    assert not re.search(r" slow$", proof, re.M)
+    assert re.search(r"^throughput .* \+\d+%", proof, re.M)

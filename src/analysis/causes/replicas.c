@@ -19,6 +19,7 @@ static void add_signs(const tt_replica *replica, tt_finding *finding) {
         NOTE(finding, pages_ttft, page->ttft_ms, .calm = others->ttft_ms);
     if (page->waiting >= 2 * others->waiting + 0.25)
         NOTE(finding, pages_queue, page->waiting, .calm = others->waiting);
+    if (!isnan(replica->like_batch_slowness)) NOTE(finding, in_like_batches, replica->like_batch_slowness);
     if (!isnan(replica->more_work)) NOTE(finding, replica_work, replica->more_work);
     if (replica->state == TT_REPLICA_SLOW && isnan(page->running)) NOTE(finding, like_others_load, 0);
 }
