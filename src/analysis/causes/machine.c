@@ -3,7 +3,8 @@
 #include "analysis/causes/calm.h"
 
 enum { IDLE_READINGS = 4 };
-static const double LEAST_NEIGHBOUR_CORES = 0.4, UNDER_A_CORE = 0.85, QUOTA_PERIOD_MS = 100;
+static const double LEAST_NEIGHBOUR_CORES = 0.4, UNDER_A_CORE = 0.85, PART_OF_A_CORE = 0.2,
+                    QUOTA_PERIOD_MS = 100;
 /* Of two tasks that share a core, each loses half of the time in which one waits. */
 static const double LOST_OF_WAITING = 0.5;
 /* Any machine makes a few major faults a second. */
@@ -74,8 +75,12 @@ tt_confidence tt_find_on_machine(const tt_case *run_case, tt_finding *finding) {
     if (!knows_the_server) others = busy_without_us(run_case);
     bool is_stolen = stolen > LOST_OF_WAITING * waiting,
          keeps_the_period = fabs(run_case->stall_period_ms / QUOTA_PERIOD_MS - 1) < 0.1;
+    /* Threads that outnumber their cores fill whole ones. */
+    double own = busy - tt_or_zero(others);
+    bool leaves_a_part =
+        own < UNDER_A_CORE || (busy < UNDER_A_CORE * cores && fabs(own - round(own)) > PART_OF_A_CORE);
     const tt_cause *cause = is_stolen || others >= LEAST_NEIGHBOUR_CORES ? &tt_cause_cpu_contention
-                            : busy < UNDER_A_CORE || keeps_the_period    ? &tt_cause_cpu_quota
+                            : leaves_a_part || keeps_the_period          ? &tt_cause_cpu_quota
                             : isnan(others)                              ? &tt_cause_cpu_contention
                                                                          : &tt_cause_too_many_threads;
     /* A container's own counter tells of its quota better. */
