@@ -41,7 +41,8 @@ static tt_remedy value_for(const tt_case *run_case, const tt_cause *cause) {
     if (cause == &tt_cause_batch_slowdown && streams >= 2)
         return change("slots", tt_setting_number(&run_case->settings, "slots"), floor(streams / 2));
     if (cause == &tt_cause_too_many_threads && cores >= 1)
-        return change("threads", tt_setting_number(&run_case->settings, "threads"), cores);
+        return change("threads", tt_setting_number(&run_case->settings, "threads"),
+                      fmin(cores, tt_last_value(counters, TT_PERFORMANCE_CORES)));
     if (cause != &tt_cause_cpu_quota) return TT_NO_REMEDY;
     double wanted = tt_rate_per_us(counters, TT_SERVER_CPU_US, run_case->span) +
                     tt_rate_per_us(counters, TT_THROTTLED_US, run_case->span),

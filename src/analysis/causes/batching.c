@@ -36,15 +36,19 @@ static const tt_request *own_prefill_during(const tt_case *run_case, const tt_st
 
 /* Prompt tokens that the server counted around the stall, beyond those of our own requests. */
 static double foreign_prompt_tokens(const tt_case *run_case, tt_window stall) {
-    tt_window sampled = tt_sampled_around(run_case->counters, TT_PROMPT_TOKENS, stall);
+    /* A cache hit is no work, and stalls nobody. */
+    bool counts_work = run_case->counters->series[TT_PREFILLED_TOKENS]->count > 0;
+    tt_counter counter = counts_work ? TT_PREFILLED_TOKENS : TT_PROMPT_TOKENS;
+    tt_window sampled = tt_sampled_around(run_case->counters, counter, stall);
     /* A prefill that is cut in pieces is counted at its end, which the next sample holds. */
-    sampled = tt_sampled_around(run_case->counters, TT_PROMPT_TOKENS,
-                                (tt_window){sampled.from_us, sampled.to_us + 1});
-    double tokens = tt_rise_around(run_case->counters, TT_PROMPT_TOKENS, sampled),
+    sampled = tt_sampled_around(run_case->counters, counter, (tt_window){sampled.from_us, sampled.to_us + 1});
+    double tokens = tt_rise_around(run_case->counters, counter, sampled),
            slack_us = 1e3 * run_case->summary->gaps.usual_ms;
     tt_requests ours = tt_first_chunks_in(run_case->timeline, (tt_window){sampled.from_us - (int64_t)slack_us,
                                                                           sampled.to_us + (int64_t)slack_us});
-    for (size_t i = 0; i < ours.count && tokens > 0; i++) tokens -= tt_prompt_tokens(ours.items[i]);
+    for (size_t i = 0; i < ours.count && tokens > 0; i++)
+        tokens -= tt_prompt_tokens(ours.items[i]) -
+                  (counts_work ? fmax(tt_known(ours.items[i]->cached_tokens), 0) : 0);
     return tokens;
 }
 
