@@ -104,6 +104,9 @@ static void hash_prompt(tt_record_thread *self, tt_proxy_call *call) {
         tt_overlap_sizes sizes = tt_overlap_add(&self->overlap, tt_buf_span(&prompt));
         request->prefix_bytes = sizes.prefix_bytes;
         request->repeated_bytes = sizes.repeated_bytes;
+        if (self->proxy->upstream_count > 1)
+            request->replica_prefix_bytes =
+                tt_overlap_add_at(&self->overlap, tt_buf_span(&prompt), request->source);
     }
     tt_buf_free(&prompt);
 }
@@ -155,9 +158,9 @@ static int64_t add_protocol(tt_record_thread *self, const tt_call_group *group, 
 
 static void note(tt_record_thread *self, tt_proxy_call *call) {
     tt_request *request = &call->request;
+    request->source = server_of(self, request->upstream);
     hash_prompt(self, call);
     tt_buf_free(&call->body);
-    request->source = server_of(self, request->upstream);
     tt_call_group *group = tt_call_group_of(&self->metrics, call);
     int64_t *protocol = &group->protocols[call->awaited];
     if (*protocol < 0) *protocol = add_protocol(self, group, call);
