@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -287,3 +288,31 @@ def test_the_floor_is_of_the_file_there_and_the_fastest_machine(tokentail, sim, 
 
     assert floor("fast", "slow") == [8192, 2000]
     assert floor("fast", "empty") == [8192, None]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="NVML is loaded only on Linux")
+def test_each_gpu_there_is_a_source_and_gives_the_bandwidth(tokentail, sim, machines, nvml):
+    server = sim()
+    gpus = nvml(NAME="NVIDIA H100 80GB HBM3", GPUS=2, SERVER_MB=9000, SERVER_PID=server.process.pid)
+    variables = shlex.join(f"{name}={value}" for name, value in gpus.items())
+    add_weights(machines.add("box", f'exec env {variables} "{machines.binary}" watch'))
+    run = tokentail.once(server.url, "--host", "box", "--model-file", "model.safetensors", env=machines.env)
+    (host,), parts = hosts(run), [line for line in run.lines("source") if line["role"] == "gpu"]
+    assert len({part["name"] for part in parts}) == 2
+    for part in parts:
+        assert (part["part_of"], part["machines"], part["addresses"]) == (
+            0,
+            host["machines"],
+            host["addresses"],
+        )
+        assert samples(run, part)[0]["gpu_server_bytes"]
+    assert run.lines("server")[-1]["bandwidth_bytes_per_s"] == 2 * 3350e9
+
+
+def test_a_sweep_watches_its_machine_once(tokentail, sim, machines):
+    machines.add("box")
+    server, path = sim("--gap", "1ms", "--ttft", "1ms"), tokentail.folder / "sweep.jsonl"
+    load = ("--vary", "streams=1,2", "-n", 2, "--max-tokens", 4, "--cool-down", 0, "-o", path)
+    assert tokentail("sweep", server.url, "--host", "box", *load, env=machines.env).returncode == 0
+    assert len(machines.lines("box", "tries")) == 1
+    assert f'"pid":{server.process.pid},' in path.read_text()
