@@ -31,6 +31,8 @@ enum {
 static const char REMOTE_COMMAND[] =
     "sh -c 'PATH=\"$PATH:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin\"; exec tokentail watch'";
 
+static const char SILENT[] = "it did not answer in time";
+
 struct tt_remote_watch {
     tt_remote_plan plan;
     char host[200];
@@ -157,7 +159,7 @@ static const char *converse(tt_remote_watch *self, connection *link) {
             if (self->lines.now.has_greeted) link->heard_us = now_us(self);
             if (self->lines.now.sample_count && !link->has_samples) note_first_samples(self, link);
         }
-        if (has_waited_enough(self, link)) return "it did not answer in time";
+        if (has_waited_enough(self, link)) return SILENT;
     }
     return NULL;
 }
@@ -218,6 +220,9 @@ static bool connect_once(tt_remote_watch *self, tt_buf *trouble) {
     bool may_retry = true, was_cut_short = self->last_line && !link.has_planned && *self->lines.trouble;
     if (was_cut_short || (link.finished_us && self->lines.now.has_ended)) {
         may_retry = false;
+    } else if (fault == SILENT) {
+        tt_buf_printf(trouble, "%s; check the network, and that ssh %s logs in without a question", fault,
+                      self->plan.destination);
     } else if (fault) {
         tt_buf_printf(trouble, "%s; check that ssh %s tokentail --version answers, and with this release",
                       fault, self->plan.destination);
