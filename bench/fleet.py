@@ -137,7 +137,9 @@ def score(folder: Path) -> bool:
         causes = [cause["id"] for cause in why["causes"]]
         is_named = {state for _, state in uneven} == {fault} and any(faulty in name for name, _ in uneven)
         right.append(
-            not uneven and "uneven-replicas" not in causes if fault == "even" else is_named and causes[:1] == ["uneven-replicas"]
+            not uneven and "uneven-replicas" not in causes
+            if fault == "even"
+            else is_named and causes[:1] == ["uneven-replicas"]
         )
         print(f"{'right' if right[-1] else 'WRONG'}  {path.stem:28}", uneven, causes)
     print(f"{sum(right)} of {len(right)} right")

@@ -143,6 +143,8 @@ static const tt_source *host_for(const tt_run *run, const whereabouts *model, bo
         const tt_source *host = run->sources[i];
         if (host->role != TT_SOURCE_HOST || (host->series[TT_SERVER_CPU_US].count > 0) != has_processes)
             continue;
+        if (!has_processes && host->series[TT_LOST].count && !host->series[TT_BUSY_US].count)
+            continue; /* never reached */
         bool is_named = has_processes ? describes(host, model) : is_beside(host, model);
         if (!is_named && !is_own_part(host, model)) continue;
         int fit = 1 + is_named + 2 * tt_computes(&host->series[TT_SERVER_CPU_US]);

@@ -36,8 +36,8 @@ typedef struct {
 
 typedef struct {
     const tt_run *recorded, *run; /* the second has its requests on their replicas */
-    tt_summary *summaries;  /* one for each protocol */
-    tt_timeline *timelines; /* one for each source */
+    tt_summary *summaries;        /* one for each protocol */
+    tt_timeline *timelines;       /* one for each source */
     int64_t ok, failed, given_up;
     double spent_ms[TT_SPENT_KINDS], total_ms; /* summed over the measured requests */
     tt_finding findings[TT_MAX_FINDINGS];      /* the faults, the weaknesses and the trade-offs; each with the

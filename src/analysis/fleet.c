@@ -8,8 +8,8 @@
 #include "analysis/waits.h"
 
 enum { LEAST_TURNS = 3, LEAST_FAILURES = 3 };
-static const double SLOW_PACE = 1.5, SLOW_IN_LIKE_BATCHES = 1.25, LATE_FACTOR = 2, LEAST_LATE_MS = 100, MORE_WORK = 1.4,
-                    LEAST_PAGE_REQUESTS = 8, LEAST_PAGE_TOKENS = 100, LEAST_QUEUE = 0.5;
+static const double SLOW_PACE = 1.5, SLOW_IN_LIKE_BATCHES = 1.25, LATE_FACTOR = 2, LEAST_LATE_MS = 100,
+                    MORE_WORK = 1.4, LEAST_PAGE_REQUESTS = 8, LEAST_PAGE_TOKENS = 100, LEAST_QUEUE = 0.5;
 
 typedef struct {
     tt_requests measured, compared; /* the second leaves out what a proxy asked of several */
@@ -196,28 +196,33 @@ enum { BATCH_CLASSES = 32, MOST_GAPS_SAMPLED = 4000, LEAST_GAPS_OF_A_CLASS = 12 
 /* Batches within a quarter of each other's size are of one class. */
 static void sample_gaps(const served *own, tt_samples gaps_ms[BATCH_CLASSES]) {
     tt_timeline timeline = tt_timeline_of(&own->measured);
-    size_t seen = 0, stride = 1 + (size_t)fmax(total_of(&own->measured, output_tokens), 0) / MOST_GAPS_SAMPLED;
+    size_t seen = 0,
+           stride = 1 + (size_t)fmax(total_of(&own->measured, output_tokens), 0) / MOST_GAPS_SAMPLED;
     for (size_t r = 0; r < own->measured.count; r++) {
         const tt_request *request = own->measured.items[r];
         for (size_t i = 1; i < request->chunk_count; i++) {
             if (seen++ % stride) continue;
             double batch = fmax((double)tt_streaming_at(&timeline, request->chunks[i].at_us - 1), 1);
-            tt_samples_add(&gaps_ms[TT_MIN((size_t)(log(batch) / log(1.25)), BATCH_CLASSES - 1)], tt_gap_ms(request, i));
+            tt_samples_add(&gaps_ms[TT_MIN((size_t)(log(batch) / log(1.25)), BATCH_CLASSES - 1)],
+                           tt_gap_ms(request, i));
         }
     }
     tt_timeline_free(&timeline);
 }
 
 /* Its gaps over the others', in batches of the sizes that both had; NAN where they had none in common. */
-static double slowness_in_like_batches(const tt_fleet *fleet, const tt_replica *self, const served *by_source) {
+static double slowness_in_like_batches(const tt_fleet *fleet, const tt_replica *self,
+                                       const served *by_source) {
     tt_samples gaps_ms[2][BATCH_CLASSES] = {0};
     for (const tt_replica *row = fleet->items; row < fleet->items + fleet->count; row++)
         sample_gaps(&by_source[row->source->id], gaps_ms[row == self]);
     double weights = 0, logs = 0;
     for (size_t i = 0; i < BATCH_CLASSES; i++) {
-        tt_distribution others = tt_distribution_take(&gaps_ms[0][i]), own = tt_distribution_take(&gaps_ms[1][i]);
+        tt_distribution others = tt_distribution_take(&gaps_ms[0][i]),
+                        own = tt_distribution_take(&gaps_ms[1][i]);
         double weight = (double)TT_MIN(others.n, own.n);
-        if (weight >= (double)LEAST_GAPS_OF_A_CLASS && others.p50 > 0 && own.p50 > 0) weights += weight, logs += weight * log(own.p50 / others.p50);
+        if (weight >= (double)LEAST_GAPS_OF_A_CLASS && others.p50 > 0 && own.p50 > 0)
+            weights += weight, logs += weight * log(own.p50 / others.p50);
     }
     return exp(logs / weights);
 }
@@ -261,7 +266,9 @@ static void judge(tt_fleet *fleet, const tt_summary *summary, const served *by_s
         if (!row->ok && !has_both && pages) judge_by_page(row, summary, pages);
         name_state(row);
         /* Taking turns can heap streams on one of two equal replicas, which then keeps them longer. */
-        row->like_batch_slowness = row->state == TT_REPLICA_SLOW && row->is_slow_paced ? slowness_in_like_batches(fleet, row, by_source) : NAN;
+        row->like_batch_slowness = row->state == TT_REPLICA_SLOW && row->is_slow_paced
+                                       ? slowness_in_like_batches(fleet, row, by_source)
+                                       : NAN;
         if (row->like_batch_slowness < SLOW_IN_LIKE_BATCHES) row->state = TT_REPLICA_OVERLOADED;
         double others_failed = (double)(summary->failed - row->failed),
                others_ok = (double)(summary->ok - row->ok);

@@ -28,9 +28,10 @@ typedef struct {
     tt_replica_state state;
     bool is_judged_by_page; /* as our requests could not be put on it */
     bool is_late, is_slow_paced;
-    double more_work; /* its work as a multiple of the others' */
-    double like_batch_slowness; /* its gaps as a multiple of theirs in batches of equal size, where that was asked */
-    double cost_ms;   /* that our requests would have saved at the others' pace */
+    double more_work;           /* its work as a multiple of the others' */
+    double like_batch_slowness; /* its gaps as a multiple of theirs in batches of equal size, where that was
+                                   asked */
+    double cost_ms;             /* that our requests would have saved at the others' pace */
 } tt_replica;
 
 typedef struct {

@@ -9,19 +9,23 @@ static const double MISSING_WEIGHT = 3, SURPLUS_WEIGHT = 0.3, MOST_MISFIT = 0.9,
 
 double tt_pages_gap_ms(const tt_counters *counters, tt_window window) {
     double seconds = tt_ratio_around(counters, TT_GAP_SUM_S, TT_GAP_COUNT, window);
-    return 1e3 * (isnan(seconds) ? tt_ratio_around(counters, TT_DECODE_SUM_S, TT_DECODE_TOKENS, window) : seconds);
+    return 1e3 *
+           (isnan(seconds) ? tt_ratio_around(counters, TT_DECODE_SUM_S, TT_DECODE_TOKENS, window) : seconds);
 }
 
 static double misfit(const tt_timeline *ours, const tt_counters *page) {
     const tt_series *running = page->series[TT_RUNNING];
-    tt_window span = {(int64_t)*ours->first_us.values, (int64_t)ours->last_us.values[ours->last_us.count - 1]};
+    tt_window span = {(int64_t)*ours->first_us.values,
+                      (int64_t)ours->last_us.values[ours->last_us.count - 1]};
     double readings = 0, missing = 0, surplus = 0, gaps = 0, gaps_ms = 0;
     for (const tt_point *point = running->points; point < running->points + running->count; point++) {
         if (point->at_us < span.from_us || point->at_us > span.to_us) continue;
-        size_t streaming = TT_MIN(tt_streaming_at(ours, point->at_us), tt_streaming_at(ours, point->at_us - LAG_US));
+        size_t streaming =
+            TT_MIN(tt_streaming_at(ours, point->at_us), tt_streaming_at(ours, point->at_us - LAG_US));
         readings++;
         missing += point->value < (double)streaming;
-        surplus += point->value > (double)tt_in_flight_during(ours, (tt_window){point->at_us - LAG_US, point->at_us});
+        surplus += point->value >
+                   (double)tt_in_flight_during(ours, (tt_window){point->at_us - LAG_US, point->at_us});
     }
     for (size_t i = 0; i < ours->by_first_chunk.count; i++) {
         const tt_request *request = ours->by_first_chunk.items[i];
@@ -55,7 +59,9 @@ void tt_match_pages(const tt_run *run, const tt_source *server, const tt_request
     fits all = {count};
     const char *model = tt_run_protocol(run, groups->items[0]->protocol)->target.model;
     for (const tt_source *part = server->first_part; part; part = part->next_part) {
-        if (part->role != TT_SOURCE_REPLICA || !part->series[TT_RUNNING].count || !tt_may_serve(server, part, model)) continue;
+        if (part->role != TT_SOURCE_REPLICA || !part->series[TT_RUNNING].count ||
+            !tt_may_serve(server, part, model))
+            continue;
         if (all.pages == MOST_PAGES) return;
         candidates[all.pages++] = part;
     }

@@ -3,7 +3,8 @@
 
 #include "analysis/timeline.h"
 
-/* Each group was served by one replica, and by another than the rest. Its page is NULL where none stands out. */
+/* Each group was served by one replica, and by another than the rest. Its page is NULL where none stands out.
+ */
 void tt_match_pages(const tt_run *run, const tt_source *server, const tt_requests *groups, size_t count,
                     const tt_source **pages);
 /* The mean time between tokens by a server's own histogram or totals. */

@@ -15,7 +15,8 @@ double tt_prompt_tokens(const tt_request *request) {
 
 double tt_new_prompt_tokens(const tt_request *request) {
     double tokens = tt_prompt_tokens(request), cached = tt_known(request->cached_tokens);
-    int64_t held_bytes = request->replica_prefix_bytes >= 0 ? request->replica_prefix_bytes : request->prefix_bytes;
+    int64_t held_bytes =
+        request->replica_prefix_bytes >= 0 ? request->replica_prefix_bytes : request->prefix_bytes;
     if (isnan(cached) && request->prompt_bytes > 0)
         cached = tokens * tt_known(held_bytes) / (double)request->prompt_bytes;
     return isnan(cached) ? tokens : fmax(tokens - cached, 1);
@@ -25,7 +26,8 @@ double tt_misrouted_tokens(const tt_request *request) {
     if (request->replica_prefix_bytes < 0 || request->prompt_bytes <= 0) return NAN;
     double tokens = tt_prompt_tokens(request), tokens_a_byte = tokens / (double)request->prompt_bytes;
     /* Replicas may share a cache, so no more was missed than the server computed. */
-    double held = fmax(tokens_a_byte * (double)request->replica_prefix_bytes, tokens - tt_new_prompt_tokens(request));
+    double held =
+        fmax(tokens_a_byte * (double)request->replica_prefix_bytes, tokens - tt_new_prompt_tokens(request));
     return fmax(tokens_a_byte * (double)request->prefix_bytes - held, 0);
 }
 

@@ -22,7 +22,8 @@ tt_wait *tt_waits_of(const tt_summary *summary, const tt_timeline *timeline, tt_
 double tt_prompt_tokens(const tt_request *request);
 /* Those that the server had to compute. Where it does not say, a shared prefix is taken to be cached. */
 double tt_new_prompt_tokens(const tt_request *request);
-/* Those of them that another replica had been sent before, and its own had not. NAN where that is not known. */
+/* Those of them that another replica had been sent before, and its own had not. NAN where that is not known.
+ */
 double tt_misrouted_tokens(const tt_request *request);
 /* How many chunks right after chunk `index` came with gaps under `under_ms`. */
 size_t tt_clump_after(const tt_request *request, size_t index, double under_ms);

@@ -20,7 +20,8 @@ static bool prepare(tt_sweep *self, settings *chosen, const tt_words *operands, 
     tt_sweep_steps *steps = &self->steps;
     if (chosen->varied.count > 1) return tt_fail(err, "make a sweep for each", "a sweep varies one thing");
     if (operands->count > 1 && !options->settings.load.is_spread)
-        return tt_fail(err, "make a sweep for each, or give --spread if they are replicas", "a sweep has one target");
+        return tt_fail(err, "make a sweep for each, or give --spread if they are replicas",
+                       "a sweep has one target");
     /* An option that fights the steps is refused, but a scenario's line gives way to them. */
     tt_load typed = options->settings.load;
     if (!tt_sweep_steps_parse(chosen->varied.count ? chosen->varied.items[0] : NULL, steps, err) ||

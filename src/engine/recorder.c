@@ -121,7 +121,8 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
 
 static void take_request(tt_recorder *recorder, tt_request *request) {
     if (*request->replica) {
-        request->source = tt_replica_named(&recorder->run, tt_source_of(&recorder->run, request), request->replica);
+        request->source =
+            tt_replica_named(&recorder->run, tt_source_of(&recorder->run, request), request->replica);
         encode_new_sources(recorder);
     }
     digest_prompt(recorder, request);

@@ -17,7 +17,7 @@ enum {
 /* A visit in progress. */
 typedef struct tt_caller {
     tt_visit visit;
-    size_t lane, pool; /* the second is its lane's, or its server's where the one lane has several */
+    size_t lane, pool;  /* the second is its lane's, or its server's where the one lane has several */
     int64_t open;       /* requests of this step that have not ended */
     int64_t *to_resend; /* branches whose parameters the server refused */
     size_t resend_count, resend_capacity;

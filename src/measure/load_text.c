@@ -166,7 +166,8 @@ static bool check_words(const tt_load *load, tt_error *err) {
             return tt_fail(err, "give up to 16, each with some text",
                            "a stop sequence is empty, or one too many");
     if (load->replica_header && !is_header_name(load->replica_header))
-        return tt_fail(err, "give the header's name alone, such as X-Upstream", "--replica-header is no header's name");
+        return tt_fail(err, "give the header's name alone, such as X-Upstream",
+                       "--replica-header is no header's name");
     return !load->session_header || is_header_name(load->session_header) ||
            tt_fail(err, "give the header's name alone, such as X-Session-Id",
                    "--session-header is no header's name");

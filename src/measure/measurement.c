@@ -107,7 +107,8 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     if (body->extra_to_keep) protocol->load.extra = tt_span_dup(tt_span_of(body->extra_to_keep));
     if (self->plan.trial.workload.weight_count) describe_mix(&self->plan.trial, index, protocol);
     const tt_load *load = &self->settings->load;
-    tt_span_copy(protocol->target.replica_header, sizeof protocol->target.replica_header, tt_span_of(load->replica_header));
+    tt_span_copy(protocol->target.replica_header, sizeof protocol->target.replica_header,
+                 tt_span_of(load->replica_header));
     if (load->is_spread) lane->servers = self->servers, lane->server_count = self->count;
     for (size_t i = index; i < (load->is_spread ? self->count : index + 1); i++) {
         tt_endpoint *endpoint = &self->targets[i].endpoint;
@@ -144,10 +145,12 @@ static bool check_are_replicas(const tt_measurement *self, tt_error *err) {
     for (size_t i = 1; i < self->count; i++) {
         const tt_target *other = &self->targets[i];
         /* One that did not answer has no model, and its requests will say why. */
-        if (other->model && first->model && *other->model && *first->model && (other->api != first->api || strcmp(other->model, first->model) != 0))
-            return tt_fail(err, "choose one with --model and --api, or leave out --spread to set them side by side",
-                           "--spread needs one model on one API, but target 1 has %s on %s, and target %zu has %s on %s",
-                           first->model, first->api->name, i + 1, other->model, other->api->name);
+        if (other->model && first->model && *other->model && *first->model &&
+            (other->api != first->api || strcmp(other->model, first->model) != 0))
+            return tt_fail(
+                err, "choose one with --model and --api, or leave out --spread to set them side by side",
+                "--spread needs one model on one API, but target 1 has %s on %s, and target %zu has %s on %s",
+                first->model, first->api->name, i + 1, other->model, other->api->name);
     }
     return true;
 }
@@ -156,7 +159,8 @@ static bool check_observation(tt_measurement *self, tt_error *err) {
     tt_observation_settings *settings = &self->settings->observation;
     if (self->plan.trial.ranks > 1)
         settings->output = self->rank_file = tt_rank_file_name(settings->output, &self->plan.trial);
-    if ((self->rival_count > 1 || self->settings->load.is_spread) && (settings->pid > 0 || settings->model_file))
+    if ((self->rival_count > 1 || self->settings->load.is_spread) &&
+        (settings->pid > 0 || settings->model_file))
         return tt_fail(err, "measure that target in a run of its own",
                        "--pid and --model-file describe one server");
     /* One rank is enough to read the server's counters. */
@@ -179,7 +183,8 @@ bool tt_measurement_check(tt_measurement *measurement, tt_measurement_settings *
     self->lane_count = is_spread ? 1 : count;
     if (settings->price_count > 1 && settings->price_count != self->lane_count)
         return tt_fail(err, "give it once, or once for each target or model in their order",
-                       "--price is given %zu times for %zu target%s", settings->price_count, self->lane_count, tt_plural((int64_t)self->lane_count));
+                       "--price is given %zu times for %zu target%s", settings->price_count, self->lane_count,
+                       tt_plural((int64_t)self->lane_count));
     self->target_settings = tt_alloc(count, sizeof *self->target_settings);
     self->targets = tt_alloc(count, sizeof *self->targets);
     self->lanes = tt_alloc(count, sizeof *self->lanes);
@@ -224,7 +229,8 @@ bool tt_measurement_open(tt_measurement *measurement, tt_error *err) {
     }
     for (size_t i = 0; i < measurement->lane_count; i++)
         measurement->lanes[i].protocol.source = observation->sources[i];
-    for (size_t i = 0; i < measurement->lanes->server_count; i++) measurement->servers[i].source = observation->sources[i];
+    for (size_t i = 0; i < measurement->lanes->server_count; i++)
+        measurement->servers[i].source = observation->sources[i];
     return true;
 }
 

@@ -34,8 +34,8 @@ typedef struct {
 /* Where a protocol's requests went, and how they were timed. */
 typedef struct {
     char url[512], api[24], model[160];
-    char transport[16]; /* of an imported protocol, the tool that measured it */
-    char clock[12];     /* the best that stamps its chunks: "kernel" or "user" */
+    char transport[16];      /* of an imported protocol, the tool that measured it */
+    char clock[12];          /* the best that stamps its chunks: "kernel" or "user" */
     char replica_header[64]; /* in which replies were to name their replicas */
     int64_t timeout_us;
     char *header_names, *driver_options; /* JSON */

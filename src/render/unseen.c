@@ -4,7 +4,9 @@ static const char *how_to_watch(const tt_protocol *protocol) {
     if (protocol->candidate.setting) return "tune watches none, so start one setting and give its URL to why";
     if (protocol->kind == TT_SEEN_BY_LIBRARY || protocol->kind == TT_IMPORTED)
         return "tokentail run watches it";
-    if (!protocol->server.local) return "give run --host and the machine's name for ssh, or its exporters with --metrics or --prometheus";
+    if (!protocol->server.local)
+        return "give run --host and the machine's name for ssh, or its exporters with --metrics or "
+               "--prometheus";
     if (protocol->kind == TT_SEEN_BY_PROXY) return "start the proxy with --watch";
     return "name it to run with --pid, as a user who may see it";
 }
@@ -34,7 +36,8 @@ tt_blind_spot tt_blind_spot_of(tt_unseen kind, const tt_summary *summary) {
         return (tt_blind_spot){"replica",
                                "which of the busy replicas served each request, so their queues and batches "
                                "are not used as evidence",
-                               "have the balancer name the replica in a header, and give that to --replica-header; or run several streams for each replica"};
+                               "have the balancer name the replica in a header, and give that to "
+                               "--replica-header; or run several streams for each replica"};
     case TT_UNSEEN_TIMES:
         return (tt_blind_spot){"server-times",
                                "the server's own times, so a slow gateway can pass for a slow model",

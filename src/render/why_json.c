@@ -164,7 +164,8 @@ void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_json_put_count(out, "given_up", diagnosis->given_up);
     tt_json_close(out, '}');
     tt_json_open(out, "replicas", '[');
-    for (size_t i = 0; i < diagnosis->run->protocol_count; i++) tt_put_replicas(&diagnosis->summaries[i], out);
+    for (size_t i = 0; i < diagnosis->run->protocol_count; i++)
+        tt_put_replicas(&diagnosis->summaries[i], out);
     tt_json_close(out, ']');
     put_time(diagnosis, out);
     put_stalls(diagnosis, out);

@@ -114,7 +114,9 @@ TEST(a_replica_that_is_only_slower_in_its_larger_batches_is_overloaded) {
         double due_ms = end_ms() + 1;
         for (int stream = 0; stream < 4; stream++) {
             answer_at(due_ms + stream * 45 * step, step, ANSWER_STEPS, step)->source = even;
-            answer_at(stream < 3 ? due_ms : due_ms + 130 * step, step, ANSWER_STEPS, stream < 3 ? 3 * step : step)->source = heaped;
+            answer_at(stream < 3 ? due_ms : due_ms + 130 * step, step, ANSWER_STEPS,
+                      stream < 3 ? 3 * step : step)
+                ->source = heaped;
         }
     }
     diagnose();
@@ -210,7 +212,8 @@ int main(void) {
         BOTH(a_slow_replica_is_found_by_its_steps_and_matched_to_its_page),
         BOTH(a_replica_that_is_slower_with_more_work_is_overloaded),
         BOTH(a_slow_replicas_own_host_gives_its_cause),
-        BOTH(a_replica_that_is_only_slower_in_its_larger_batches_is_overloaded), BOTH(pages_alone_name_the_slow_replica),
+        BOTH(a_replica_that_is_only_slower_in_its_larger_batches_is_overloaded),
+        BOTH(pages_alone_name_the_slow_replica),
         BOTH(a_page_that_a_balancer_passes_around_is_no_evidence),
         BOTH(nothing_is_known_of_a_hole),
         BOTH(a_machine_that_stays_busy_without_us_has_a_neighbour),
