@@ -103,6 +103,7 @@ static void take_all(tt_counters *counters, const tt_source *source) {
     for (size_t i = 0; i < TT_COUNTER_COUNT; i++)
         if (source->series[i].count) counters->series[i] = &source->series[i];
     if (source->role == TT_SOURCE_HOST || source->part_of < 0) counters->watched = &source->watched;
+    if (source->role == TT_SOURCE_HOST) counters->host = source;
     if (source->series[TT_RUNNING].count) counters->page = source;
     counters->has_metrics |= tt_has_a_models_page(source);
 }
@@ -204,4 +205,14 @@ tt_counters tt_counters_of(const tt_run *run, int64_t source, const char *model)
     take_hosts(&counters, run, &place);
     take_gpus(&counters, run, &place);
     return counters;
+}
+
+tt_machine tt_servers_machine(const tt_counters *counters, const tt_run *run, bool is_local) {
+    if (is_local) return run->header.machine;
+    tt_machine machine = {0};
+    tt_json stated;
+    tt_fields_reset(tt_machine_fields, &machine);
+    if (counters->host && tt_json_parse(tt_span_of(counters->host->settings), &stated) == TT_JSON_OK)
+        tt_fields_read(tt_machine_fields, &machine, stated);
+    return machine;
 }

@@ -37,6 +37,29 @@ static void add_time(tt_diagnosis *diagnosis, const tt_case *run_case) {
     diagnosis->total_ms += connect_ms - waits->connect_ms + run_case->total_ms;
 }
 
+/* A gain on one replica is a part of the whole's. */
+static void weigh_gain(tt_remedy *remedy, tt_shares shares) {
+    if (shares.ttlt <= 0 || shares.ttlt >= 1) return;
+    remedy->ttft *= shares.ttft, remedy->tpot *= shares.tpot, remedy->ttlt *= shares.ttlt;
+    if (shares.ttlt < 0.99) remedy->gap_p99 = NAN;
+}
+
+static tt_shares shares_of(const tt_summary *part, const tt_summary *whole) {
+    double share = (double)part->ok / (double)whole->ok;
+    if (part->ok == whole->ok || !part->ok) return (tt_shares){1, 1, 1};
+    return (tt_shares){share * part->ttft_ms.mean / whole->ttft_ms.mean,
+                       share * part->tpot_ms.mean / whole->tpot_ms.mean,
+                       share * part->ttlt_ms.mean / whole->ttlt_ms.mean};
+}
+
+static void add_gain(tt_finding *to, const tt_finding *from) {
+    to->shares.ttft += from->shares.ttft, to->shares.tpot += from->shares.tpot,
+        to->shares.ttlt += from->shares.ttlt;
+    to->remedy.ttft += tt_or_zero(from->remedy.ttft);
+    to->remedy.tpot += tt_or_zero(from->remedy.tpot);
+    to->remedy.ttlt += tt_or_zero(from->remedy.ttlt);
+}
+
 /* One cause in several protocols is one finding, with the evidence of the costliest. */
 static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_summary *summary) {
     const tt_protocol *protocol = summary->protocol;
@@ -60,6 +83,8 @@ static void add_finding(tt_diagnosis *diagnosis, tt_finding finding, const tt_su
                     (finding.cost_ms > same->cost_ms && (!*same->probe || tt_probe_provokes(same->probe)));
     tt_signs_free(replaces ? &same->signs : &finding.signs);
     size_t protocols = same->protocols + !is_same_time;
+    if (same->group == finding.group && !is_same_time)
+        add_gain(replaces ? &finding : same, replaces ? same : &finding);
     if (replaces) *same = finding;
     same->protocols = protocols;
     same->cost_ms = cost_ms;
@@ -169,6 +194,9 @@ static void diagnose_on_one_server(tt_diagnosis *diagnosis, const tt_summary *su
     size_t count = tt_find_causes(&run_case, findings, &ledger);
     for (size_t i = 0; i < count; i++) {
         findings[i].remedy = tt_remedy_for(&run_case, &findings[i]);
+        findings[i].shares =
+            shares_of(summary, &diagnosis->summaries[summary->protocol - diagnosis->run->protocols]);
+        weigh_gain(&findings[i].remedy, findings[i].shares);
         add_finding(diagnosis, findings[i], summary);
     }
     for (tt_owner owner = 0; owner < TT_OWNERS; owner++) diagnosis->ledger_ms[owner] += ledger.ms[owner];
@@ -247,7 +275,7 @@ tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_r
         const tt_protocol *where = tt_cross_checks[i](diagnosis->summaries, run->protocol_count, &finding);
         if (where) add_finding(diagnosis, finding, &diagnosis->summaries[where - run->protocols]);
     }
-    diagnosis->listed_count = tt_explain_away_by_trials(diagnosis->findings, diagnosis->listed_count);
+    diagnosis->listed_count = tt_explain_away_overall(diagnosis->findings, diagnosis->listed_count);
     add_views(diagnosis);
     bool missed = false;
     for (tt_latency latency = 0; latency < TT_LATENCIES; latency++)
@@ -258,8 +286,12 @@ tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_r
 
 void tt_predict_gains(tt_diagnosis *diagnosis) {
     for (tt_finding *finding = diagnosis->findings; finding < diagnosis->findings + diagnosis->listed_count;
-         finding++)
-        tt_predict_remedy(&diagnosis->summaries[finding->group], &finding->remedy);
+         finding++) {
+        tt_remedy *remedy = &finding->remedy;
+        bool had_gain = !isnan(remedy->ttft);
+        tt_predict_remedy(&diagnosis->summaries[finding->group], finding->source, remedy);
+        if (!had_gain) weigh_gain(remedy, finding->shares);
+    }
 }
 
 void tt_diagnosis_free(tt_diagnosis *diagnosis) {

@@ -72,10 +72,40 @@ static double mean_watts(const tt_source *source, tt_counter counter, const tt_w
     return sum.seconds >= LEAST_COVERED_SHARE * seconds ? sum.joules / sum.seconds : NAN;
 }
 
-static size_t list_parts(const tt_source *server, tt_source_role role, const tt_source **parts) {
+static int64_t server_of(const tt_run *run, int64_t id) {
+    const tt_source *source = tt_run_source(run, id);
+    return source && source->part_of >= 0 ? source->part_of : id;
+}
+
+/* By their ids: the servers that took its requests, and the replicas that did. */
+typedef struct {
+    bool *servers;
+    size_t replicas;
+} takers;
+
+static takers takers_of(const tt_summary *summary) {
+    const tt_run *run = summary->run;
+    takers found = {tt_alloc(run->source_count, sizeof(bool))};
+    bool *has_taken = tt_alloc(run->source_count, sizeof(bool));
+    found.servers[summary->source] = true;
+    for (size_t i = 0; i < summary->measured.count; i++) {
+        const tt_source *source = tt_run_source(run, tt_source_of(run, summary->measured.items[i]));
+        if (!source || has_taken[source->id]) continue;
+        has_taken[source->id] = found.servers[server_of(run, source->id)] = true;
+        found.replicas++;
+    }
+    free(has_taken);
+    found.replicas = TT_MAX(TT_MAX(found.replicas, summary->counters.untold_replicas), 1);
+    return found;
+}
+
+static size_t list_parts(const tt_run *run, const bool *servers, tt_source_role role,
+                         const tt_source **parts) {
     size_t count = 0;
-    for (const tt_source *part = server->first_part; part; part = part->next_part)
-        if (part->role == role) parts[count++] = part;
+    for (size_t i = run->source_count; i-- > 0;)
+        if (run->sources[i]->role == role && run->sources[i]->part_of >= 0 &&
+            servers[run->sources[i]->part_of])
+            parts[count++] = run->sources[i];
     return count;
 }
 
@@ -134,11 +164,6 @@ static size_t keep_remote(const tt_source **hosts, size_t count) {
     return kept;
 }
 
-static int64_t server_of(const tt_run *run, int64_t id) {
-    const tt_source *source = tt_run_source(run, id);
-    return source && source->part_of >= 0 ? source->part_of : id;
-}
-
 static bool overlaps(const tt_request *request, const tt_windows *answering) {
     for (size_t i = 0; request->sent_us >= 0 && i < answering->count; i++)
         if (request->sent_us < answering->items[i].to_us && request->end_us > answering->items[i].from_us)
@@ -147,23 +172,21 @@ static bool overlaps(const tt_request *request, const tt_windows *answering) {
 }
 
 /* Models differ too much in the energy of a token for any split between them to be fair. */
-static bool is_shared(const tt_summary *summary, const tt_windows *answering) {
+static bool is_shared(const tt_summary *summary, const bool *servers, const tt_windows *answering) {
     const tt_run *run = summary->run;
     const tt_protocol *own = summary->protocol;
     if ((own->load.ranks > 1 && own->load.rank >= 0) || own->load.missing_ranks > 0) return true;
     /* A run too large to keep its requests shows only what could have overlapped. */
     if ((int64_t)summary->measured.count < summary->ok)
         return run->protocol_count > 1 && (own->load.mix_share > 0 || tt_protocol_is_observed(own));
-    for (size_t i = 0; i < summary->measured.count; i++)
-        if (server_of(run, tt_source_of(run, summary->measured.items[i])) != summary->source) return true;
     for (const tt_request *other = run->requests; other < run->requests + run->request_count; other++)
-        if (other->protocol != own->id && overlaps(other, answering) &&
-            server_of(run, tt_source_of(run, other)) == summary->source)
+        if (other->protocol != own->id && overlaps(other, answering) && tt_source_of(run, other) >= 0 &&
+            servers[server_of(run, tt_source_of(run, other))])
             return true;
     return false;
 }
 
-static void count_gpus(const tt_protocol *protocol, size_t seen, tt_energy *energy) {
+static void count_gpus(const tt_protocol *protocol, size_t seen, size_t replicas, tt_energy *energy) {
     if (protocol->gpu_price_per_hour > 0) energy->price_per_hour = protocol->gpu_price_per_hour;
     if (protocol->gpus > 0) {
         energy->gpus = (double)protocol->gpus, energy->basis = TT_GPUS_GIVEN;
@@ -171,7 +194,7 @@ static void count_gpus(const tt_protocol *protocol, size_t seen, tt_energy *ener
         energy->gpus = (double)seen,
         energy->basis = energy->gpus_are_servers ? TT_GPUS_OF_SERVER : TT_GPUS_BUSY;
     } else if (energy->price_per_hour > 0) {
-        energy->gpus = 1, energy->basis = TT_GPUS_ASSUMED;
+        energy->gpus = (double)replicas, energy->basis = TT_GPUS_ASSUMED;
     }
 }
 
@@ -189,14 +212,16 @@ tt_energy tt_energy_of(const tt_summary *summary, const tt_windows *answering) {
     if (!server || server->part_of >= 0 || !answering->count || summary->protocol->kind == TT_PREDICTED)
         return energy;
     const tt_source **parts = tt_alloc(summary->run->source_count, sizeof(tt_source *));
-    size_t seen = meter_gpus(parts, list_parts(server, TT_SOURCE_GPU, parts), answering, &energy);
+    takers took = takers_of(summary);
+    size_t seen =
+        meter_gpus(parts, list_parts(summary->run, took.servers, TT_SOURCE_GPU, parts), answering, &energy);
     bool works_here = seen ? has_local_gpu(parts, seen)
                            : !summary->counters.series[TT_CLIENT_CPU_US]->count || tt_saw_the_model(summary);
-    size_t hosts = list_parts(server, TT_SOURCE_HOST, parts);
+    size_t hosts = list_parts(summary->run, took.servers, TT_SOURCE_HOST, parts);
     /* Behind a tunnel or a gateway, our own machine is not where the work is done. */
     meter_cpus(parts, works_here ? hosts : keep_remote(parts, hosts), answering, &energy);
     free(parts);
-    count_gpus(summary->protocol, seen, &energy);
+    count_gpus(summary->protocol, seen, took.replicas, &energy);
 
     bool has_meters = energy.metered_gpus || energy.metered_machines;
     if (has_meters && fmax((double)seen, tt_known(summary->protocol->gpus)) > (double)energy.metered_gpus) {
@@ -206,12 +231,13 @@ tt_energy tt_energy_of(const tt_summary *summary, const tt_windows *answering) {
             (energy.metered_gpus ? energy.gpu_watts : 0) + (energy.metered_machines ? energy.cpu_watts : 0);
         if (isnan(energy.watts)) energy.withheld = TT_WITHHELD_FEW_SAMPLES;
     }
-    if ((has_meters || energy.basis) && is_shared(summary, answering)) {
+    if ((has_meters || energy.basis) && is_shared(summary, took.servers, answering)) {
         energy.withheld = TT_WITHHELD_SHARED;
     } else if (summary->output_tokens_per_s > 0) {
         energy.joules_per_token = energy.watts / summary->output_tokens_per_s;
         energy.joules = energy.joules_per_token * (double)summary->output_tokens;
     }
+    free(took.servers);
     return energy;
 }
 

@@ -216,15 +216,23 @@ static double slowness_in_like_batches(const tt_fleet *fleet, const tt_replica *
     tt_samples gaps_ms[2][BATCH_CLASSES] = {0};
     for (const tt_replica *row = fleet->items; row < fleet->items + fleet->count; row++)
         sample_gaps(&by_source[row->source->id], gaps_ms[row == self]);
-    double weights = 0, logs = 0;
+    double weights = 0, logs = 0, counts[2] = {0}, all_logs[2] = {0};
     for (size_t i = 0; i < BATCH_CLASSES; i++) {
         tt_distribution others = tt_distribution_take(&gaps_ms[0][i]),
                         own = tt_distribution_take(&gaps_ms[1][i]);
+        for (size_t side = 0; side < 2; side++) {
+            const tt_distribution *gaps = side ? &own : &others;
+            if (gaps->p50 > 0)
+                counts[side] += (double)gaps->n, all_logs[side] += (double)gaps->n * log(gaps->p50);
+        }
         double weight = (double)TT_MIN(others.n, own.n);
         if (weight >= (double)LEAST_GAPS_OF_A_CLASS && others.p50 > 0 && own.p50 > 0)
             weights += weight, logs += weight * log(own.p50 / others.p50);
     }
-    return exp(logs / weights);
+    /* With the others' usual gap, it is stalls that slow it, and no batch. */
+    return exp(all_logs[1] / counts[1] - all_logs[0] / counts[0]) >= SLOW_IN_LIKE_BATCHES
+               ? exp(logs / weights)
+               : NAN;
 }
 
 /* A slow replica fills up too, so it is the work done that tells them apart, and not the requests running. */
@@ -273,7 +281,7 @@ static void judge(tt_fleet *fleet, const tt_summary *summary, const served *by_s
         double others_failed = (double)(summary->failed - row->failed),
                others_ok = (double)(summary->ok - row->ok);
         if (row->failed >= TT_MAX(row->ok, LEAST_FAILURES) && others_ok > 4 * others_failed)
-            row->state = TT_REPLICA_FAILING;
+            row->state = TT_REPLICA_FAILING, row->cost_ms = (double)row->failed * summary->ttlt_ms.p50;
     }
     qsort(fleet->items, fleet->count, sizeof *fleet->items, by_cost);
 }

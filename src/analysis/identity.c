@@ -61,7 +61,7 @@ bool tt_are_of_one_server(const tt_source *a, const tt_source *b) {
 
 tt_span tt_short_name(const tt_run *run, const tt_source *source) {
     tt_span labels = tt_span_of(source->name), page = tt_span_cut(&labels, ' ');
-    if (!strchr(source->name, '=') || memchr(page.ptr, '=', page.len)) return tt_span_of(source->name);
+    if (!tt_span_has_nocase(labels, "=") || tt_span_has_nocase(page, "=")) return tt_span_of(source->name);
     for (size_t i = 0; i < run->source_count; i++) {
         const tt_source *other = run->sources[i];
         tt_span name = tt_span_of(other->name);

@@ -5,7 +5,8 @@
 
 enum { MOST_PAGES = 64, LEAST_READINGS = 3, LAG_US = 150000 };
 /* A page can show more requests than ours, which are other clients'. It cannot show fewer. */
-static const double MISSING_WEIGHT = 3, SURPLUS_WEIGHT = 0.3, MOST_MISFIT = 0.9, LEAST_LEAD = 0.15;
+static const double MISSING_WEIGHT = 3, SURPLUS_WEIGHT = 0.3, MOST_MISFIT = 0.9, MOST_MISSING_SHARE = 0.2,
+                    LEAST_LEAD = 0.15;
 
 double tt_pages_gap_ms(const tt_counters *counters, tt_window window) {
     double seconds = tt_ratio_around(counters, TT_GAP_SUM_S, TT_GAP_COUNT, window);
@@ -32,7 +33,7 @@ static double misfit(const tt_timeline *ours, const tt_counters *page) {
         gaps += (double)TT_MAX(tt_output_tokens(request) - 1, 0);
         gaps_ms += tt_ms(tt_last_us(request) - tt_first_us(request));
     }
-    if (readings < (double)LEAST_READINGS) return INFINITY;
+    if (readings < (double)LEAST_READINGS || missing > MOST_MISSING_SHARE * readings) return INFINITY;
     return (MISSING_WEIGHT * missing + SURPLUS_WEIGHT * surplus) / readings +
            fmax(fabs(log(tt_pages_gap_ms(page, span) * gaps / gaps_ms)), 0);
 }
@@ -49,12 +50,12 @@ static double lead_of(const fits *all, size_t group, size_t page) {
         if (i != page) next = fmin(next, all->misfits[group][i]);
     double own = all->misfits[group][page];
     for (size_t i = 0; i < all->groups; i++)
-        if (i != group && all->misfits[i][page] < own) return 0;
-    return own <= MOST_MISFIT ? next - own : 0;
+        if (i != group && all->misfits[i][page] < own) return -1;
+    return own <= MOST_MISFIT ? next - own : -1;
 }
 
 void tt_match_pages(const tt_run *run, const tt_source *server, const tt_requests *groups, size_t count,
-                    const tt_source **pages) {
+                    bool takes_ties, const tt_source **pages) {
     const tt_source *candidates[MOST_PAGES];
     fits all = {count};
     const char *model = tt_run_protocol(run, groups->items[0]->protocol)->target.model;
@@ -75,13 +76,17 @@ void tt_match_pages(const tt_run *run, const tt_source *server, const tt_request
         tt_timeline_free(&ours);
     }
     /* Each match leaves the others fewer pages to choose from. */
-    for (size_t pair = 0; pair < count * all.pages; pair++) {
-        size_t group = pair / all.pages, page = pair % all.pages;
-        if (!(lead_of(&all, group, page) >= LEAST_LEAD)) continue;
+    for (;;) {
+        size_t group = 0, page = 0;
+        double most = -1;
+        for (size_t pair = 0; pair < count * all.pages; pair++) {
+            double lead = lead_of(&all, pair / all.pages, pair % all.pages);
+            if (lead > most) most = lead, group = pair / all.pages, page = pair % all.pages;
+        }
+        if (most < (takes_ties ? 0 : LEAST_LEAD)) break;
         pages[group] = candidates[page];
         for (size_t i = 0; i < count; i++) all.misfits[i][page] = INFINITY;
         for (size_t i = 0; i < all.pages; i++) all.misfits[group][i] = INFINITY;
-        pair = SIZE_MAX;
     }
     free(all.misfits);
 }

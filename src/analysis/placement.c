@@ -13,7 +13,7 @@ typedef struct {
 } placer;
 
 static void *copy_of(const void *items, size_t count, size_t size) {
-    return count ? memcpy(tt_alloc(count, size), items, count * size) : NULL;
+    return items ? memcpy(tt_alloc(count, size), items, count * size) : NULL;
 }
 
 static tt_run *view_of(placer *self) {
@@ -36,28 +36,14 @@ static void move_to(placer *self, const tt_requests *requests, int64_t source) {
         view->requests[requests->items[i] - self->run->requests].source = source;
 }
 
-/* Each group goes to the page that its requests must have made, where one stands out. `named` has the source
- * of each group that a header named, and is NULL where steps told them apart. */
-static void place_groups(placer *self, const tt_source *server, const tt_requests *groups, size_t count,
-                         const tt_source *const *named) {
-    const tt_source **pages = tt_alloc(count, sizeof(tt_source *));
-    tt_match_pages(self->run, server, groups, count, pages);
-    for (size_t i = 0; i < count; i++) {
-        if (named && !pages[i]) continue;
-        char name[sizeof server->name];
-        snprintf(name, sizeof name, "inferred-%zu", i + 1);
-        tt_source blank = tt_source_blank(TT_SOURCE_REPLICA, server->id, tt_span_of(name));
-        tt_source *replica =
-            pages[i] ? view_of(self)->sources[pages[i]->id] : tt_run_add_source(view_of(self), &blank);
-        replica->is_inferred = !named;
-        if (named) {
-            tt_span page = tt_span_head(tt_short_name(self->run, pages[i]), 100);
-            snprintf(name, sizeof name, "%.90s (%.*s)", named[i]->name, TT_SPAN_ARGS(page));
-            memcpy(replica->name, name, sizeof name);
-        }
-        move_to(self, &groups[i], replica->id);
-    }
-    free(pages);
+static void place_group(placer *self, const tt_source *server, const tt_requests *group, size_t number,
+                        const tt_source *page) {
+    char name[32];
+    snprintf(name, sizeof name, "inferred-%zu", number);
+    tt_source blank = tt_source_blank(TT_SOURCE_REPLICA, server->id, tt_span_of(name));
+    tt_source *replica = page ? view_of(self)->sources[page->id] : tt_run_add_source(view_of(self), &blank);
+    replica->is_inferred = true;
+    move_to(self, group, replica->id);
 }
 
 static int by_first_chunk(const void *left, const void *right) {
@@ -83,17 +69,20 @@ static void note_what_each_replica_held(placer *self, const tt_requests *request
     }
 }
 
-static void place_by_steps(placer *self, const tt_source *server, tt_requests *requests) {
+static void place_by_steps(placer *self, const tt_source *server, tt_requests *requests, size_t known) {
     qsort(requests->items, requests->count, sizeof(tt_request *), by_first_chunk);
     size_t *replicas = tt_alloc(requests->count, sizeof *replicas),
-           count = tt_tell_replicas_apart(requests->items, requests->count, replicas);
+           count = tt_tell_replicas_apart(requests->items, requests->count, known, replicas);
     tt_requests groups[TT_MAX_INFERRED_REPLICAS] = {0};
     for (size_t i = 0; count && i < requests->count; i++)
         tt_requests_add(&groups[replicas[i]], requests->items[i]);
-    if (count) {
-        place_groups(self, server, groups, count, NULL);
-        note_what_each_replica_held(self, requests);
-    }
+    const tt_source *pages[TT_MAX_INFERRED_REPLICAS] = {0};
+    if (count) tt_match_pages(self->run, server, groups, count, true, pages);
+    /* Where there are pages, they must bear the groups out. Else the pages alone say more. */
+    bool holds = count > 0;
+    for (size_t i = 0; known && i < count; i++) holds &= pages[i] != NULL;
+    for (size_t i = 0; holds && i < count; i++) place_group(self, server, &groups[i], i + 1, pages[i]);
+    if (holds) note_what_each_replica_held(self, requests);
     for (size_t i = 0; i < count; i++) tt_requests_free(&groups[i]);
     free(replicas);
 }
@@ -108,7 +97,22 @@ static void place_named(placer *self, const tt_source *server, const tt_requests
         if (count == TT_COUNT(groups) || tt_counters_of(self->run, part->id, "").has_metrics) return;
         named[count] = part, groups[count++] = by_source[part->id];
     }
-    if (count) place_groups(self, server, groups, count, named);
+    const tt_source *pages[TT_MAX_INFERRED_REPLICAS] = {0};
+    if (count) tt_match_pages(self->run, server, groups, count, false, pages);
+    for (size_t i = 0; i < count; i++) {
+        if (!pages[i]) continue;
+        tt_source *replica = view_of(self)->sources[pages[i]->id];
+        tt_span page = tt_span_head(tt_short_name(self->run, pages[i]), 100);
+        snprintf(replica->name, sizeof replica->name, "%.90s (%.*s)", named[i]->name, TT_SPAN_ARGS(page));
+        move_to(self, &groups[i], replica->id);
+    }
+}
+
+static size_t count_pages(const tt_source *server) {
+    size_t count = 0;
+    for (const tt_source *part = server->first_part; part; part = part->next_part)
+        count += part->series[TT_RUNNING].count > 0;
+    return count;
 }
 
 static bool may_be_several(const tt_run *run, const tt_source *server, const tt_request *request) {
@@ -136,7 +140,7 @@ const tt_run *tt_place_on_replicas(const tt_run *run) {
         if (server->part_of >= 0) continue;
         place_named(&self, server, by_source);
         if (by_source[i].count && may_be_several(run, server, *by_source[i].items))
-            place_by_steps(&self, server, &by_source[i]);
+            place_by_steps(&self, server, &by_source[i], count_pages(server));
     }
     for (size_t i = 0; i < run->source_count; i++) tt_requests_free(&by_source[i]);
     free(by_source);

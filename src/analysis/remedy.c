@@ -82,7 +82,9 @@ tt_remedy tt_remedy_for(const tt_case *run_case, const tt_finding *finding) {
     }
     if (cause == &tt_cause_cold_start || cause == &tt_cause_model_swap)
         first_ms = cost_ms = waits->load_ms > 0 ? fmin(cost_ms, waits->load_ms) : cost_ms;
-    if (cause == &tt_cause_other_clients) first_ms = waits->foreign_ms;
+    if (cause == &tt_cause_other_clients)
+        first_ms = tt_find_sign(&finding->signs, TT_SIGN_leads_to) ? waits->queue_ms - waits->capped_ms
+                                                                   : waits->foreign_ms;
     first_ms = fmin(first_ms, 0.98 * run_case->ttft_ms);
     double later_ms =
         finding->phase == TT_PHASE_TTFT ? 0 : fmin(fmax(cost_ms - first_ms, 0), 0.95 * run_case->decode_ms);
@@ -117,14 +119,21 @@ static void replay_both_ways(const tt_server_model *model, bool is_of_slots, tt_
     remedy->ttlt = after.ttlt / before.ttlt - 1;
 }
 
-void tt_predict_remedy(const tt_summary *summary, tt_remedy *remedy) {
+void tt_predict_remedy(const tt_summary *summary, const tt_source *source, tt_remedy *remedy) {
     bool is_of_slots = tt_span_is(tt_span_of(remedy->setting), "slots");
     /* A replay has only the requests that were answered, which are a lighter load where some were not. */
     if ((!is_of_slots && !tt_span_is(tt_span_of(remedy->setting), "prefill-chunk")) || summary->failed ||
         summary->hung)
         return;
     tt_recordings recordings = {0};
-    tt_recordings_keep(&recordings, tt_recording_with(summary->run, summary->protocol));
+    tt_recording recording = tt_recording_with(summary->run, summary->protocol);
+    size_t all = recording.count;
+    recording.count = 0;
+    for (size_t i = 0; i < all; i++)
+        if (!source || tt_source_of(summary->run, recording.requests[i]) == source->id)
+            recording.requests[recording.count++] = recording.requests[i];
+    if (!recording.count) free(recording.requests);
+    tt_recordings_keep(&recordings, recording);
     tt_server_model *model = tt_alloc(1, sizeof *model);
     tt_error unfit = {0};
     if (tt_server_model_fit_recordings(model, recordings, summary->run, &unfit) && tt_shows_a_batch(model) &&

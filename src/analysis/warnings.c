@@ -139,7 +139,6 @@ static bool (*const signs[TT_WARNED_SIGNS])(const tt_protocol *, const tt_reques
     has_unread_output, count_disagrees,  has_unknown_finish};
 
 void tt_warnings_add(tt_warnings_tally *tally, const tt_protocol *protocol, const tt_request *request) {
-    tally->on_replicas += request->source >= 0;
     bool we_hung_up = (request->error == TT_FAIL_TIMEOUT || request->error == TT_FAIL_RUNAWAY) &&
                       !tt_protocol_is_observed(protocol) && protocol->kind != TT_IMPORTED;
     if (we_hung_up && !tally->hung_up_us) tally->hung_up_us = request->end_us;
@@ -307,9 +306,12 @@ static void warn_of_the_load(tt_summary *summary) {
     }
 }
 
-static void warn_of_the_sources(const tt_warnings_tally *tally, tt_summary *summary) {
+static void warn_of_the_sources(tt_summary *summary) {
     const char *header = summary->protocol->target.replica_header;
-    if (*header && summary->ok && !tally->on_replicas)
+    bool was_sent = false;
+    for (size_t i = 0; i < summary->run->source_count; i++)
+        was_sent |= summary->run->sources[i]->is_named_by_replies;
+    if (*header && summary->ok && !was_sent)
         warn(summary, "no-replica-header",
              "no reply had the header %s; have the balancer add it, or check its spelling", header);
     const tt_source *first = NULL;
@@ -342,5 +344,5 @@ void tt_warnings_finish(const tt_warnings_tally *tally, tt_summary *summary) {
     warn_of_misreading(tally, summary);
     warn_of_our_waits(tally, summary);
     warn_of_the_load(summary);
-    warn_of_the_sources(tally, summary);
+    warn_of_the_sources(summary);
 }

@@ -10,7 +10,7 @@ typedef struct {
     int64_t counts[TT_WARNED_SIGNS];
     tt_request firsts[TT_WARNED_SIGNS];
     int64_t hung_up_us; /* when we first left an answer that the server may have gone on with; or 0 */
-    int64_t after_hang_up, on_replicas;
+    int64_t after_hang_up;
     double slowest_after_hang_up_ms, busy_ms, trailing_ms; /* the last is from last chunks to replies' ends */
 } tt_warnings_tally;
 

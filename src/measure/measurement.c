@@ -133,8 +133,7 @@ static bool make_plan(tt_measurement *self, tt_error *err) {
 
 static bool make_lanes(tt_measurement *self, tt_error *err) {
     /* Each server of a spread load is warmed up. */
-    if (self->settings->load.is_spread)
-        self->plan.protocol.load.warmup = self->plan.trial.warmup *= (int64_t)self->count;
+    if (self->settings->load.is_spread) self->plan.trial.warmup *= (int64_t)self->count;
     for (size_t i = 0; i < self->lane_count; i++)
         if (!make_lane(self, i, err)) return false;
     return true;

@@ -16,6 +16,7 @@ enum {
 /* Tokens are together within this share of a gap. Unrelated ones are so by chance, twice that share of the
  * time. */
 static const double TOGETHER_SHARE = 0.12, LEAST_SHARE_IN_STEP = 0.7;
+static const double LIKE_PACE = 1.3, MOST_PACE_APART = 2;
 static const double LEAST_SHARE_IN_COMPANY = 0.5, LEAST_SHARE_SIDE_BY_SIDE = 0.25;
 
 /* Requests that are linked by shared steps. It ends when its replica next falls idle. */
@@ -101,14 +102,24 @@ static double pace_us(const chain *self) {
     return self->gaps_us / fmax(self->gaps, 1);
 }
 
+/* A step grows no faster than its batch. */
+static bool may_be_one(const chain *a, const chain *b) {
+    const chain *slower = pace_us(a) > pace_us(b) ? a : b, *quicker = slower == a ? b : a;
+    double batches = slower->gaps_us / (double)TT_MAX(slower->last_us - slower->first_us, 1) /
+                     fmax(quicker->gaps_us / (double)TT_MAX(quicker->last_us - quicker->first_us, 1), 1);
+    return pace_us(slower) <= MOST_PACE_APART * fmax(batches, 1) * pace_us(quicker);
+}
+
 /* A chain takes a replica that no other holds meanwhile. Among several, the one whose pace was most like its
  * own. */
-static size_t give_replicas(chain *chains, size_t count, double *side_by_side) {
+static size_t give_replicas(chain *chains, size_t count, size_t known, double *side_by_side) {
     const chain *latest[TT_MAX_INFERRED_REPLICAS];
     size_t replicas = 0;
     for (chain *self = chains; self < chains + count; self++) {
         double nearest = INFINITY;
         self->replica = replicas;
+        /* A replica that has not been met yet is likelier than one that changed its pace. */
+        if (replicas < known) nearest = log(LIKE_PACE);
         for (size_t i = 0; i < replicas; i++) {
             double shared_us = (double)(TT_MIN(latest[i]->last_us, self->last_us) - self->first_us);
             double distance = fabs(log(fmax(pace_us(self), 1) / fmax(pace_us(latest[i]), 1)));
@@ -119,7 +130,8 @@ static size_t give_replicas(chain *chains, size_t count, double *side_by_side) {
             if (alike.steps >= LEAST_SHARED_STEPS ||
                 shared_us > (double)LONG_OVERLAP_STEPS * fmax(pace_us(self), pace_us(latest[i]))) {
                 *side_by_side += shared_us;
-            } else if (distance < nearest) {
+            } else if (distance < nearest &&
+                       (distance < 0 || replicas == known || may_be_one(self, latest[i]))) {
                 nearest = distance, self->replica = i;
             }
         }
@@ -141,11 +153,12 @@ static double busy_us(const chain *chains, size_t count) {
     return total_us;
 }
 
-size_t tt_tell_replicas_apart(const tt_request *const *requests, size_t count, size_t *replicas) {
+size_t tt_tell_replicas_apart(const tt_request *const *requests, size_t count, size_t known,
+                              size_t *replicas) {
     chain *chains = tt_alloc(count, sizeof *chains);
     double side_by_side_us = 0, in_company = 0;
     size_t chain_count = link_requests(requests, count, chains, replicas),
-           replica_count = give_replicas(chains, chain_count, &side_by_side_us),
+           replica_count = give_replicas(chains, chain_count, known, &side_by_side_us),
            sizes[TT_MAX_INFERRED_REPLICAS] = {0}, batched = 0;
     for (size_t r = 0; replica_count && r < count; r++) {
         const chain *own = &chains[replicas[r]];

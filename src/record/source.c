@@ -18,6 +18,7 @@ const tt_field tt_source_fields[] = {
     SOURCE(clock_error_us, NUMBER),
     SOURCE(addresses, TEXT),
     SOURCE(machines, TEXT),
+    SOURCE(is_named_by_replies, FLAG),
     {0},
 };
 

@@ -25,7 +25,7 @@ typedef struct tt_source {
     double clock_offset_us; /* by which the stamps of its samples are ahead of the run's clock; or NAN */
 
     double clock_error_us;              /* the most by which that can be off; or NAN */
-    bool is_named_by_replies;           /* known only while it is recorded */
+    bool is_named_by_replies;           /* in the header that the user named */
     bool is_inferred;                   /* no file holds it: its requests were told apart by their steps */
     tt_series series[TT_COUNTER_COUNT]; /* on the run's clock */
     tt_watched watched;

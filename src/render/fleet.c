@@ -32,6 +32,7 @@ static void add_row(const tt_replica *row, tt_screen *screen) {
         NUMBER(row->ok ? row->tpot_ms.p50 : page->tpot_ms), row->ok || isnan(page->tpot_ms) ? ' ' : '~',
         NUMBER(row->ttlt_ms.max), NUMBER(page->running), NUMBER(page->waiting));
     if (row->state) tt_screen_styled(screen, TT_WARN, " %s", state_names[row->state]);
+    if (row->state == TT_REPLICA_FAILING) tt_buf_printf(&screen->text, " %s", COUNT(row->failed));
     tt_buf_putc(&screen->text, '\n');
 }
 

@@ -120,7 +120,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_never_idle] = {"it was not seen at rest, so the server's own threads would look the same"},
     [TT_SIGN_machine_paged] = {"the server's machine had {o:n} major page faults a second[, read {0:B} a "
                                "second][, and waited for that {1:%} of the time]"},
-    [TT_SIGN_only_the_machine] = {"whose tasks those were is not known, which --host would show"},
+    [TT_SIGN_only_the_machine] =
+        {"whose tasks those were is not known, since the server's own process was not watched"},
     [TT_SIGN_which_gpu] = {" (on {t})"},
     [TT_SIGN_gpu_neighbour] =
         {", most of all {t}",
@@ -198,6 +199,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
         {"{t} is overloaded",
          "send that replica less: balance by requests in flight (nginx's least_conn, the SGLang router's "
          "--policy power_of_two), and move any clients that go to it directly"},
+    [TT_SIGN_failing_replica] = {"{t} failed {o:n} of its {0:n} requests, while the others answered",
+                                 "take that replica out of the balancer, and read its log"},
     [TT_SIGN_told_by_steps] = {" (its requests were told by the steps that they shared)"},
     [TT_SIGN_replica_pace] = {"its median TPOT is {o:ms}, against {c:ms} on the others"},
     [TT_SIGN_replica_ttft] = {"its median TTFT is {o:ms}, against {c:ms} on the others"},

@@ -137,6 +137,26 @@ TEST(a_slow_replicas_own_host_gives_its_cause) {
     assert_string_equal(found->findings[1].source->addresses, "10.0.0.2:80");
 }
 
+TEST(a_gain_on_one_replica_is_a_part_of_the_whole) {
+    int64_t ids[] = {tt_replica_named(&run, 0, "a"), tt_replica_named(&run, 0, "b")};
+    for (int i = 0; i < 16; i++) {
+        tt_request *request = healthy();
+        request->source = ids[i % 2];
+        if (i % 2) delay(request, 0, 1000 + 60 * step)->server_load_us = us(1000 + 60 * step);
+    }
+    diagnose();
+    double all_ms = found->summaries->ttlt_ms.mean, loading_ms = (1000 + 60 * step) / 2;
+    assert_string_equal(found->findings[1].source->name, "b");
+    assert_about(-found->findings[1].remedy.ttlt, loading_ms / all_ms);
+}
+
+TEST(a_replica_that_fails_is_named) {
+    int64_t ids[] = {tt_replica_named(&run, 0, "a"), tt_replica_named(&run, 0, "b")};
+    for (int i = 0; i < 6; i++) healthy()->source = ids[0], failure(TT_FAIL_UNREACHABLE)->source = ids[1];
+    assert_causes("uneven-replicas");
+    assert_contains(evidence(), "b failed 6 of its 6 requests");
+}
+
 TEST(pages_alone_name_the_slow_replica) {
     answers(1);
     for (int i = 0; i < 3; i++) {
@@ -213,6 +233,8 @@ int main(void) {
         BOTH(a_replica_that_is_slower_with_more_work_is_overloaded),
         BOTH(a_slow_replicas_own_host_gives_its_cause),
         BOTH(a_replica_that_is_only_slower_in_its_larger_batches_is_overloaded),
+        BOTH(a_gain_on_one_replica_is_a_part_of_the_whole),
+        BOTH(a_replica_that_fails_is_named),
         BOTH(pages_alone_name_the_slow_replica),
         BOTH(a_page_that_a_balancer_passes_around_is_no_evidence),
         BOTH(nothing_is_known_of_a_hole),

@@ -114,12 +114,20 @@ static bool was_tried(const tt_finding *finding) {
     return tt_find_sign(&finding->signs, TT_SIGN_with_and_without);
 }
 
-size_t tt_explain_away_by_trials(tt_finding *findings, size_t count) {
+size_t tt_explain_away_overall(tt_finding *findings, size_t count) {
+    tt_finding *uneven = find(findings, count, CAUSE(uneven_replicas)),
+               *rest = find(findings, count, CAUSE(unexplained));
+    if (uneven && rest && uneven->is_of_failures && rest->is_of_failures && rest->source == uneven->source &&
+        rest->protocols == 1)
+        rest->confidence = TT_NOT_FOUND;
     for (size_t i = 0; i < TT_COUNT(explanations); i++) {
         tt_finding *by = find(findings, count, explanations[i].by),
                    *what = find(findings, count, explanations[i].what);
-        if (by && what && explanations[i].how == LOOKS_ALIKE && was_tried(by) && !was_tried(what))
-            what->confidence = TT_NOT_FOUND;
+        if (!by || !what || explanations[i].how != LOOKS_ALIKE) continue;
+        /* The replicas' requests were taken for one batch. */
+        bool was_mixed =
+            by == uneven && by->source && what->source && by->source->part_of == what->source->id;
+        if (was_mixed || (was_tried(by) && !was_tried(what))) what->confidence = TT_NOT_FOUND;
     }
     return sweep_up(findings, count);
 }
@@ -175,11 +183,13 @@ static int by_rank(const void *left, const void *right) {
 /* What is wrong on one replica alone is told after the news that it is that one. */
 static void lead_with_the_replica(tt_finding *findings, size_t faults) {
     tt_finding *uneven = find(findings, faults, CAUSE(uneven_replicas));
-    if (!uneven || !uneven->source) return;
-    for (; uneven > findings && uneven[-1].source == uneven->source &&
-           !tt_find_sign(&uneven->signs, TT_SIGN_two_paces);
-         uneven--) {
+    if (!uneven || !uneven->source || tt_find_sign(&uneven->signs, TT_SIGN_two_paces)) return;
+    for (; uneven > findings; uneven--) {
         tt_finding before = uneven[-1];
+        bool is_its_queue = before.cause == CAUSE(queueing) && before.source &&
+                            before.source->id == uneven->source->part_of &&
+                            tt_find_sign(&uneven->signs, TT_SIGN_pages_queue);
+        if (before.source != uneven->source && !is_its_queue) return;
         uneven[-1] = *uneven, *uneven = before;
     }
 }

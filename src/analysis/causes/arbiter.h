@@ -17,5 +17,5 @@ tt_finding *tt_general_slowdown(tt_finding *findings, size_t count);
 /* Gives each its standing, leaves high confidence only to those that two witnesses saw, and sorts them:
  * faults first, and the costliest first. Returns how many are faults. */
 size_t tt_rank_findings(tt_finding *findings, size_t count, bool missed_a_budget);
-/* The same once experiments have added theirs: only what a trial showed explains anything away. */
-size_t tt_explain_away_by_trials(tt_finding *findings, size_t count);
+/* The same once experiments and the comparison of replicas have added theirs. */
+size_t tt_explain_away_overall(tt_finding *findings, size_t count);

@@ -34,6 +34,11 @@ typedef struct {
     double ttft, tpot, gap_p99, ttlt;
 } tt_remedy;
 
+/* Of a group's sum of each figure, that the servers with a cause have. */
+typedef struct {
+    double ttft, tpot, ttlt;
+} tt_shares;
+
 typedef enum {
     TT_UNSEEN_PROCESS,        /* that runs the model */
     TT_UNSEEN_BEHIND_GATEWAY, /* the process on the port is not that one */
@@ -67,6 +72,7 @@ typedef struct {
     bool is_sustained;       /* it lasted most of the run */
     tt_standing standing;
     tt_remedy remedy;
+    tt_shares shares;
 } tt_finding;
 
 /* All that a cause may look at. */
@@ -142,6 +148,10 @@ static inline double tt_stall_excess_ms(const tt_case *run_case, const tt_stall 
 /* The time in which the server makes a chunk, though stalls lift the mean and clumps bend the median. */
 static inline double tt_pace_ms(const tt_case *run_case) {
     return fmin(run_case->summary->gaps.usual_ms, run_case->summary->gaps.ms.mean);
+}
+
+static inline tt_machine tt_machine_of(const tt_case *run_case) {
+    return tt_servers_machine(run_case->counters, run_case->summary->run, run_case->server->local);
 }
 
 /* For an absent counter that may be taken as nothing. */

@@ -66,9 +66,8 @@ static tt_confidence find_fallback(const tt_case *run_case, tt_finding *finding)
         on_gpu_bytes = fmin(held_bytes, tt_sum_over_gpus(counters, TT_GPU_USED_BYTES, run_case->span));
     }
     /* With no GPU to fall back from, the CPU is simply where the model runs. */
-    bool has_gpu =
-        on_gpu_bytes > 0 || room_bytes > 0 ||
-        (server->local && tt_span_starts(tt_span_of(run_case->summary->run->header.machine.gpu), "Apple"));
+    bool has_gpu = on_gpu_bytes > 0 || room_bytes > 0 ||
+                   tt_span_starts(tt_span_of(tt_machine_of(run_case).gpu), "Apple");
     double on_cpu = 1 - on_gpu_bytes / all_bytes;
     if (!has_gpu || !(on_cpu > 0)) return TT_NOT_FOUND;
     finding->cost_ms = run_case->decode_ms * (1 - 1 / (on_cpu * GPU_SPEEDUP + 1 - on_cpu));

@@ -2,7 +2,7 @@
 
 #include "analysis/causes/calm.h"
 
-enum { IDLE_READINGS = 4 };
+enum { IDLE_READINGS = 4, LEAST_IDLE_US = 80000 /* the kernel counts in ticks */ };
 static const double LEAST_NEIGHBOUR_CORES = 0.4, UNDER_A_CORE = 0.85, PART_OF_A_CORE = 0.2,
                     QUOTA_PERIOD_MS = 100;
 /* Of two tasks that share a core, each loses half of the time in which one waits. */
@@ -40,7 +40,8 @@ static double busy_without_us(const tt_case *run_case) {
     for (size_t i = 1; i < busy->count; i++) {
         tt_window between = {busy->points[i - 1].at_us, busy->points[i].at_us};
         bool is_after = between.from_us >= run_case->span.to_us;
-        if (!tt_in_flight_during(run_case->timeline, between) &&
+        if (between.to_us - between.from_us >= LEAST_IDLE_US &&
+            !tt_in_flight_during(run_case->timeline, between) &&
             !(is_after && sides[1].count == IDLE_READINGS))
             tt_samples_add(&sides[is_after], tt_rate_per_us(run_case->counters, TT_BUSY_US, between));
     }

@@ -50,7 +50,7 @@ static void add_signs(const tt_case *run_case, tt_finding *finding) {
              .with = {tt_max_around(counters, TT_MEMORY_PRESSURE_LEVEL, run_case->span) >=
                       MAC_CRITICAL_LEVEL});
     if (swapped > 0) NOTE(finding, swapped, swapped);
-    if (limit < (double)run_case->summary->run->header.machine.ram_bytes) NOTE(finding, memory_limit, limit);
+    if (limit < fmin(tt_known(tt_machine_of(run_case).ram_bytes), 1e15)) NOTE(finding, memory_limit, limit);
 }
 
 static tt_confidence find(const tt_case *run_case, tt_finding *finding) {
@@ -85,8 +85,7 @@ static tt_confidence find_wired_limit(const tt_case *run_case, tt_finding *findi
     double limit_bytes = tt_max_around(counters, TT_WIRED_LIMIT_BYTES, run_case->span),
            needed_bytes = fmax(tt_mean_around(counters, TT_SERVER_FOOTPRINT_BYTES, run_case->span),
                                tt_mean_around(counters, TT_SERVER_WIRED_BYTES, run_case->span));
-    double ram_bytes =
-        run_case->server->local ? tt_known(run_case->summary->run->header.machine.ram_bytes) : NAN;
+    double ram_bytes = tt_known(tt_machine_of(run_case).ram_bytes);
     /* No limit is to blame for a model that the whole memory would not hold, or that runs on the CPU. */
     if (!(needed_bytes > limit_bytes) || needed_bytes >= ram_bytes ||
         (counters->gpu_count && !tt_worst_gpu(counters, TT_GPU_BUSY_SHARE, run_case->span)))

@@ -5,6 +5,12 @@
 enum { MOST_NAMED = 3 };
 
 static void add_signs(const tt_replica *replica, tt_finding *finding) {
+    if (replica->state == TT_REPLICA_FAILING) {
+        tt_quote(NOTE(finding, failing_replica, (double)replica->failed,
+                      .with = {(double)(replica->failed + replica->ok)}),
+                 replica->name);
+        return;
+    }
     const tt_replica_figures *page = &replica->page, *others = &replica->others_page;
     tt_sign named = {replica->state == TT_REPLICA_SLOW ? TT_SIGN_slow_replica : TT_SIGN_overloaded_replica};
     tt_quote(tt_add_sign(&finding->signs, named), replica->name);
@@ -32,8 +38,8 @@ static const tt_finding *cause_on(const tt_replica *replica, const tt_finding *f
         bool follows =
             one->cause->can_be_provoked && replica->is_slow_paced && replica->state == TT_REPLICA_SLOW;
         if (one->source == replica->source && one->protocols == 1 && !follows && !one->is_left_out &&
-            one->cause != &tt_cause_unexplained && one->cost_ms >= replica->cost_ms / 4 &&
-            (!worst || one->cost_ms > worst->cost_ms))
+            one->cause != &tt_cause_unexplained && one->cause != &tt_cause_uneven_replicas &&
+            one->cost_ms >= replica->cost_ms / 4 && (!worst || one->cost_ms > worst->cost_ms))
             worst = one;
     }
     return worst;
@@ -57,7 +63,7 @@ bool tt_find_uneven_replicas(const tt_summary *whole, const tt_finding *found, s
     size_t named = 0;
     *finding = (tt_finding){&tt_cause_uneven_replicas, TT_PHASE_GAP, TT_HIGH};
     for (const tt_replica *replica = fleet.items; replica && replica < fleet.items + fleet.count; replica++) {
-        if (replica->state != TT_REPLICA_SLOW && replica->state != TT_REPLICA_OVERLOADED) continue;
+        if (!replica->state) continue;
         if (!worst) worst = replica;
         /* A replica that could not be matched to its page has two rows. */
         if (replica->is_judged_by_page == worst->is_judged_by_page) finding->cost_ms += replica->cost_ms;
@@ -68,7 +74,16 @@ bool tt_find_uneven_replicas(const tt_summary *whole, const tt_finding *found, s
     }
     if (worst) {
         if (named > MOST_NAMED) NOTE(finding, more_replicas, (double)(named - MOST_NAMED));
-        finding->cost_ms = fmin(finding->cost_ms, 0.95 * whole->ttlt_ms.mean * (double)whole->ok);
+        finding->is_of_failures = worst->state == TT_REPLICA_FAILING;
+        const tt_finding *failures = found;
+        while (failures < found + found_count &&
+               !(failures->source == worst->source && failures->is_of_failures))
+            failures++;
+        const tt_sign *how =
+            failures < found + found_count ? tt_find_sign(&failures->signs, TT_SIGN_failed) : NULL;
+        if (finding->is_of_failures && how) tt_add_sign(&finding->signs, *how);
+        if (!finding->is_of_failures)
+            finding->cost_ms = fmin(finding->cost_ms, 0.95 * whole->ttlt_ms.mean * (double)whole->ok);
         finding->phase = worst->is_slow_paced ? TT_PHASE_GAP : TT_PHASE_TTFT;
         finding->source = worst->source;
         if (worst->source->is_inferred && isnan(worst->page.running)) finding->confidence = TT_MEDIUM;

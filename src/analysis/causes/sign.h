@@ -73,7 +73,7 @@ typedef enum {
     X(slow_replica, NOBODY) X(overloaded_replica, NOBODY) X(told_by_steps, NOBODY) X(replica_pace, TRIAL) \
     X(replica_ttft, TRIAL) X(pages_pace, METRICS) X(pages_ttft, METRICS) X(pages_queue, METRICS) \
     X(replica_work, NOBODY) X(like_others_load, NOBODY) X(cause_there, NOBODY) X(more_replicas, NOBODY) \
-    X(in_like_batches, NOBODY) X(misrouted, REQUESTS) \
+    X(in_like_batches, NOBODY) X(failing_replica, ITSELF) X(misrouted, REQUESTS) \
     /* Patterns, and the rest. */ \
     X(cache_step, CLOCK) X(same_place, CLOCK) X(beat, CLOCK) X(stalls, CLOCK) X(also_stalls, CLOCK) \
     X(leads_to, NOBODY) X(counted_under, NOBODY) X(no_sockets, ITSELF) X(we_were_late, ITSELF) \
