@@ -56,7 +56,7 @@ static double lead_of(const fits *all, size_t group, size_t page) {
 
 void tt_match_pages(const tt_run *run, const tt_source *server, const tt_requests *groups, size_t count,
                     bool takes_ties, const tt_source **pages) {
-    const tt_source *candidates[MOST_PAGES];
+    const tt_source *candidates[MOST_PAGES] = {0};
     fits all = {count};
     const char *model = tt_run_protocol(run, groups->items[0]->protocol)->target.model;
     for (const tt_source *part = server->first_part; part; part = part->next_part) {
