@@ -28,6 +28,7 @@ class Cause(TypedDict):
     cost_ms: float
     cost_is_rough: bool
     evidence: str
+    signs: list[dict[str, Any]]
     lever: str
     gain: dict[str, float | None] | None
     change: dict[str, str | float | None] | None

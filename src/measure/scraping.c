@@ -14,8 +14,9 @@ bool tt_scraping_check(tt_scraping *scraping, const tt_scraping_settings *settin
     for (size_t i = 0; i < target_count; i++) routes[i] = &targets[i].route;
     bool ok = tt_metrics_pages_parse(&scraping->pages, &settings->urls, routes, target_count, false, err);
     free(routes);
+    static const tt_route plain;
     return ok && tt_prometheus_check(&scraping->prometheus, settings->prometheus, &settings->selectors,
-                                     &targets->route, err);
+                                     target_count ? &targets->route : &plain, err);
 }
 
 static tt_scrape_plan plan_for(const tt_scraping *self, const tt_metrics_page *page) {
