@@ -17,6 +17,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # dpkg-shlibdeps cannot see libcurl and libcrypto, which are loaded when a run needs them.
 # The t64 packages provide these names.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.80) | libcurl3-gnutls (>= 7.80), libssl3")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libpcap0.8")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
 include(CPack)

@@ -12,6 +12,8 @@ tt_series tt_foreign_requests(const tt_summary *summary, const tt_timeline *time
     tt_series foreign = {0};
     /* Other ranks' requests are ours too. */
     if (summary->protocol->load.ranks > 1 && summary->protocol->load.rank >= 0) return foreign;
+    /* A capture sees every client, and what the metrics show beyond is still open, or began before it. */
+    if (summary->protocol->kind == TT_SEEN_BY_CAPTURE) return foreign;
     tt_samples abandoned_us = {0};
     for (size_t i = 0; i < summary->all.count; i++)
         if (summary->all.items[i]->outcome != TT_OUTCOME_OK)

@@ -130,7 +130,8 @@ static double own_gap_ms(const tt_request *request, double statistic) {
 /* A client with a deadline leaves the slowest answers, even while they stream. Such a request took at least
  * as long as it was open, and that counts once it is past the median. */
 static double least_time_ms(const tt_summary *summary, const tt_request *cancelled, tt_measure measure) {
-    if (!tt_protocol_is_observed(summary->protocol) || cancelled->slow_client_us >= 0 || measure.tokens)
+    if (!tt_protocol_is_observed(summary->protocol) || cancelled->slow_client_us >= 0 ||
+        cancelled->missed_packets || measure.tokens)
         return NAN;
     double open_ms = tt_ms(cancelled->end_us - cancelled->due_us),
            first_ms = fmin(tt_ttft_ms(cancelled), open_ms);

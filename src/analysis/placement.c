@@ -125,7 +125,8 @@ static bool shows_steps(const tt_run *run, const tt_request *request) {
     const tt_protocol *protocol = tt_run_protocol(run, request->protocol);
     return request->chunk_count && tt_request_is_placed(request) && !request->lacks_gaps &&
            !protocol->load.awaited && !*protocol->probe && !protocol->candidate.setting &&
-           (protocol->kind == TT_LOAD_ON_SERVER || protocol->kind == TT_SEEN_BY_PROXY);
+           (protocol->kind == TT_LOAD_ON_SERVER || protocol->kind == TT_SEEN_BY_PROXY ||
+            protocol->kind == TT_SEEN_BY_CAPTURE);
 }
 
 const tt_run *tt_place_on_replicas(const tt_run *run) {

@@ -167,7 +167,8 @@ static void add_to_total(int64_t *total, int64_t count) {
 }
 
 static double last_silence_ms(const tt_request *request) {
-    if (request->outcome != TT_OUTCOME_CANCELLED || request->slow_client_us >= 0) return NAN;
+    if (request->outcome != TT_OUTCOME_CANCELLED || request->slow_client_us >= 0 || request->missed_packets)
+        return NAN;
     size_t chunks = request->chunk_count;
     /* A client also gives up on a connection that never opens. */
     int64_t since_us = request->sent_us >= 0 ? request->sent_us : request->due_us;
@@ -233,6 +234,7 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
         if (distributions[i].scope <= widest)
             tt_samples_add(&tally->samples[i], distributions[i].figure(request));
     tt_warnings_add(&tally->warnings, protocol, request);
+    summary->missed_packets += request->missed_packets;
     summary->resent += request->resent;
     summary->slow_clients += request->slow_client_us >= 0;
     if (!protocol->load.awaited || request->server_prefill_us >= 0) count_prefill(tally, request);

@@ -27,7 +27,7 @@ typedef struct tt_summary {
 
     int64_t warm_at_us; /* when the last warm-up ended, or 0 */
 
-    int64_t ok, failed, cancelled, unsent, resent, slow_clients;
+    int64_t ok, failed, cancelled, unsent, resent, slow_clients, missed_packets;
     int64_t hung;            /* of the cancelled: their clients gave up waiting */
     double hung_after_ms[2]; /* the silence that shows so: before any output, and after some */
     int64_t all_at_once;     /* good answers whose chunks came together */

@@ -12,7 +12,8 @@ unsigned tt_unseen_in(const tt_case *run_case) {
         unseen |=
             1U << (counters->series[TT_SERVER_CPU_US]->count ? TT_UNSEEN_BEHIND_GATEWAY : TT_UNSEEN_PROCESS);
     /* With one slot, another client shows as a wait that the server's own times hold. */
-    if (!has_counts && !is_alone && !(is_timed && tt_setting_number(&run_case->settings, "slots") == 1))
+    if (!has_counts && !is_alone && protocol->kind != TT_SEEN_BY_CAPTURE &&
+        !(is_timed && tt_setting_number(&run_case->settings, "slots") == 1))
         unseen |= 1U << TT_UNSEEN_CLIENTS;
     if (counters->untold_replicas) unseen |= 1U << TT_UNSEEN_REPLICA;
     if (unseen && !is_timed && !counters->series[TT_TTFT_COUNT]->count) unseen |= 1U << TT_UNSEEN_TIMES;

@@ -288,6 +288,11 @@ static void warn_of_the_load(tt_summary *summary) {
             "%s requests were cancelled in a long silence, as when a client gives up waiting. They are in no "
             "latency above; check and compare rank them as infinitely slow",
             tt_format_count(summary->hung).text);
+    if (summary->missed_packets)
+        warn(summary, "missed-packets",
+             "the capture lacks packets of %s requests, which count as cancelled, in no latency; capture "
+             "whole packets (tcpdump -s 0), with a larger buffer (-B 65536)",
+             tt_format_count(summary->missed_packets).text);
     if (summary->slow_clients)
         warn(summary, "slow-client",
              "%s answers were held back by clients that did not read; they count as cancelled, in no latency",

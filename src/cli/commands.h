@@ -5,7 +5,7 @@
 /* In the order of the help. */
 // clang-format off
 #define TT_COMMANDS(X) \
-    X(run) X(show) X(why) X(check) X(compare) X(report) X(history) X(floor) X(sweep) X(predict) X(tune) X(proxy) \
+    X(run) X(show) X(why) X(check) X(compare) X(report) X(history) X(floor) X(sweep) X(predict) X(tune) X(top) X(proxy) \
     X(merge) X(import) X(export) X(translate) X(scenario) X(sim) X(watch) X(manual) X(completion)
 // clang-format on
 

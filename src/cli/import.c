@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 
+#include "capture/import.h"
 #include "cli/output_file.h"
 #include "cli/print.h"
 #include "interop/import.h"
 
 typedef struct {
     const char *output;
+    int64_t port;
     bool force, json;
 } settings;
 
@@ -15,19 +17,26 @@ typedef struct {
 static const char *name_after(const char *input, tt_buf *out) {
     tt_span name = TT_SPAN("");
     for (tt_span rest = tt_span_of(input); rest.len;) name = tt_span_cut(&rest, '/');
-    name.len -= tt_span_ends(name, ".json")    ? strlen(".json")
-                : tt_span_ends(name, ".jsonl") ? strlen(".jsonl")
-                                               : 0;
+    static const char *const endings[] = {".json", ".jsonl", ".pcap", ".pcapng"};
+    for (size_t i = 0; i < TT_COUNT(endings); i++)
+        if (tt_span_ends(name, endings[i])) name.len -= strlen(endings[i]);
     if (!name.len || tt_span_starts(name, ".") || tt_span_starts(name, "-")) name = TT_SPAN("imported");
     tt_buf_printf(out, "%.*s.run.jsonl", TT_SPAN_ARGS(name));
     return out->ptr;
+}
+
+static bool load(tt_import *import, const char *input, const settings *chosen, tt_error *err) {
+    if (tt_file_is_a_capture(input)) return tt_import_capture(import, input, (int)chosen->port, err);
+    return tt_import_load(import, input, err) &&
+           (!chosen->port ||
+            tt_fail(err, "leave it out", "--port chooses among the servers of a packet capture"));
 }
 
 static void convert(const char *input, const settings *chosen, tt_error *err) {
     tt_buf name = {0};
     const char *output = chosen->output ? chosen->output : name_after(input, &name);
     tt_import import = tt_import_blank(input);
-    if (tt_may_write_from(input, output, chosen->force, err) && tt_import_load(&import, input, err) &&
+    if (tt_may_write_from(input, output, chosen->force, err) && load(&import, input, chosen, err) &&
         tt_write_output(&import.run, tt_write_run, output, chosen->force, err)) {
         for (tt_span rest = tt_buf_span(&import.notes); rest.len;) {
             tt_span note = tt_span_cut(&rest, '\n');
@@ -51,6 +60,8 @@ static tt_exit import_file(int argc, char **argv, tt_error *err) {
 
 static const tt_option options[] = {
     {"output", 'o', TT_OPT_TEXT, offsetof(settings, output), "RUN", "the run file to write (NAME.run.jsonl)"},
+    {"port", 0, TT_OPT_COUNT, offsetof(settings, port), "N",
+     "of a capture, take only the servers at this port", 1, UINT16_MAX},
     {"force", 0, TT_OPT_FLAG, offsetof(settings, force), NULL, "overwrite it"},
     {"json", 0, TT_OPT_FLAG, offsetof(settings, json), NULL, "print the summary as one JSON object"},
     {0},
@@ -59,10 +70,12 @@ static const tt_option options[] = {
 const tt_command tt_command_import = {
     .name = "import",
     .operands = "FILE",
-    .summary = "Make a run file from a result of vLLM, SGLang, AIPerf or GuideLLM.",
+    .summary = "Make a run file from another benchmark's result, or from packets.",
     .examples = "  tokentail import result.json -o run.jsonl\n"
-                "  tokentail import artifacts/llama-chat/profile_export.jsonl\n",
-    .details = "The file must hold each request: vllm bench serve needs --save-detailed, and\n"
+                "  tokentail import artifacts/llama-chat/profile_export.jsonl\n"
+                "  tokentail import capture.pcap\n",
+    .details = "It reads pcap and pcapng, and the results of vLLM, SGLang, AIPerf and GuideLLM.\n"
+               "A result must hold each request: vllm bench serve needs --save-detailed, and\n"
                "SGLang --output-details. What the tool did not record stays unknown.\n",
     .options = options,
     .min_operands = 1,

@@ -1,9 +1,11 @@
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/spelling.h"
 #include "cli/commands.h"
 #include "os/output.h"
+#include "os/privilege.h"
 
 #define ADDRESS(name) &tt_command_##name,
 const tt_command *const tt_commands[] = {TT_COMMANDS(ADDRESS) NULL};
@@ -48,6 +50,8 @@ static tt_exit dispatch(int argc, char **argv, tt_error *err) {
     }
     const tt_command *command = find_command(argv[is_help ? 2 : 1], err);
     if (!command) return TT_EXIT_INPUT;
+    /* The program's file may carry the right to capture, which only one command needs. */
+    if (command != &tt_command_top && geteuid() != 0) tt_drop_capabilities();
     if (!is_help && !tt_options_ask_for_help(command, argc - 2, argv + 2))
         return command->main(argc - 2, argv + 2, err);
     tt_options_print_help(command);

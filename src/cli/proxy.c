@@ -19,6 +19,7 @@ typedef struct {
     tt_record_thread_config records;
 
     char *copies[TT_MAX_UPSTREAMS + 1];
+    tt_observed_server servers[TT_MAX_UPSTREAMS];
     tt_metrics_pages pages;
     tt_watch_plan watches[TT_MAX_UPSTREAMS];
     tt_scrape_plan scrapes[TT_MAX_METRICS_PAGES];
@@ -165,6 +166,11 @@ static bool choose_watches(settings *chosen, tt_error *err) {
 
 static bool choose_records(settings *chosen, tt_error *err) {
     tt_record_thread_config *records = &chosen->records;
+    for (size_t i = 0; i < chosen->proxy.upstream_count; i++)
+        chosen->servers[i] = tt_observed_server_at(&chosen->proxy.upstreams[i].route.url);
+    records->kind = TT_SEEN_BY_PROXY;
+    records->servers = chosen->servers, records->server_count = chosen->proxy.upstream_count;
+    records->turn_gap_us = chosen->proxy.turn_gap_us;
     records->has_log = !chosen->no_log;
     records->log_path = chosen->log && strcmp(chosen->log, "-") != 0 ? chosen->log : NULL;
     chosen->otlp.route = (tt_route){.ca_file = chosen->ca_file, .insecure = chosen->insecure};
@@ -180,8 +186,8 @@ static tt_exit proxy(int argc, char **argv, tt_error *err) {
     settings *chosen = tt_alloc(1, sizeof *chosen);
     chosen->port = DEFAULT_PORT;
     chosen->proxy = (tt_proxy_config){.host = "127.0.0.1",
-                                      .session_header = "x-session-id",
-                                      .turn_gap_us = 2 * TT_US_PER_S,
+                                      .session_header = TT_USUAL_SESSION_HEADER,
+                                      .turn_gap_us = TT_USUAL_TURN_GAP_US,
                                       .max_body_bytes = 32 * TT_MIB,
                                       .idle_us = 75 * TT_US_PER_S,
                                       .timeout_us = 600 * TT_US_PER_S,

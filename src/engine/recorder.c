@@ -47,6 +47,7 @@ struct tt_recorder {
     tt_file_fate fate;
 
     bool is_endless;
+    int64_t samples_kept_us;
     tt_rotation rotation;
     int64_t requests_in_lines;
     atomic_llong lost;
@@ -199,6 +200,7 @@ tt_recorder *tt_recorder_open(const tt_recorder_settings *how, tt_error *err) {
     *recorder = (tt_recorder){.path = path ? tt_span_dup(tt_span_of(path)) : unused_name(),
                               .keep_prompts = how->keep_prompts,
                               .is_endless = how->is_endless,
+                              .samples_kept_us = how->samples_kept_us,
                               .rotation = how->rotation,
                               .queue_lock = PTHREAD_MUTEX_INITIALIZER,
 
@@ -309,7 +311,10 @@ void tt_recorder_add_sample(tt_recorder *recorder, int64_t source, const tt_samp
     /* As the reader of the file will have it. */
     tt_sample on_our_clock = *sample;
     if (!isnan(kept->clock_offset_us)) on_our_clock.at_us -= llround(kept->clock_offset_us);
-    if (!has_spilled(recorder)) tt_series_add_sample(kept->series, &on_our_clock);
+    if (!has_spilled(recorder) || recorder->samples_kept_us)
+        tt_series_add_sample(kept->series, &on_our_clock);
+    if (recorder->samples_kept_us)
+        tt_series_forget(kept->series, on_our_clock.at_us - recorder->samples_kept_us);
     encode_new_sources(recorder);
     tt_encode_sample(source, sample, &recorder->lines);
     write_lines(recorder);

@@ -10,10 +10,11 @@ typedef struct tt_recorder tt_recorder;
 typedef struct {
     const char *path; /* NULL for a new name in this folder */
     bool overwrite, keep_prompts;
-    bool keep_all;        /* in memory, however large the run grows */
-    bool is_endless;      /* nothing is kept in memory, and what a disk cannot take is dropped */
-    tt_rotation rotation; /* its limits, for an endless run */
-    int64_t origin_us;    /* time 0 on the monotonic clock, or 0 for now */
+    bool keep_all;           /* in memory, however large the run grows */
+    bool is_endless;         /* nothing is kept in memory, and what a disk cannot take is dropped */
+    tt_rotation rotation;    /* its limits, for an endless run */
+    int64_t samples_kept_us; /* for so long an endless run keeps its counters in memory even so */
+    int64_t origin_us;       /* time 0 on the monotonic clock, or 0 for now */
 } tt_recorder_settings;
 
 /* Starts the run's clock and writes the header. */

@@ -131,3 +131,7 @@ void tt_add_servers_behind(tt_server_processes *found, int port, const char *nam
 void tt_add_server_at(tt_server_processes *found, int port) {
     tt_add_server_process(found, server_around(tt_find_listener(port)));
 }
+
+void tt_add_all_servers(tt_server_processes *found) {
+    tt_each_pid(add_if_server, &(server_search){found});
+}

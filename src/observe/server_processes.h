@@ -30,3 +30,4 @@ void tt_add_server_process(tt_server_processes *found, int64_t pid);
 void tt_add_servers_behind(tt_server_processes *found, int port, const char *name);
 /* Adds the process that listens on this port, if it is a model server. */
 void tt_add_server_at(tt_server_processes *found, int port);
+void tt_add_all_servers(tt_server_processes *found);

@@ -59,7 +59,9 @@ tt_file_fate tt_fate_of(int fd, const char *path) {
     if (fstat(fd, &ours) != 0 || !S_ISREG(ours.st_mode)) return TT_FILE_IN_PLACE;
     /* The place of a standard stream is not ours to know: on macOS the shell shares it, and may append. */
     if (ours.st_size != lseek(fd, 0, SEEK_CUR) && !(fcntl(fd, F_GETFL) & O_APPEND)) return TT_FILE_CHANGED;
-    if (stat(path, &named) == 0 && named.st_dev == ours.st_dev && named.st_ino == ours.st_ino)
+    /* A process that gave up its privilege may no longer look into the folder. */
+    if (stat(path, &named) == 0 ? named.st_dev == ours.st_dev && named.st_ino == ours.st_ino
+                                : errno == EACCES)
         return TT_FILE_IN_PLACE;
     return ours.st_nlink ? TT_FILE_MOVED : TT_FILE_REMOVED;
 }

@@ -2,7 +2,7 @@
 
 #include "base/say.h"
 
-static void add_hedging(const tt_proxy_counts *counts, tt_buf *out) {
+static void add_hedging(const tt_traffic_counts *counts, tt_buf *out) {
     tt_buf_printf(out, "hedging: %s more requests for %s (%.1f%%); %s won, and the cap held back %s",
                   COUNT(counts->hedges), COUNT(counts->hedgeable),
                   100.0 * (double)counts->hedges / (double)TT_MAX((long long)counts->hedgeable, 1),
@@ -16,7 +16,7 @@ static void add_hedging(const tt_proxy_counts *counts, tt_buf *out) {
     }
 }
 
-void tt_give_account(const tt_proxy_config *config, const tt_proxy_counts *counts, int64_t calls,
+void tt_give_account(const tt_proxy_config *config, const tt_traffic_counts *counts, int64_t calls,
                      tt_buf *out) {
     tt_buf_printf(out, "%s calls timed, %s other requests passed on, %s refused\n", COUNT(calls),
                   COUNT(counts->passed), COUNT(counts->refused));

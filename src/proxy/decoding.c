@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "traffic/call.h"
+
 /* Decoding takes a few nanoseconds a byte. The second limit is for a reply that no caller gets, or not yet.
  */
 enum { OFFLOAD_FROM_BYTES = 32 * 1024, MOST_BYTES_IN_PLACE = 512 * 1024 };
@@ -36,21 +38,15 @@ typedef struct {
 
 static atomic_size_t waiting_bytes;
 
-/* These say that we could not follow the reply, not that the caller was failed. */
 static void give_up_if_lost(tt_attempt *self) {
-    tt_failure error = self->request.error;
-    bool is_lost = error == TT_FAIL_MALFORMED || error == TT_FAIL_TOO_LARGE || error == TT_FAIL_HTML ||
-                   error == TT_FAIL_NOT_STREAMED;
-    if (is_lost && !self->broke && !self->reply.now.refused) self->is_decoded = false;
+    if (tt_could_not_be_followed(&self->request) && !self->broke && !self->reply.now.refused)
+        self->is_decoded = false;
 }
 
 void tt_decoding_head(tt_attempt *attempt, tt_span headers, int64_t at_us) {
     if (!attempt->is_decoded) return;
     int status = (int)attempt->request.status;
-    /* A gateway may answer whole what was asked for as a stream. Ollama and Gemini call a stream JSON too. */
-    bool is_whole = tt_span_has_nocase(tt_http_header(headers, "content-type"), "application/json") &&
-                    attempt->api->framing != TT_FRAMING_NDJSON && !attempt->api->stream_query;
-    attempt->is_awaited |= is_whole && status == 200 && attempt->api->awaited;
+    attempt->is_awaited |= tt_came_whole(attempt->api, status, headers);
     if (attempt->is_awaited)
         tt_reply_begin(&attempt->reply, attempt->api->awaited, &attempt->request, attempt->keeps_answer);
     tt_reply_head(&attempt->reply, status, headers, at_us);

@@ -236,7 +236,7 @@ static void settle(evutil_socket_t fd, short what, void *context) {
 static void plan_ahead(tt_exchange *self) {
     tt_proxy *proxy = self->proxy;
     const tt_proxy_config *config = proxy->config;
-    const tt_proxy_ask *ask = &self->ask;
+    const tt_observed_ask *ask = &self->ask;
     if (!ask->api) return;
     if (ask->turn_key)
         self->mark = tt_turns_begin(&proxy->turns, ask->turn_key, ask->trace.is_set, &self->ids);

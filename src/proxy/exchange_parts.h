@@ -27,7 +27,7 @@ struct tt_exchange {
     const tt_http_head *head;
     tt_buf body;
     bool is_being_read; /* by another thread, which owns `ask` meanwhile */
-    tt_proxy_ask ask;
+    tt_observed_ask ask;
     tt_request ids; /* its due time, and its place in a turn */
     tt_turn_mark mark;
     int64_t clock_steps_before;

@@ -1,22 +1,13 @@
 /* What is kept of an exchange: times and counts, and none of its words. */
 #include "proxy/exchange_parts.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "proxy/decoding.h"
 #include "proxy/warmer.h"
 
-/* A server's complaint may quote the prompt, or a key that we never learnt. */
-static void drop_the_servers_words(const tt_attempt *attempt, tt_request *request) {
-    if (!request->error || (request->error == attempt->broke && request->status < 0)) return;
-    snprintf(request->message, sizeof request->message,
-             "HTTP %lld, after %zu chunk%s; the upstream's words are not kept", (long long)request->status,
-             request->chunk_count, tt_plural((int64_t)request->chunk_count));
-}
-
 static void count_savings(tt_exchange *self, const tt_attempt *attempt, tt_request *request) {
-    tt_proxy_counts *counts = self->proxy->counts;
+    tt_traffic_counts *counts = self->proxy->counts;
     if (self->opener.shown_us >= 0) request->opener_us = self->opener.shown_us - request->due_us;
     if (!request->chunk_count) return;
     if (self->opener.shown_us >= 0)
@@ -41,15 +32,16 @@ static void hand_to_records(tt_exchange *self, tt_attempt *attempt) {
     request->upstream = attempt->upstream - proxy->upstreams;
     request->attempts = (int64_t)self->attempt_count;
     request->clock_stepped = proxy->loop.clock_steps != self->clock_steps_before;
-    drop_the_servers_words(attempt, request);
+    if (request->error && !(request->error == attempt->broke && request->status < 0))
+        tt_drop_the_servers_words(request);
     count_savings(self, attempt, request);
 
-    tt_proxy_call *call = tt_alloc(1, sizeof *call);
-    *call = (tt_proxy_call){.request = *request,
-                            .api = self->ask.api,
-                            .awaited = attempt->is_awaited,
-                            .trace = self->ask.trace,
-                            .mark = self->mark};
+    tt_observed_call *call = tt_alloc(1, sizeof *call);
+    *call = (tt_observed_call){.request = *request,
+                               .api = self->ask.api,
+                               .awaited = attempt->is_awaited,
+                               .trace = self->ask.trace,
+                               .mark = self->mark};
     tt_name_model(&self->ask, call->model, sizeof call->model);
     *request = tt_request_blank();
     if (tt_record_thread_takes_bodies(proxy->records)) {

@@ -62,7 +62,7 @@ static bool is_for_any_upstream(tt_span name) {
     return is_among(name, names);
 }
 
-static void add_key(const tt_upstream_config *upstream, const tt_proxy_ask *ask, tt_buf *out) {
+static void add_key(const tt_upstream_config *upstream, const tt_observed_ask *ask, tt_buf *out) {
     /* The header that the caller's SDK chose is the one that its service wants. */
     static const char *const usual[] = {"api-key", "x-api-key", "x-goog-api-key"};
     const char *name = ask->api ? ask->api->key_header : NULL;
@@ -72,7 +72,7 @@ static void add_key(const tt_upstream_config *upstream, const tt_proxy_ask *ask,
 }
 
 static void word_headers(const tt_proxy_config *config, const tt_upstream_config *upstream,
-                         const tt_proxy_ask *ask, tt_buf *out) {
+                         const tt_observed_ask *ask, tt_buf *out) {
     static const char *const ours[] = {"host",          "expect",         "http2-settings",
                                        TT_TOKEN_HEADER, TT_OPENER_HEADER, NULL};
     static const char *const keys[] = {"authorization", "api-key", "x-api-key", "x-goog-api-key", NULL};
@@ -108,7 +108,7 @@ void tt_add_query_without_keys(tt_span query, tt_buf *out) {
 
 /* An upstream may be given as a bare origin or, as to an SDK, as a base URL that ends in a version. */
 static void word_target(const tt_proxy_config *config, const tt_upstream_config *upstream,
-                        const tt_proxy_ask *ask, tt_buf *out) {
+                        const tt_observed_ask *ask, tt_buf *out) {
     tt_span base = tt_span_of(upstream->route.url.path), path = ask->path;
     tt_span first = {path.ptr, 1};
     while (first.len < path.len && path.ptr[first.len] != '/') first.len++;
@@ -129,7 +129,7 @@ static void word_target(const tt_proxy_config *config, const tt_upstream_config 
     }
 }
 
-void tt_forward(const tt_proxy_config *config, const tt_upstream_config *upstream, const tt_proxy_ask *ask,
+void tt_forward(const tt_proxy_config *config, const tt_upstream_config *upstream, const tt_observed_ask *ask,
                 tt_forwarded *out) {
     tt_buf_add(&out->method, ask->head->method);
     word_target(config, upstream, ask, &out->target);

@@ -1,8 +1,8 @@
 /* Words what is passed on, in both directions. No I/O. */
 #pragma once
 
-#include "proxy/ask.h"
 #include "proxy/config.h"
+#include "traffic/ask.h"
 
 /* Start from {0}. */
 typedef struct {
@@ -11,7 +11,7 @@ typedef struct {
 } tt_forwarded;
 
 /* The caller's own credentials go only to the first upstream, and only if the proxy has no key for it. */
-void tt_forward(const tt_proxy_config *config, const tt_upstream_config *upstream, const tt_proxy_ask *ask,
+void tt_forward(const tt_proxy_config *config, const tt_upstream_config *upstream, const tt_observed_ask *ask,
                 tt_forwarded *out);
 void tt_forwarded_free(tt_forwarded *forwarded);
 /* Appends a reply's header lines but for those that describe one connection, and its length. */

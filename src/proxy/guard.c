@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/secrets.h"
-#include "proxy/ask.h"
+#include "traffic/ask.h"
 
 bool tt_is_for_the_proxy(tt_span target) {
     tt_span path = tt_span_cut(&target, '?');

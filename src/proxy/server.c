@@ -17,7 +17,7 @@ enum { TRIM_AFTER_US = 1000000 };
 
 typedef struct {
     tt_proxy proxy;
-    tt_proxy_counts counts;
+    tt_traffic_counts counts;
     tt_listener *listener;
     int64_t next_check_us, drain_until_us;
 } server;
@@ -86,9 +86,8 @@ static bool start(server *self, const tt_record_thread_config *records, tt_error
         if (!(proxy->offloads[i] = tt_offload_start(proxy->loop.base, err))) return false;
     self->listener = tt_listen(proxy->loop.base, config->host, config->port, on_accepted, self, err);
     /* After the port, so that a failure to listen overwrites nothing. */
-    proxy->records = self->listener
-                         ? tt_record_thread_start(records, config, proxy->loop.origin_us, &self->counts, err)
-                         : NULL;
+    proxy->records =
+        self->listener ? tt_record_thread_start(records, proxy->loop.origin_us, &self->counts, err) : NULL;
     if (!proxy->records) return false;
     if (config->keep_warm_us) proxy->warmer = tt_warmer_new(proxy);
     proxy->loop.on_tick = on_tick;
@@ -121,7 +120,7 @@ bool tt_proxy_serve(const tt_proxy_config *config, const tt_record_thread_config
     tt_upstream_free(&proxy->opener_model);
     if (started) {
         tt_buf account = {0};
-        tt_give_account(config, &self->counts, tt_record_thread_stop(proxy->records), &account);
+        tt_give_account(config, &self->counts, tt_record_thread_stop(proxy->records, NULL), &account);
         fputs(account.ptr, stderr);
         tt_buf_free(&account);
     }

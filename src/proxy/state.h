@@ -3,9 +3,9 @@
 
 #include "proxy/hedging.h"
 #include "proxy/key_mask.h"
-#include "proxy/record_thread.h"
-#include "proxy/turns.h"
 #include "proxy/upstream.h"
+#include "traffic/record_thread.h"
+#include "traffic/turns.h"
 
 /* Threads of their own, so that no request waits to be read behind a far larger one, or behind a record. */
 enum { TT_FOR_REQUESTS, TT_FOR_HUGE_REQUESTS, TT_FOR_THE_REST, TT_OFFLOADS };
@@ -21,7 +21,7 @@ typedef struct {
     tt_hedging hedging;
     tt_turns turns;
     tt_record_thread *records;
-    tt_proxy_counts *counts;
+    tt_traffic_counts *counts;
 
     struct tt_downstream *downstreams;
     int64_t waiting_for_pages, page_readers;

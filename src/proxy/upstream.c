@@ -77,20 +77,21 @@ tt_attempt *tt_attempt_new(tt_upstream *upstream, const tt_attempt_hooks *hooks,
     return self;
 }
 
-static void take_ask(tt_attempt *self, const tt_proxy_ask *ask, int64_t due_us) {
+static void take_ask(tt_attempt *self, const tt_observed_ask *ask, int64_t due_us) {
     self->api = ask->api;
     self->is_decoded = ask->api != NULL;
     self->is_awaited = !ask->streams;
     self->request.due_us = due_us;
 }
 
-void tt_attempt_cancel_unsent(tt_attempt *attempt, const tt_proxy_ask *ask, int64_t due_us, int64_t end_us) {
+void tt_attempt_cancel_unsent(tt_attempt *attempt, const tt_observed_ask *ask, int64_t due_us,
+                              int64_t end_us) {
     take_ask(attempt, ask, due_us);
     attempt->request.outcome = TT_OUTCOME_CANCELLED;
     attempt->request.end_us = end_us;
 }
 
-void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const tt_proxy_ask *ask,
+void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const tt_observed_ask *ask,
                      int64_t due_us) {
     take_ask(attempt, ask, due_us);
     attempt->is_live = true;

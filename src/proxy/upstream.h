@@ -57,10 +57,11 @@ void tt_upstream_free(tt_upstream *upstream);
 
 tt_attempt *tt_attempt_new(tt_upstream *upstream, const tt_attempt_hooks *hooks, void *owner);
 /* It may end before this returns. */
-void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const tt_proxy_ask *ask,
+void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const tt_observed_ask *ask,
                      int64_t due_us);
 /* In place of sending it, for a caller that has already left. */
-void tt_attempt_cancel_unsent(tt_attempt *attempt, const tt_proxy_ask *ask, int64_t due_us, int64_t end_us);
+void tt_attempt_cancel_unsent(tt_attempt *attempt, const tt_observed_ask *ask, int64_t due_us,
+                              int64_t end_us);
 /* Hangs up, with no further hook. An answer that is not yet whole fails as `why`, or is cancelled without
  * one. */
 void tt_attempt_stop(tt_attempt *attempt, tt_failure why, const char *message);

@@ -42,7 +42,7 @@ void tt_warmer_free(tt_warmer *warmer) {
 }
 
 /* Ollama loads the model anew when any of these differs from the last request's. */
-static void keep_load_options(const tt_proxy_ask *ask, tt_buf *extra) {
+static void keep_load_options(const tt_observed_ask *ask, tt_buf *extra) {
     static const char *const names[] = {"num_ctx",  "num_batch",  "num_gpu",
                                         "main_gpu", "num_thread", "use_mmap"};
     tt_json values[TT_COUNT(names)];
@@ -55,7 +55,7 @@ static void keep_load_options(const tt_proxy_ask *ask, tt_buf *extra) {
     tt_json_close(extra, '}');
 }
 
-void tt_warmer_learn(tt_warmer *warmer, const tt_proxy_ask *ask) {
+void tt_warmer_learn(tt_warmer *warmer, const tt_observed_ask *ask) {
     if (!ask->api->write_settings) return; /* we could not word a request of our own */
     warmer->api = ask->api;
     warmer->streams = ask->streams;
@@ -97,7 +97,7 @@ static void send_one_token(tt_warmer *self, size_t index, int64_t now_us) {
     if (self->api->version_header[0])
         tt_buf_printf(&headers, "%s: %s\r\n", self->api->version_header[0], self->api->version_header[1]);
     tt_http_head head = {TT_SPAN("POST"), tt_buf_span(&self->target), .headers = tt_buf_span(&headers)};
-    tt_proxy_ask ask = tt_read_ask(&head, tt_buf_span(&attempt->held_body), proxy->config->session_header);
+    tt_observed_ask ask = tt_read_ask(&head, tt_buf_span(&attempt->held_body), proxy->config->session_header);
     proxy->counts->warm_requests++;
     tt_attempt_send(attempt, proxy->config, &ask, now_us);
     tt_body_free(&body);

@@ -41,3 +41,18 @@ void tt_series_add_sample(tt_series series[TT_COUNTER_COUNT], const tt_sample *s
         one->points[one->count++] = (tt_point){sample->at_us, sample->values[i]};
     }
 }
+
+size_t tt_points_before(const tt_series *series, int64_t at_us) {
+    size_t count = 0;
+    while (count + 1 < series->count && series->points[count + 1].at_us <= at_us) count++;
+    return count;
+}
+
+void tt_series_forget(tt_series series[TT_COUNTER_COUNT], int64_t before_us) {
+    for (tt_series *one = series; one < series + TT_COUNTER_COUNT; one++) {
+        if (!one->count || one->points[one->count / 2].at_us > before_us) continue;
+        size_t old = tt_points_before(one, before_us);
+        one->count -= old;
+        memmove(one->points, one->points + old, one->count * sizeof *one->points);
+    }
+}

@@ -90,3 +90,7 @@ void tt_sample_write(const tt_sample *sample, tt_buf *out);
 void tt_sample_read(tt_sample *sample, tt_json object);
 /* A value that is not later than its series' last is dropped. */
 void tt_series_add_sample(tt_series series[TT_COUNTER_COUNT], const tt_sample *sample);
+/* How many of its points say nothing of that moment or later. */
+size_t tt_points_before(const tt_series *series, int64_t at_us);
+/* Drops those, once they are half of a series. */
+void tt_series_forget(tt_series series[TT_COUNTER_COUNT], int64_t before_us);

@@ -72,6 +72,7 @@ static tt_protocol_kind kind_of(const tt_protocol *protocol) {
     tt_span transport = tt_span_of(protocol->target.transport), clock = tt_span_of(protocol->target.clock);
     if (tt_span_is(clock, "imported")) return TT_IMPORTED;
     if (tt_span_is(clock, "predicted")) return TT_PREDICTED;
+    if (tt_span_is(transport, "capture")) return TT_SEEN_BY_CAPTURE;
     if (tt_span_is(transport, "proxy")) return TT_SEEN_BY_PROXY;
     if (tt_span_is(transport, "library") || tt_span_is(tt_span_of(protocol->load.prompts), "observed"))
         return TT_SEEN_BY_LIBRARY;

@@ -64,6 +64,7 @@ const tt_field tt_request_fields[] = {
     FIELD(attempts, COUNT),
     FIELD(opener_us, COUNT),
     FIELD(slow_client_us, COUNT),
+    FIELD(missed_packets, FLAG),
     FIELD(proxy_wait_us, COUNT),
     FIELD(tools_bytes, COUNT),
     FIELD(system_bytes, COUNT),

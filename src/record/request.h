@@ -70,6 +70,7 @@ typedef struct {
     int64_t retry_after_us, requests_left, tokens_left; /* from rate-limit headers */
     int64_t rtt_us, retransmits, out_of_order;          /* from the socket */
 
+    bool missed_packets;     /* a capture lacks some of its bytes, so it counts as cancelled */
     int64_t user_stamped;    /* chunks that came with no kernel stamp */
     int64_t merge_window_us; /* the most by which a merged chunk's time can be late */
     bool clock_stepped;

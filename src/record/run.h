@@ -91,6 +91,7 @@ typedef enum {
     TT_LOAD_ON_SERVER,
     TT_LOAD_ON_DRIVER,
     TT_SEEN_BY_PROXY,
+    TT_SEEN_BY_CAPTURE,
     TT_SEEN_BY_LIBRARY,
     TT_IMPORTED,
     TT_PREDICTED,
@@ -118,7 +119,8 @@ typedef struct {
 
 /* Whether its requests are real traffic. */
 static inline bool tt_protocol_is_observed(const tt_protocol *protocol) {
-    return protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_LIBRARY;
+    return protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE ||
+           protocol->kind == TT_SEEN_BY_LIBRARY;
 }
 
 /* Where it keeps how many visits it makes: sessions, or else requests. */

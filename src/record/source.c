@@ -37,6 +37,19 @@ tt_source tt_source_blank(tt_source_role role, int64_t part_of, tt_span name) {
     return source;
 }
 
+tt_source tt_source_copy(const tt_source *source, int64_t since_us) {
+    tt_source copy = *source;
+    copy.first_part = copy.next_part = NULL;
+    tt_fields_unshare(tt_source_fields, &copy);
+    for (tt_series *series = copy.series; series < copy.series + TT_COUNTER_COUNT; series++) {
+        size_t old = tt_points_before(series, since_us), count = series->count - old;
+        tt_point *points = count ? tt_alloc(count, sizeof *points) : NULL;
+        if (count) memcpy(points, series->points + old, count * sizeof *points);
+        *series = (tt_series){points, count, count};
+    }
+    return copy;
+}
+
 void tt_source_free(tt_source *source) {
     tt_fields_free(tt_source_fields, source);
     for (size_t i = 0; i < TT_COUNTER_COUNT; i++) free(source->series[i].points);

@@ -35,6 +35,8 @@ typedef struct tt_source {
 extern const tt_field tt_source_fields[], tt_watched_fields[];
 
 tt_source tt_source_blank(tt_source_role role, int64_t part_of, tt_span name);
+/* With the samples since then, and no parts. */
+tt_source tt_source_copy(const tt_source *source, int64_t since_us);
 void tt_source_free(tt_source *source);
 /* The HOST:PORT of a URL; any other name is its own. */
 tt_span tt_address_in(const char *name);

@@ -64,7 +64,7 @@ static void add_steady(const tt_summary *summary, tt_screen *screen) {
 
 const char *tt_how_to_time_publishing(const tt_protocol *protocol) {
     if (protocol->load.awaited) return "it needs streamed answers";
-    if (protocol->kind == TT_SEEN_BY_PROXY)
+    if (protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE)
         return "have an agent send one X-Session-Id, or one trace, on all the calls of a turn";
     return tt_protocol_is_observed(protocol) || protocol->kind == TT_IMPORTED
                ? "it needs the calls of a turn to be joined, as the proxy does"

@@ -67,7 +67,9 @@ void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
     }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->target.url);
-    if (protocol->load.awaited && protocol->kind == TT_SEEN_BY_PROXY) tt_buf_puts(parts, ", not streamed");
+    if (protocol->load.awaited &&
+        (protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE))
+        tt_buf_puts(parts, ", not streamed");
 }
 
 static void add_context(const tt_summary *summary, tt_screen *screen) {

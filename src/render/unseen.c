@@ -4,6 +4,8 @@ static const char *how_to_watch(const tt_protocol *protocol) {
     if (protocol->candidate.setting) return "tune watches none, so start one setting and give its URL to why";
     if (protocol->kind == TT_SEEN_BY_LIBRARY || protocol->kind == TT_IMPORTED)
         return "tokentail run watches it";
+    if (protocol->kind == TT_SEEN_BY_CAPTURE)
+        return "run tokentail top on the server's machine, or give why its exporters with --prometheus";
     if (!protocol->server.local)
         return "give run --host and the machine's name for ssh, or its exporters with --metrics or "
                "--prometheus";

@@ -30,7 +30,7 @@ static const char *fault_in_headers(const tt_upstream_config *upstream, bool is_
 }
 
 /* An upstream must read it as one request, under its own path, with the body that we meant. */
-static const char *fault_as_sent(const tt_proxy_config *config, size_t index, const tt_proxy_ask *ask) {
+static const char *fault_as_sent(const tt_proxy_config *config, size_t index, const tt_observed_ask *ask) {
     const tt_upstream_config *upstream = &config->upstreams[index];
     tt_forwarded sent = {0};
     tt_forward(config, upstream, ask, &sent);
@@ -78,7 +78,7 @@ static const char *fault_in_passing(tt_span input, bool *was_let_through) {
     const char *fault = NULL;
     *was_let_through = read_request(&input, &parser, &body) && !tt_guard(&config, &parser.head).status;
     if (*was_let_through) {
-        tt_proxy_ask ask = tt_read_ask(&parser.head, tt_buf_span(&body), config.session_header);
+        tt_observed_ask ask = tt_read_ask(&parser.head, tt_buf_span(&body), config.session_header);
         char model[40];
         tt_name_model(&ask, model, sizeof model);
         tt_prompt_parts parts = tt_read_prompt(ask.body, &prompt);

@@ -10,8 +10,8 @@
 #include "base/random.h"
 #include "engine/rotation.h"
 #include "proxy/hedging.h"
-#include "proxy/recent.h"
-#include "proxy/turns.h"
+#include "traffic/recent.h"
+#include "traffic/turns.h"
 
 TEST(hedges_never_pass_their_share_and_a_calm_time_saves_up_few) {
     tt_hedge_config config = {true, 5000, .most_share = 0.1};

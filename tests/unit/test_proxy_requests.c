@@ -4,7 +4,7 @@
 #include "../fuzz/proxy_rules.h"
 #include "base/random.h"
 #include "proxy/key_mask.h"
-#include "proxy/otlp.h"
+#include "traffic/otlp.h"
 
 #define CHAT "/v1/chat/completions"
 #define TRACE "abababababababababababababababab"
@@ -83,16 +83,16 @@ TEST(a_request_says_its_api_and_what_may_be_done_with_it) {
     };
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         tt_http_head head = head_of(cases[i].target, "X-Tokentail-Opener: Yes\r\n");
-        tt_proxy_ask ask = tt_read_ask(&head, tt_span_of(cases[i].body), "x-session-id");
+        tt_observed_ask ask = tt_read_ask(&head, tt_span_of(cases[i].body), "x-session-id");
         if (ask.api != cases[i].api || ask.streams != cases[i].streams ||
             ask.is_portable != cases[i].is_portable || ask.may_have_opener != cases[i].may_have_opener)
             fail_msg("%s with %s was misread", cases[i].target, cases[i].body);
     }
 }
 
-static tt_proxy_ask ask_with(const char *headers) {
+static tt_observed_ask ask_with(const char *headers) {
     tt_http_head head = head_of(CHAT, headers);
-    tt_proxy_ask ask = tt_read_ask(&head, TT_SPAN("{}"), "x-session-id");
+    tt_observed_ask ask = tt_read_ask(&head, TT_SPAN("{}"), "x-session-id");
     ask.head = NULL;
     return ask;
 }
@@ -136,7 +136,7 @@ TEST(a_base_url_means_what_it_meant_to_the_sdk) {
         tt_proxy_config config = {.upstreams = {{.model = cases[i][1]}}, .session_header = "s"};
         tt_span_copy(config.upstreams->route.url.path, 100, tt_span_of(cases[i][0]));
         tt_http_head head = head_of(cases[i][2], "");
-        tt_proxy_ask ask = tt_read_ask(&head, TT_SPAN("{}"), "s");
+        tt_observed_ask ask = tt_read_ask(&head, TT_SPAN("{}"), "s");
         tt_forwarded sent = {0};
         tt_forward(&config, config.upstreams, &ask, &sent);
         assert_string_equal(sent.call.target, cases[i][3]);
@@ -191,7 +191,7 @@ TEST(a_span_names_the_provider_by_its_host_and_else_by_its_api) {
     for (size_t i = 0; i < TT_COUNT(cases); i++) {
         tt_url url = {0};
         tt_span_copy(url.host, sizeof url.host, tt_span_of(cases[i].host));
-        tt_proxy_call call = {.request = tt_request_blank(), .api = cases[i].api};
+        tt_observed_call call = {.request = tt_request_blank(), .api = cases[i].api};
         tt_buf span = {0}, wanted = {0};
         tt_word_span(&call, &url, 0, &(tt_random){1}, &span);
         tt_put_otlp_text(&wanted, "gen_ai.provider.name", cases[i].provider);
