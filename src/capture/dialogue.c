@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* A request on a kept connection may cross the server's close of it, and is then never read. */
+enum { CROSSING_US = 500000 };
+
 void tt_dialogue_init(tt_dialogue *self, tt_eavesdropping *shared, tt_call_taker *take, void *context) {
     *self = (tt_dialogue){shared, take, context, .asked.is_request = true};
 }
@@ -27,18 +30,18 @@ static void open_call(tt_dialogue *self, const tt_api *api, bool streams) {
     tt_reply_begin(&self->reply, streams ? api : api->awaited, &call->request, false);
 }
 
-/* No word of the answer outlives its call. */
-static void close_call(tt_dialogue *self, bool is_timed) {
+/* It is handed on, or else counted in `untimed`. No word of the answer outlives it. */
+static void close_call(tt_dialogue *self, int64_t *untimed) {
     tt_observed_call *call = self->call;
     self->call = NULL;
     self->shared->open_calls--;
     tt_reply_free(&self->reply);
     self->reply = (tt_reply){0};
     if (call->request.session >= 0) tt_turns_end(&self->shared->turns, self->turn_key, &call->request);
-    if (is_timed) {
+    if (!untimed) {
         self->take(self->context, call);
     } else {
-        self->shared->untimed.undecoded++;
+        ++*untimed;
         tt_observed_call_free(call);
     }
 }
@@ -46,7 +49,7 @@ static void close_call(tt_dialogue *self, bool is_timed) {
 static void cancel_call(tt_dialogue *self) {
     tt_request *request = &self->call->request;
     request->outcome = TT_OUTCOME_CANCELLED, request->error = TT_FAIL_NONE, *request->message = '\0';
-    close_call(self, true);
+    close_call(self, NULL);
 }
 
 static bool cannot_follow(const tt_dialogue *self) {
@@ -58,7 +61,7 @@ static void conclude_call(tt_dialogue *self, tt_failure broke, int64_t at_us) {
     tt_arrival arrival = stamped(at_us);
     tt_reply_end(&self->reply, &arrival, broke, "the connection closed before the answer's end");
     if (request->error && request->status >= 0) tt_drop_the_servers_words(request);
-    close_call(self, broke || !cannot_follow(self));
+    close_call(self, !broke && cannot_follow(self) ? &self->shared->untimed.undecoded : NULL);
 }
 
 void tt_dialogue_end(tt_dialogue *self, tt_parting how, int64_t at_us) {
@@ -68,9 +71,11 @@ void tt_dialogue_end(tt_dialogue *self, tt_parting how, int64_t at_us) {
     if (!self->call) return;
     const tt_request *request = &self->call->request;
     bool is_decided = self->reply.now.finished || request->error || self->reply.now.refused;
-    if (request->missed_packets) {
-        cancel_call(self);
-    } else if (!is_decided && how == TT_CAPTURE_ENDED) {
+    bool was_closing = (how == TT_SERVER_CLOSED || how == TT_SERVER_RESET) && self->requests > 1 &&
+                       !self->answered.head_text.len && at_us - request->due_us < CROSSING_US;
+    if (was_closing && !request->missed_packets) {
+        close_call(self, &self->shared->untimed.crossed_a_close);
+    } else if (request->missed_packets || (!is_decided && how == TT_CAPTURE_ENDED)) {
         /* Its client did not give up, so the silence since its last chunk must not count. */
         cancel_call(self);
     } else if (!is_decided && how == TT_CLIENT_LEFT) {
@@ -99,6 +104,7 @@ static void begin_request(tt_dialogue *self, int64_t at_us) {
     tt_http_reset(&self->answered);
     self->is_asking = self->follows_server = true;
     self->asked_us = at_us;
+    self->requests++;
     self->asked_api = NULL;
 }
 
@@ -175,7 +181,7 @@ static void take_reply_head(tt_dialogue *self, int64_t at_us) {
     const tt_http_head *head = &self->answered.head;
     tt_span encoding = tt_http_header(head->headers, "content-encoding");
     if (encoding.len && !tt_span_is_nocase(encoding, "identity") && head->status == 200) {
-        close_call(self, false);
+        close_call(self, &self->shared->untimed.undecoded);
         return;
     }
     if (!call->awaited && tt_came_whole(call->api, head->status, head->headers)) {
@@ -199,7 +205,8 @@ void tt_hear_server(tt_dialogue *self, tt_span bytes, int64_t at_us) {
         if (step == TT_HTTP_HEAD) take_reply_head(self, at_us);
         if (step == TT_HTTP_BODY) tt_reply_feed(&self->reply, piece, &arrival);
         if (step == TT_HTTP_END) conclude_call(self, TT_FAIL_NONE, at_us);
-        if (self->call && (step == TT_HTTP_ERROR || cannot_follow(self))) close_call(self, false);
+        if (self->call && (step == TT_HTTP_ERROR || cannot_follow(self)))
+            close_call(self, &self->shared->untimed.undecoded);
     }
 }
 

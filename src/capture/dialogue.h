@@ -8,7 +8,7 @@
 
 /* What was seen and not timed. The first three count connections. */
 typedef struct {
-    int64_t encrypted, http2, joined_late, undecoded, refused;
+    int64_t encrypted, http2, joined_late, undecoded, refused, crossed_a_close;
 } tt_untimed;
 
 /* What all dialogues share. */
@@ -33,7 +33,7 @@ typedef struct {
     bool follows_client, follows_server, is_asking, has_spoken;
     const tt_api *asked_api; /* by the route of the request that is being read, while its body is kept */
     tt_buf body;
-    int64_t asked_us;
+    int64_t asked_us, requests;
     uint64_t turn_key;
     tt_reply reply;
 } tt_dialogue;

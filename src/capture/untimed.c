@@ -15,6 +15,8 @@ void tt_word_untimed(const tt_untimed *untimed, tt_buf *out) {
          "could not be followed at first, as when a call began before the capture"},
         {untimed->undecoded, "call",
          "could not be decoded, as when an answer is compressed or a request is over 32 MiB"},
+        {untimed->crossed_a_close, "call",
+         "met a kept connection just as the server closed it; most clients then ask again"},
         {untimed->refused, "call", "did not fit in the limit of 20,000 connections and 256 MiB"},
     };
     for (size_t i = 0; i < TT_COUNT(kinds); i++)

@@ -9,6 +9,7 @@
 enum {
     HOST_PERIOD_US = 100000,
     FULL_PERIOD_US = 1000000,
+    NAMING_PERIOD_US = 5000000,
 };
 /* Readings are skipped to stay under this share of a core, however many threads the server has. */
 static const double HOST_CPU_SHARE = 0.006;
@@ -23,7 +24,7 @@ struct tt_watch {
     tt_host *host;
     tt_gpus *gpus;
     int64_t host_source, gpu_sources[TT_MAX_LOCAL_GPUS];
-    int64_t opened_us, opening_cpu_us, host_cpu_us, gpus_cpu_us, full_at_us;
+    int64_t opened_us, opening_cpu_us, host_cpu_us, gpus_cpu_us, full_at_us, named_at_us;
 };
 
 static int64_t now_us(const tt_watch *watch) {
@@ -82,6 +83,13 @@ static void close_gpus(tt_watch *watch, tt_watched *server) {
         if (*each[i].neighbours) tt_recorder_add_watched(watch->recorder, watch->gpu_sources[i], &each[i]);
 }
 
+static void name_for_now(tt_watch *watch) {
+    tt_watched watched = {.pid = TT_UNKNOWN, .cpu_us = TT_UNKNOWN};
+    tt_host_describe(watch->host, &watched);
+    tt_recorder_add_watched(watch->recorder, watch->host_source, &watched);
+    watch->named_at_us = now_us(watch);
+}
+
 static void on_host_tick(void *context) {
     tt_watch *watch = context;
     double open_us = (double)(now_us(watch) - watch->opened_us);
@@ -92,6 +100,8 @@ static void on_host_tick(void *context) {
         bool in_full = now_us(watch) - watch->full_at_us >= FULL_PERIOD_US,
              with_gpus = (double)watch->gpus_cpu_us <= GPUS_CPU_SHARE * open_us;
         read_host(watch, !in_full ? QUICK : with_gpus ? FULL_WITH_GPUS : FULL);
+        if (watch->plan.is_shown_live && now_us(watch) - watch->named_at_us >= NAMING_PERIOD_US)
+            name_for_now(watch);
     }
     watch->host_cpu_us = tt_thread_cpu_us();
 }

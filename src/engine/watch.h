@@ -8,6 +8,7 @@ typedef struct {
     int64_t server; /* the source that is watched */
     int64_t pid;    /* or TT_UNKNOWN, to find it by its port */
     int port;
+    bool is_shown_live; /* so that names are wanted before its end */
 } tt_watch_plan;
 
 typedef struct tt_watch tt_watch;

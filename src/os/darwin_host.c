@@ -202,6 +202,10 @@ bool tt_host_is_server(const tt_host *host, int64_t pid) {
     return process && process->is_server;
 }
 
+void tt_host_describe(tt_host *host, tt_watched *watched) {
+    tt_processes_describe(&host->processes, watched);
+}
+
 void tt_host_close(tt_host *host, tt_watched *watched) {
     tt_processes_finish(&host->processes, watched);
     if (host->knows_heat) notify_cancel(host->heat_token);

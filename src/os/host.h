@@ -11,5 +11,7 @@ tt_host *tt_host_open(int64_t pid, int port);
 /* Fills the counters that this system has. Those that cost more and move slowly come only `in_full`. */
 void tt_host_read(tt_host *host, bool in_full, tt_sample *sample);
 bool tt_host_is_server(const tt_host *host, int64_t pid);
+/* Names the server, and the neighbours that were busy since the last call. */
+void tt_host_describe(tt_host *host, tt_watched *watched);
 /* Names the server and its neighbours in `watched`, and frees the host. */
 void tt_host_close(tt_host *host, tt_watched *watched);

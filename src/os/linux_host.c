@@ -183,6 +183,11 @@ static void read_settings(tt_host *host, tt_watched *watched) {
     tt_buf_free(&settings);
 }
 
+void tt_host_describe(tt_host *host, tt_watched *watched) {
+    read_settings(host, watched);
+    tt_processes_describe(&host->processes, watched);
+}
+
 void tt_host_close(tt_host *host, tt_watched *watched) {
     read_settings(host, watched);
     tt_processes_finish(&host->processes, watched);

@@ -95,8 +95,8 @@ static int busiest_first(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
-void tt_processes_finish(tt_processes *processes, tt_watched *watched) {
-    tt_processes_refresh(processes, true);
+/* It takes the items out of their order. */
+static void name_the_busiest(tt_processes *processes, tt_watched *watched) {
     const tt_process *server = tt_processes_main(processes);
     if (server) {
         watched->pid = server->now.pid;
@@ -113,5 +113,24 @@ void tt_processes_finish(tt_processes *processes, tt_watched *watched) {
     }
     tt_text_clean(watched->neighbours, sizeof watched->neighbours, tt_buf_span(&names));
     tt_buf_free(&names);
+}
+
+void tt_processes_describe(tt_processes *processes, tt_watched *watched) {
+    tt_processes_refresh(processes, true);
+    tt_processes lately = *processes;
+    lately.items = tt_alloc(processes->count, sizeof(tt_process));
+    for (size_t i = 0; i < processes->count; i++) {
+        tt_process *process = &processes->items[i];
+        lately.items[i] = *process;
+        lately.items[i].first_cpu_us = TT_MAX(process->first_cpu_us, process->described_cpu_us);
+        process->described_cpu_us = process->now.cpu_us;
+    }
+    name_the_busiest(&lately, watched);
+    free(lately.items);
+}
+
+void tt_processes_finish(tt_processes *processes, tt_watched *watched) {
+    tt_processes_refresh(processes, true);
+    name_the_busiest(processes, watched);
     free(processes->items);
 }

@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     tt_process_facts now;
     double first_cpu_us; /* when the watch began; 0 for a process that started later */
+    double described_cpu_us;
     bool is_server, alive;
     /* For the system's own code, which reads more of the server's processes. */
     int64_t readings;
@@ -31,6 +32,8 @@ void tt_processes_refresh(tt_processes *processes, bool recount);
 const tt_process *tt_processes_find(const tt_processes *processes, int64_t pid);
 /* The server's process with the most memory, which holds the model; or NULL. */
 const tt_process *tt_processes_main(const tt_processes *processes);
+/* Fills the names, with the neighbours that were busy since the last call. */
+void tt_processes_describe(tt_processes *processes, tt_watched *watched);
 /* Fills the names, and frees the list. */
 void tt_processes_finish(tt_processes *processes, tt_watched *watched);
 

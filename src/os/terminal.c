@@ -43,12 +43,23 @@ bool tt_terminal_measure(tt_terminal *terminal) {
     return has_changed;
 }
 
+/* Changes of colour take no room, and are all kept. */
+static void add_what_fits(tt_buf *out, tt_span line, int columns) {
+    bool in_escape = false;
+    for (size_t i = 0; i < line.len; i++) {
+        in_escape |= line.ptr[i] == '\033';
+        columns -= !in_escape && (line.ptr[i] & 0xC0) != 0x80;
+        if (in_escape || columns >= 0) tt_buf_putc(out, line.ptr[i]);
+        in_escape &= line.ptr[i] != 'm';
+    }
+}
+
 void tt_terminal_draw(const tt_terminal *terminal, tt_span lines) {
     tt_buf frame = {0};
     for (int row = 1; row <= terminal->rows; row++) {
         /* Cleared first: after a full line, clearing would take its last letter too. */
         tt_buf_printf(&frame, "\033[%dH\033[K", row);
-        tt_buf_add(&frame, tt_span_cut(&lines, '\n'));
+        add_what_fits(&frame, tt_span_cut(&lines, '\n'), terminal->columns);
     }
     tt_write_all(STDOUT_FILENO, tt_buf_span(&frame));
     tt_buf_free(&frame);

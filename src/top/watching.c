@@ -95,8 +95,9 @@ static bool start_records(tt_watching *self, const tt_top_settings *settings, tt
         const tt_top_server *server = &self->servers.items[i];
         self->observed[i] = observed_as(server);
         if (self->observed[i].facts.local)
-            watches[config.watch_count++] = (tt_watch_plan){
-                (int64_t)i, server->pid ? server->pid : TT_UNKNOWN, server->target.route.url.port};
+            watches[config.watch_count++] =
+                (tt_watch_plan){(int64_t)i, server->pid ? server->pid : TT_UNKNOWN,
+                                server->target.route.url.port, .is_shown_live = true};
     }
     tt_scrape_plan *scrapes = plan_scrapes(self);
     config.scrapes = scrapes, config.scrape_count = self->pages.count;

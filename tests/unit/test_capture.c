@@ -109,6 +109,15 @@ TEST(who_closes_first_decides_between_cancelled_and_failed) {
     assert_int_equal(calls[1]->request.error, TT_FAIL_CUT);
 }
 
+TEST(a_request_that_crosses_the_close_of_a_kept_connection_is_no_call) {
+    line talk = line_from(1);
+    whole_answer(&talk, 0);
+    say(&talk, CLIENT, ASK, 122);
+    capture(written(&talk, SERVER, TT_SPAN(""), TT_TCP_RST), 123);
+    assert_int_equal(call_count, 1);
+    assert_int_equal(tt_connections_state(table)->untimed.crossed_a_close, 1);
+}
+
 TEST(a_servers_complaint_is_not_kept_and_tls_is_told) {
     line talk = line_from(1), secret = line_from(2);
     say(&talk, CLIENT, ASK, 0);
@@ -248,6 +257,7 @@ RUN_TESTS(WITH_TABLE(a_kept_connection_gives_call_after_call),
           WITH_TABLE(a_missed_end_or_a_missed_part_of_the_prompt_costs_one_request),
           WITH_TABLE(a_connection_joined_in_the_middle_is_followed_from_its_next_request),
           WITH_TABLE(who_closes_first_decides_between_cancelled_and_failed),
+          WITH_TABLE(a_request_that_crosses_the_close_of_a_kept_connection_is_no_call),
           WITH_TABLE(a_servers_complaint_is_not_kept_and_tls_is_told),
           WITH_TABLE(memory_is_bounded_whatever_arrives),
           WITH_TABLE(any_order_overlap_and_repetition_of_segments_gives_the_bytes_as_soon_as_they_are_whole),
