@@ -52,7 +52,8 @@ include(cmake/web.cmake)
 add_library(core STATIC ${sources} ${web_source})
 target_include_directories(core PUBLIC src)
 # Only the headers of libcurl: src/net/libcurl.c loads the library when a run needs it.
-target_include_directories(core SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})
+target_include_directories(core SYSTEM PUBLIC ${CURL_INCLUDE_DIRS} ${optional_includes})
+target_compile_definitions(core PUBLIC ${optional_definitions})
 target_link_libraries(core PUBLIC PkgConfig::LIBS Threads::Threads Iconv::Iconv m ${CMAKE_DL_LIBS})
 
 add_executable(tokentail src/cli/main.c)

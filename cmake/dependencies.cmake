@@ -21,3 +21,17 @@ if(missing)
     " Debian, Ubuntu: sudo apt-get install pkg-config libevent-dev libjansson-dev libcurl4-openssl-dev\n"
     " Homebrew: brew install pkgconf libevent jansson curl\n")
 endif()
+
+# Only their headers are used here: each is loaded when a run needs it. Without one, only its feature is missing.
+set(optional_definitions "")
+set(optional_includes "")
+foreach(library zlib libzstd libpng libjpeg sndfile)
+  string(TOUPPER ${library} name)
+  pkg_check_modules(${name} QUIET ${library})
+  if(${name}_FOUND)
+    list(APPEND optional_definitions TT_HAS_${name})
+    list(APPEND optional_includes ${${name}_INCLUDE_DIRS})
+  else()
+    message(STATUS "${library} was not found, so this build goes without it")
+  endif()
+endforeach()

@@ -18,6 +18,7 @@ from pathlib import Path
 
 ZIG_CC = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-macos"]
 LIBRARY_HEADERS = ["event2/event.h", "curl/curl.h", "jansson.h", "jansson_config.h"]
+LIBRARY_HEADERS += ["stdio.h", "zlib.h", "zstd.h", "png.h", "jpeglib.h", "sndfile.h"]
 LIBRARY_SYMBOL = re.compile(r"_(event_|evbuffer_|evutil_|evthread_|evconnlistener_|json_|curl_|iconv)")
 
 

@@ -80,3 +80,9 @@ int tt_create_file(const char *path, bool overwrite, tt_error *err) {
                 strerror(errno));
     return fd;
 }
+
+FILE *tt_open_input(const char *path, tt_error *err) {
+    FILE *file = fopen(path, "rb");
+    if (!file) tt_fail_to_open(path, err);
+    return file;
+}

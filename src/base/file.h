@@ -1,11 +1,15 @@
 /* Whole files in, whole writes out. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/buf.h"
 #include "base/error.h"
 
 /* Fails, with the reason that errno gives. */
 bool tt_fail_to_open(const char *path, tt_error *err);
+/* For reading from its start to its end; a pipe works too. Close it with fclose. Returns NULL on failure. */
+FILE *tt_open_input(const char *path, tt_error *err);
 /* Appends the file to `out`; a pipe works too. One over `max_bytes` is refused without being read whole. */
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err);
 /* The same, with a higher limit for a file whose start shows that it is of a large kind. */

@@ -1,10 +1,10 @@
 #include "capture/libpcap.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/time.h>
 
+#include "base/optional_library.h"
 #include "base/units.h"
 
 /* These are libpcap's own numbers and structs, which have not changed since its release 1.5. */
@@ -53,15 +53,13 @@ struct tt_packets {
 };
 
 static bool load(tt_error *err) {
-    static const char *const names[] = {"libpcap.so.1", "libpcap.so.0.8", "libpcap.A.dylib"};
-    static void *library;
-    for (size_t i = 0; !library && i < TT_COUNT(names); i++) library = dlopen(names[i], RTLD_NOW);
-    bool ok = library != NULL;
-#define X(result, name, ...) ok = ok && (lib.name = (__typeof__(lib.name))dlsym(library, "pcap_" #name));
-    FUNCTIONS(X)
+    static const char *const files[] = {"libpcap.so.1", "libpcap.so.0.8", "libpcap.A.dylib", NULL};
+#define X(result, name, ...) {"pcap_" #name, &lib.name},
+    static const tt_library_function functions[] = {FUNCTIONS(X)};
 #undef X
-    return ok || tt_fail(err, "install it (apt-get install libpcap0.8)",
-                         "reading packets needs libpcap 1.5 or later, which did not load");
+    return tt_load_library(files, functions, TT_COUNT(functions)) ||
+           tt_fail(err, "install it (apt-get install libpcap0.8)",
+                   "reading packets needs libpcap 1.5 or later, which did not load");
 }
 
 static tt_packets *wrap(pcap *handle, const char *name, tt_error *err) {

@@ -108,13 +108,7 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
     if (!request->prompt) return;
     tt_span prompt = tt_span_of(request->prompt);
     tt_buf masked = {0};
-    if (request->outcome == TT_OUTCOME_OK) {
-        tt_overlap_sizes sizes = tt_overlap_add(&recorder->overlap, prompt);
-        request->prefix_bytes = sizes.prefix_bytes;
-        request->repeated_bytes = sizes.repeated_bytes;
-        if (request->source >= 0)
-            request->replica_prefix_bytes = tt_overlap_add_at(&recorder->overlap, prompt, request->source);
-    }
+    tt_overlap_note(&recorder->overlap, request, prompt, request->source >= 0);
     if (recorder->keep_prompts) tt_secrets_mask(&masked, prompt);
     free(request->prompt);
     request->prompt = masked.ptr;

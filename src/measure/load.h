@@ -17,8 +17,10 @@ typedef struct {
 } tt_mixed_model;
 
 typedef struct {
-    const char *prompt, *prompts_path, *trace_path;
-    const char *encoding; /* of those files */
+    const char *prompt, *prompts_path, *trace_path, *replay_path;
+    const char *images, *audio; /* as they were typed */
+    int64_t inputs;             /* of one request for embeddings or a ranking; or 0 */
+    const char *encoding;       /* of those files */
     tt_spread prompt_tokens, prefix_tokens, max_tokens, cancel_after;
     tt_session_shape session;
     int64_t prefixes;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "measure/plan_media.h"
 #include "measure/plan_workload.h"
 #include "measure/ranks.h"
 #include "os/clock.h"
@@ -143,7 +144,8 @@ bool tt_plan_make(tt_plan *plan, const tt_load *load, size_t target_count, int64
     workload->salt = load->has_salt ? load->salt : tt_fresh_salt();
     if (!tt_choose_rank(load, trial, &workload->salt, err)) return false;
     if (number) workload->salt = tt_mix(workload->salt, number);
-    if (!tt_plan_workload(workload, load, &plan->protocol.load, err) || !choose_arrivals(trial, load, err))
+    if (!tt_plan_workload(workload, load, &plan->protocol.load, err) ||
+        !tt_plan_media(workload, load, &plan->protocol.load, err) || !choose_arrivals(trial, load, err))
         return false;
     plan->ask = (tt_ask){.max_tokens = tt_workload_most_tokens(workload),
                          .temperature = load->temperature,
@@ -159,6 +161,7 @@ bool tt_plan_make(tt_plan *plan, const tt_load *load, size_t target_count, int64
 }
 
 void tt_plan_free(tt_plan *plan) {
+    tt_plan_media_free(&plan->trial.workload);
     tt_workload_free(&plan->trial.workload);
     tt_fields_free(tt_protocol_fields, &plan->protocol);
     *plan = (tt_plan){0};

@@ -54,12 +54,6 @@ void tt_hash_prompt(tt_overlap *overlap, tt_observed_call *call, bool among_repl
     request->prompt_bytes = (int64_t)prompt.len;
     request->tools_bytes = (int64_t)parts.tools_bytes;
     request->system_bytes = (int64_t)parts.system_bytes;
-    if (request->outcome == TT_OUTCOME_OK) {
-        tt_overlap_sizes sizes = tt_overlap_add(overlap, tt_buf_span(&prompt));
-        request->prefix_bytes = sizes.prefix_bytes;
-        request->repeated_bytes = sizes.repeated_bytes;
-        if (among_replicas)
-            request->replica_prefix_bytes = tt_overlap_add_at(overlap, tt_buf_span(&prompt), request->source);
-    }
+    tt_overlap_note(overlap, request, tt_buf_span(&prompt), among_replicas);
     tt_buf_free(&prompt);
 }

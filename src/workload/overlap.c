@@ -75,6 +75,14 @@ int64_t tt_overlap_add_at(tt_overlap *overlap, tt_span prompt, int64_t replica) 
     return prefix_bytes;
 }
 
+void tt_overlap_note(tt_overlap *overlap, tt_request *request, tt_span prompt, bool among_replicas) {
+    if (request->outcome != TT_OUTCOME_OK) return;
+    tt_overlap_sizes sizes = tt_overlap_add(overlap, prompt);
+    request->prefix_bytes = sizes.prefix_bytes;
+    request->repeated_bytes = sizes.repeated_bytes;
+    if (among_replicas) request->replica_prefix_bytes = tt_overlap_add_at(overlap, prompt, request->source);
+}
+
 void tt_overlap_free(tt_overlap *overlap) {
     free(overlap->seen);
     free(overlap->seen_at);

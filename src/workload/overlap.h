@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/span.h"
+#include "record/request.h"
 
 /* Start from {0}. */
 typedef struct {
@@ -19,4 +19,6 @@ typedef struct {
 tt_overlap_sizes tt_overlap_add(tt_overlap *overlap, tt_span prompt);
 /* The same for `prefix_bytes`, among the prompts that went to one replica. */
 int64_t tt_overlap_add_at(tt_overlap *overlap, tt_span prompt, int64_t replica);
+/* Does both for a request that was answered, and notes in it what of its prompt was seen before. */
+void tt_overlap_note(tt_overlap *overlap, tt_request *request, tt_span prompt, bool among_replicas);
 void tt_overlap_free(tt_overlap *overlap);

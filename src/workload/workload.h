@@ -43,6 +43,7 @@ typedef struct {
     double weights[TT_MAX_MIX];
     size_t weight_count;
     tt_session_shape session;
+    struct tt_media *media; /* images, clips or further inputs for each prompt; or NULL */
 
     tt_token_fit fit;           /* {0} until it is known */
     int64_t calibration_tokens; /* above 0 while a warm-up of that size, with a short answer, is wanted */
