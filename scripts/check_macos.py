@@ -18,7 +18,8 @@ from pathlib import Path
 
 ZIG_CC = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-macos"]
 LIBRARY_HEADERS = ["event2/event.h", "curl/curl.h", "jansson.h", "jansson_config.h"]
-LIBRARY_HEADERS += ["stdio.h", "zlib.h", "zstd.h", "png.h", "jpeglib.h", "sndfile.h"]
+LIBRARY_HEADERS += ["zlib.h", "zconf.h", "zstd.h", "zstd_errors.h", "sndfile.h"]
+LIBRARY_HEADERS += ["png.h", "pngconf.h", "pnglibconf.h", "jpeglib.h", "jconfig.h", "jmorecfg.h"]
 LIBRARY_SYMBOL = re.compile(r"_(event_|evbuffer_|evutil_|evthread_|evconnlistener_|json_|curl_|iconv)")
 
 
@@ -29,8 +30,8 @@ def command_of_main(build: Path) -> list[str]:
 
 def gather_library_headers(compiler: str, into: Path) -> None:
     """Links only these in: with all of /usr/include, a Linux-only header would be found too."""
-    flags = subprocess.check_output(["pkg-config", "--cflags", "libevent_core", "jansson"], text=True)
-    source = "".join(f"#include <{header}>\n" for header in LIBRARY_HEADERS)
+    flags = subprocess.check_output(["pkg-config", "--cflags", "libevent_core", "jansson", "libpng"], text=True)
+    source = "".join(f"#include <{header}>\n" for header in ["stdio.h", *LIBRARY_HEADERS])
     rule = subprocess.check_output([compiler, *shlex.split(flags), "-M", "-xc", "-"], input=source, text=True)
     for header in LIBRARY_HEADERS:
         found = next(path for path in rule.split() if path.endswith("/" + header))
