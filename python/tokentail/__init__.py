@@ -6,10 +6,11 @@ for chunk in tokentail.wrap(client.chat.completions.create)(model=model, message
     ...
 """
 
+from tokentail._errors import TokentailError
 from tokentail._native import now_ns
 from tokentail._proxies import finish
 from tokentail._recorder import Recorder, default_recorder, wrap
-from tokentail._runs import Cause, Request, Run, TokentailError, load, run
+from tokentail._runs import Cause, Request, Run, load, run
 
 __all__ = [
     "Cause",

@@ -7,18 +7,17 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypedDict
 
+from tokentail._errors import TokentailError
+from tokentail._prompts import write_prompts
+
 BAD_INPUT = 2
 TAKE_A_DURATION = {"duration", "timeout", "wait", "cool_down", "think_time", "tool_time"}
-
-
-class TokentailError(Exception):
-    """The command gave no result. The message names the cause and the next step."""
 
 
 class Cause(TypedDict):
@@ -146,7 +145,7 @@ def run(
     model: str | None = None,
     api: str | None = None,
     prompt: str | None = None,
-    prompts: str | os.PathLike[str] | None = None,
+    prompts: str | os.PathLike[str] | Iterable[Any] | None = None,
     prompt_tokens: int | str | None = None,
     max_tokens: int | str | None = None,
     slo: str | None = None,
@@ -158,6 +157,9 @@ def run(
     Any other option of `tokentail run` goes by its name, with "_" for "-". True gives a flag, a list
     repeats the option, and a number is seconds where a duration is wanted. The run file is kept only under
     `output`.
+
+    `prompts` is a file, or any iterable of strings, dicts or lists of messages, such as a Hugging Face data
+    set or a DataFrame. It is read before the run starts, and no further than `requests` items.
     """
     options |= {
         "concurrency": concurrency,
@@ -166,11 +168,16 @@ def run(
         "duration": duration,
         "model": model,
     }
-    options |= {"api": api, "prompt": prompt, "prompts": prompts, "prompt_tokens": prompt_tokens}
+    options |= {"api": api, "prompt": prompt, "prompt_tokens": prompt_tokens}
     options |= {"max_tokens": max_tokens, "slo": slo}
     flags = [flag for name, value in options.items() for flag in _flags(name, value)]
     targets = [target] if isinstance(target, str) else target
     with tempfile.TemporaryDirectory() as folder:
+        if prompts is not None and not isinstance(prompts, (str, os.PathLike)):
+            written = Path(folder, "prompts.jsonl")
+            write_prompts(prompts, None if requests is None else max(requests, 1), written)
+            prompts = written
+        flags += _flags("prompts", prompts)
         path = Path(output if output is not None else Path(folder, "run.jsonl"))
         summary, notes = _call("run", "--json", f"--output={path}", *flags, "--", *targets)
         return replace(

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file_kind.h"
 #include "base/units.h"
 
 bool tt_fail_to_open(const char *path, tt_error *err) {
@@ -14,40 +15,46 @@ bool tt_fail_to_open(const char *path, tt_error *err) {
     return tt_fail(err, next_step, "cannot open %s: %s", path, strerror(errno));
 }
 
+static bool read_to_end(FILE *file, const char *path, size_t max_bytes, bool (*is_large_kind)(tt_span start),
+                        size_t max_large_bytes, tt_buf *out, tt_error *err) {
+    struct stat status;
+    int fd = fileno(file);
+    size_t known_size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
+    for (size_t from = out->len; !feof(file);) {
+        char block[1 << 14];
+        size_t got = fread(block, 1, sizeof block, file);
+        if (ferror(file)) return tt_fail_to_read(path, err);
+        if (!got) break;
+        tt_buf_add(out, (tt_span){block, got});
+        size_t size = TT_MAX(known_size, out->len - from);
+        if (size > max_bytes && is_large_kind && is_large_kind(tt_span_skip(tt_buf_span(out), from)))
+            max_bytes = max_large_bytes;
+        if (size > max_bytes) {
+            /* A part of a Parquet table or an archive would be of no use either. */
+            bool is_text = tt_check_is_plain_text(path, tt_span_skip(tt_buf_span(out), from), err);
+            tt_buf_truncate(out, from);
+            return is_text && tt_fail(err, "use a part of it", "%s is over the limit of %s MiB", path,
+                                      tt_format_count((int64_t)(max_bytes / TT_MIB)).text);
+        }
+        tt_buf_reserve(out, from + size);
+    }
+    return true;
+}
+
+bool tt_read_input(FILE *file, const char *path, size_t max_bytes, tt_buf *out, tt_error *err) {
+    return read_to_end(file, path, max_bytes, NULL, 0, out, err);
+}
+
 bool tt_read_file(const char *path, size_t max_bytes, tt_buf *out, tt_error *err) {
     return tt_read_file_by_kind(path, max_bytes, NULL, 0, out, err);
 }
 
 bool tt_read_file_by_kind(const char *path, size_t max_bytes, bool (*is_large_kind)(tt_span start),
                           size_t max_large_bytes, tt_buf *out, tt_error *err) {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) return tt_fail_to_open(path, err);
-    struct stat status;
-    size_t known_size = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
-    bool too_large = false;
-    int failure = 0;
-    for (size_t from = out->len; !too_large && !failure;) {
-        char block[1 << 14];
-        ssize_t got = read(fd, block, sizeof block);
-        if (got == 0) break;
-        if (got < 0) {
-            failure = errno == EINTR ? 0 : errno;
-            continue;
-        }
-        tt_buf_add(out, (tt_span){block, (size_t)got});
-        size_t size = TT_MAX(known_size, out->len - from);
-        if (size > max_bytes && is_large_kind && is_large_kind(tt_span_skip(tt_buf_span(out), from)))
-            max_bytes = max_large_bytes;
-        too_large = size > max_bytes;
-        if (too_large) tt_buf_truncate(out, from);
-        if (!too_large) tt_buf_reserve(out, from + size);
-    }
-    close(fd);
-    if (failure) return tt_fail(err, "name a readable file", "cannot read %s: %s", path, strerror(failure));
-    if (too_large)
-        return tt_fail(err, "use a part of it", "%s is over the limit of %s MiB", path,
-                       tt_format_count((int64_t)(max_bytes / TT_MIB)).text);
-    return true;
+    FILE *file = tt_open_input(path, err);
+    bool ok = file && read_to_end(file, path, max_bytes, is_large_kind, max_large_bytes, out, err);
+    if (file) fclose(file);
+    return ok;
 }
 
 bool tt_write_all(int fd, tt_span bytes) {
@@ -79,10 +86,4 @@ int tt_create_file(const char *path, bool overwrite, tt_error *err) {
         tt_fail(err, "name a file in a folder that you can write to", "cannot create %s: %s", path,
                 strerror(errno));
     return fd;
-}
-
-FILE *tt_open_input(const char *path, tt_error *err) {
-    FILE *file = fopen(path, "rb");
-    if (!file) tt_fail_to_open(path, err);
-    return file;
 }

@@ -25,14 +25,12 @@ typedef struct {
     int64_t origin_ns, now_us, segments, cut_segments, calls, left_out;
 } reader;
 
-bool tt_file_is_a_capture(const char *path) {
+bool tt_file_is_a_capture(FILE *file) {
     char start[4];
-    /* Looking would take a pipe's first bytes away. */
-    FILE *file = tt_is_regular_file(path) ? fopen(path, "rb") : NULL;
-    if (!file) return false;
-    bool is_one = tt_is_a_capture((tt_span){start, fread(start, 1, sizeof start, file)});
-    fclose(file);
-    return is_one;
+    size_t size = fread(start, 1, sizeof start, file);
+    /* A pipe cannot be rewound. C promises room for one byte, and glibc, musl and macOS have it for these. */
+    for (size_t i = size; i--;) ungetc((unsigned char)start[i], file);
+    return tt_is_a_capture((tt_span){start, size});
 }
 
 static tt_address_role role_of(void *context, const tt_socket_address *address) {
@@ -122,8 +120,8 @@ static bool check_has_calls(const tt_import *import, const reader *self, tt_erro
                    COUNT(self->segments), first.len ? ": " : "", TT_SPAN_ARGS(first));
 }
 
-bool tt_import_capture(tt_import *import, const char *path, int port, tt_error *err) {
-    tt_packets *packets = tt_packets_open_file(path, err);
+bool tt_import_capture(tt_import *import, FILE *file, int port, tt_error *err) {
+    tt_packets *packets = tt_packets_open_file(file, import->name, err);
     if (!packets) return false;
     tt_run *run = &import->run;
     reader self = {run, port, .unfiled.gap_us = TT_USUAL_TURN_GAP_US};
@@ -131,6 +129,7 @@ bool tt_import_capture(tt_import *import, const char *path, int port, tt_error *
         role_of, take_call, &self, TT_USUAL_SESSION_HEADER, TT_USUAL_TURN_GAP_US, (uint64_t)tt_now_ns()});
     int count = 0;
     while ((count = tt_packets_read(packets, PACKETS_A_READ, take_segment, &self)) > 0) continue;
+    bool was_read = !ferror(file) || tt_fail_to_read(import->name, err);
     if (count < 0)
         tt_buf_printf(&import->notes, "it could be read only in part, which is kept: %s\n",
                       tt_packets_fault(packets));
@@ -144,5 +143,5 @@ bool tt_import_capture(tt_import *import, const char *path, int port, tt_error *
     tt_connections_free(self.connections);
     tt_overlap_free(&self.overlap);
     free(self.groups.groups);
-    return check_has_calls(import, &self, err);
+    return was_read && check_has_calls(import, &self, err);
 }

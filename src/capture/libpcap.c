@@ -33,7 +33,7 @@ typedef void packet_handler(unsigned char *context, const packet_head *head, con
     X(int, get_tstamp_precision, pcap *) X(int, activate, pcap *) X(int, datalink, pcap *) \
     X(int, compile, pcap *, filter_program *, const char *, int, uint32_t) X(int, setfilter, pcap *, filter_program *) \
     X(void, freecode, filter_program *) X(int, setnonblock, pcap *, int, char *) X(int, get_selectable_fd, pcap *) \
-    X(pcap *, open_offline_with_tstamp_precision, const char *, unsigned, char *) \
+    X(pcap *, fopen_offline_with_tstamp_precision, FILE *, unsigned, char *) \
     X(int, dispatch, pcap *, int, packet_handler *, unsigned char *) X(int, stats, pcap *, unsigned *) \
     X(char *, geterr, pcap *) X(const char *, statustostr, int) X(void, close, pcap *)
 // clang-format on
@@ -109,13 +109,15 @@ tt_packets *tt_packets_open_live(tt_live_capture *how, tt_error *err) {
     return NULL;
 }
 
-tt_packets *tt_packets_open_file(const char *path, tt_error *err) {
+tt_packets *tt_packets_open_file(FILE *file, const char *path, tt_error *err) {
     char fault[ERROR_BYTES] = "";
-    if (!load(err)) return NULL;
-    pcap *handle = lib.open_offline_with_tstamp_precision(path, NANOSECONDS, fault);
-    if (handle) return wrap(handle, path, err);
-    tt_fail(err, "copy it again, or make a new capture with tcpdump -w", "%s is a damaged capture: %s", path,
-            fault);
+    if (load(err)) {
+        pcap *handle = lib.fopen_offline_with_tstamp_precision(file, NANOSECONDS, fault);
+        if (handle) return wrap(handle, path, err);
+        tt_fail(err, "copy it again, or make a new capture with tcpdump -w", "%s is a damaged capture: %s",
+                path, fault);
+    }
+    fclose(file);
     return NULL;
 }
 

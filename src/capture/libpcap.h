@@ -2,6 +2,8 @@
  * needs none of its headers. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "capture/packet.h"
 
@@ -15,7 +17,8 @@ typedef struct {
 
 /* Both return NULL on failure. The first is never promiscuous, and its reads do not wait. */
 tt_packets *tt_packets_open_live(tt_live_capture *how, tt_error *err);
-tt_packets *tt_packets_open_file(const char *path, tt_error *err);
+/* Takes the file over, and closes it on failure too. `path` is for messages. */
+tt_packets *tt_packets_open_file(FILE *file, const char *path, tt_error *err);
 /* By its first bytes: pcap or pcapng. */
 bool tt_is_a_capture(tt_span start);
 

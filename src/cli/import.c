@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
 #include "capture/import.h"
 #include "cli/output_file.h"
 #include "cli/print.h"
@@ -16,7 +17,7 @@ typedef struct {
 /* results/llama.json gives llama.run.jsonl, in this folder. */
 static const char *name_after(const char *input, tt_buf *out) {
     tt_span name = TT_SPAN("");
-    for (tt_span rest = tt_span_of(input); rest.len;) name = tt_span_cut(&rest, '/');
+    for (tt_span rest = tt_uncompressed_name(input); rest.len;) name = tt_span_cut(&rest, '/');
     static const char *const endings[] = {".json", ".jsonl", ".pcap", ".pcapng"};
     for (size_t i = 0; i < TT_COUNT(endings); i++)
         if (tt_span_ends(name, endings[i])) name.len -= strlen(endings[i]);
@@ -26,10 +27,20 @@ static const char *name_after(const char *input, tt_buf *out) {
 }
 
 static bool load(tt_import *import, const char *input, const settings *chosen, tt_error *err) {
-    if (tt_file_is_a_capture(input)) return tt_import_capture(import, input, (int)chosen->port, err);
-    return tt_import_load(import, input, err) &&
-           (!chosen->port ||
-            tt_fail(err, "leave it out", "--port chooses among the servers of a packet capture"));
+    tt_buf beside = {0};
+    const char *source = tt_import_source(input, &beside, err);
+    FILE *file = source ? tt_open_input(source, err) : NULL;
+    bool ok = false;
+    if (file && tt_file_is_a_capture(file)) {
+        ok = tt_import_capture(import, file, (int)chosen->port, err);
+    } else if (file) {
+        ok = tt_import_read(import, file, source, err) &&
+             (!chosen->port ||
+              tt_fail(err, "leave it out", "--port chooses among the servers of a packet capture"));
+        fclose(file);
+    }
+    tt_buf_free(&beside);
+    return ok;
 }
 
 static void convert(const char *input, const settings *chosen, tt_error *err) {

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/random.h"
 #include "base/say.h"
 
@@ -15,28 +16,29 @@ static void say_left_out(const char *path, const char *why, const char *other) {
     fprintf(stderr, "left out: %s\n", cleaned.cause);
 }
 
-static uint64_t hash_of(const char *path) {
+static uint64_t hash_of(const char *path, size_t max_blocks) {
     char block[1 << 14];
     uint64_t hash = TT_HASH_START;
-    FILE *file = fopen(path, "rb");
-    while (file && !feof(file) && !ferror(file))
+    FILE *file = tt_open_input(path, &(tt_error){0});
+    for (size_t i = 0; file && i < max_blocks && !feof(file) && !ferror(file); i++)
         hash = tt_hash(hash, (tt_span){block, fread(block, 1, sizeof block, file)});
+    bool was_read = file && !ferror(file);
     if (file) fclose(file);
-    return file ? hash : tt_hash(hash, tt_span_of(path));
+    return was_read ? hash : tt_hash(hash, tt_span_of(path));
 }
 
 static bool is_same_file(const tt_file_identity *a, const tt_file_identity *b) {
     return a->inode == b->inode && a->device == b->device;
 }
 
-/* The place of that file, or of a copy of it; else the count. Only files of equal size are read. */
+/* The place of that file, or of a copy of it; else the count. Only files that start alike are read whole. */
 static size_t place_of(tt_run_files *files, const char *path, tt_file_identity *identity) {
     for (size_t i = 0; i < files->count; i++) {
         tt_file_identity *other = &files->identities[i];
         if (is_same_file(identity, other)) return i;
-        if (!identity->size_bytes || identity->size_bytes != other->size_bytes) continue;
-        if (!identity->hash) identity->hash = hash_of(path);
-        if (!other->hash) other->hash = hash_of(files->paths[i]);
+        if (!identity->start_hash || identity->start_hash != other->start_hash) continue;
+        if (!identity->hash) identity->hash = hash_of(path, SIZE_MAX);
+        if (!other->hash) other->hash = hash_of(files->paths[i], SIZE_MAX);
         if (identity->hash == other->hash) return i;
     }
     return files->count;
@@ -49,7 +51,7 @@ static bool add_path(tt_run_files *files, const char *path, tt_error *err) {
                                  .device = UINT64_MAX}; /* its reader tells what is wrong */
     if (stat(path, &status) == 0)
         identity = (tt_file_identity){status.st_ino, (uint64_t)status.st_dev,
-                                      S_ISREG(status.st_mode) ? status.st_size : 0};
+                                      S_ISREG(status.st_mode) && status.st_size ? hash_of(path, 1) : 0};
     size_t place = place_of(files, path, &identity);
     if (place < files->count) {
         if (!is_same_file(&identity, &files->identities[place]))
@@ -64,7 +66,7 @@ static bool add_path(tt_run_files *files, const char *path, tt_error *err) {
 }
 
 static int is_run_file(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && tt_span_is_nocase(tt_span_of(strrchr(entry->d_name, '.')), ".jsonl");
+    return entry->d_name[0] != '.' && tt_has_extension(entry->d_name, ".jsonl");
 }
 
 bool tt_run_files_add(tt_run_files *files, const char *operand, tt_error *err) {

@@ -8,8 +8,8 @@ enum { TT_MAX_RUN_FILES = 10000 };
 
 typedef struct {
     uint64_t inode, device;
-    int64_t size_bytes; /* 0 for a pipe */
-    uint64_t hash;      /* of its content; 0 until it is needed */
+    uint64_t start_hash; /* 0 for a pipe */
+    uint64_t hash;       /* of all its content, decompressed; 0 until it is needed */
 } tt_file_identity;
 
 /* Start from {0}. */
@@ -19,8 +19,8 @@ typedef struct {
     size_t count;
 } tt_run_files;
 
-/* A folder adds its *.jsonl files by name, and anything else adds itself. A file is added only once,
- * and a copy of it not at all. */
+/* A folder adds its *.jsonl files, compressed or not, by name, and anything else adds itself. A file is added
+ * only once, and a copy of it not at all. */
 bool tt_run_files_add(tt_run_files *files, const char *operand, tt_error *err);
 void tt_run_files_free(tt_run_files *files);
 /* Whether the run has that group, which counts from 1. 0 stands for all. */

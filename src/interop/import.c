@@ -167,32 +167,37 @@ bool tt_import_parse(tt_import *import, tt_span bytes, tt_span companion, tt_err
     return ok;
 }
 
-/* Leaves in `out` the path with its ending replaced, and returns whether there is such a file. */
+/* Leaves in `out` the path with its ending replaced, and returns whether there is such a file, compressed or
+ * not. */
 static bool find_sibling(const char *path, const char *ending, const char *other, tt_buf *out) {
-    tt_span whole = tt_span_of(path);
-    if (!tt_span_ends(whole, ending)) return false;
-    tt_buf_truncate(out, 0);
-    tt_buf_printf(out, "%.*s%s", (int)(whole.len - strlen(ending)), path, other);
-    return tt_is_regular_file(out->ptr);
+    static const char *const compressions[] = {"", ".gz", ".zst"};
+    tt_span whole = tt_uncompressed_name(path);
+    for (size_t i = 0; tt_span_ends(whole, ending) && i < TT_COUNT(compressions); i++) {
+        tt_buf_truncate(out, 0);
+        tt_buf_printf(out, "%.*s%s%s", (int)(whole.len - strlen(ending)), path, other, compressions[i]);
+        if (tt_is_regular_file(out->ptr)) return true;
+    }
+    return false;
 }
 
-bool tt_import_load(tt_import *import, const char *path, tt_error *err) {
-    const size_t max_bytes = TT_MAX_IMPORT_MIB * TT_MIB;
-    tt_buf records = {0}, summary = {0}, bytes = {0}, companion = {0};
+const char *tt_import_source(const char *path, tt_buf *beside, tt_error *err) {
     struct stat status;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    bool is_beside = is_folder ? find_sibling(path, "", "/profile_export.jsonl", &records)
-                               : find_sibling(path, "_aiperf.json", ".jsonl", &records);
-    const char *source = is_beside ? records.ptr : path;
-    bool has_summary = find_sibling(source, ".jsonl", "_aiperf.json", &summary) ||
-                       find_sibling(source, ".jsonl", ".json", &summary);
-    tt_error ignored = {0};
-    if (has_summary) tt_read_file(summary.ptr, max_bytes, &companion, &ignored);
-    bool ok = (!is_folder || is_beside ||
-               tt_fail(err, WHAT_IT_READS, "%s is a folder with no profile_export.jsonl", path)) &&
-              tt_read_file(source, max_bytes, &bytes, err) &&
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return find_sibling(path, "_aiperf.json", ".jsonl", beside) ? beside->ptr : path;
+    if (find_sibling(path, "", "/profile_export.jsonl", beside)) return beside->ptr;
+    tt_fail(err, WHAT_IT_READS, "%s is a folder with no profile_export.jsonl", path);
+    return NULL;
+}
+
+bool tt_import_read(tt_import *import, FILE *file, const char *source, tt_error *err) {
+    const size_t max_bytes = TT_MAX_IMPORT_MIB * TT_MIB;
+    tt_buf summary = {0}, bytes = {0}, companion = {0};
+    if ((find_sibling(source, ".jsonl", "_aiperf.json", &summary) ||
+         find_sibling(source, ".jsonl", ".json", &summary)) &&
+        !tt_read_file(summary.ptr, max_bytes, &companion, &(tt_error){0}))
+        tt_buf_truncate(&companion, 0);
+    bool ok = tt_read_input(file, source, max_bytes, &bytes, err) &&
               tt_import_parse(import, tt_buf_span(&bytes), tt_buf_span(&companion), err);
-    tt_buf_free(&records);
     tt_buf_free(&summary);
     tt_buf_free(&bytes);
     tt_buf_free(&companion);

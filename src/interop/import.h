@@ -1,6 +1,8 @@
 /* Turns the result file of another benchmark into a run. What that tool did not record stays absent. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "record/run.h"
 
@@ -17,5 +19,8 @@ tt_import tt_import_blank(const char *name);
 void tt_import_free(tt_import *import);
 /* `companion` is AIPerf's summary, which holds the settings of its records; or empty. */
 bool tt_import_parse(tt_import *import, tt_span bytes, tt_span companion, tt_error *err);
-/* Takes a result file, or AIPerf's folder or either of its two files. `path` must outlive the import. */
-bool tt_import_load(tt_import *import, const char *path, tt_error *err);
+/* The file that holds the requests, given a result file, or AIPerf's folder or either of its two files. It
+ * may stand in `beside`. Returns NULL on failure. */
+const char *tt_import_source(const char *path, tt_buf *beside, tt_error *err);
+/* `file` is that source, open. */
+bool tt_import_read(tt_import *import, FILE *file, const char *source, tt_error *err);

@@ -76,8 +76,8 @@ static bool copy_lines(FILE *from, int to, tt_buf *last) {
 }
 
 static bool write_output(const char *path, tt_span added, const char *output, bool overwrite, tt_error *err) {
-    FILE *from = fopen(path, "rb");
-    if (!from) return tt_fail_to_open(path, err);
+    FILE *from = tt_open_input(path, err);
+    if (!from) return false;
     int to = tt_create_file(output, overwrite, err);
     tt_buf last = {0};
     bool ok =

@@ -4,7 +4,6 @@
 #include "record/implied_sources.h"
 #include "record/run_file.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -217,8 +216,7 @@ static bool read_line(tt_run_reader *reader, tt_run *run, tt_error *err) {
     reader->line_number++;
     reader->is_at_end = !next_line(reader, reader->has_header ? TT_MAX_RUN_LINE_BYTES : MAX_HEADER_BYTES);
     tt_span text = tt_span_trim(tt_buf_span(&reader->line));
-    if (ferror(reader->file))
-        return tt_fail(err, "name a readable run file", "cannot read %s: %s", reader->name, strerror(errno));
+    if (ferror(reader->file)) return tt_fail_to_read(reader->name, err);
     if (!text.len) return true;
     if (!reader->has_header) return reader->has_header = read_header(run, text, reader->name, err);
     const char *fault = NULL;
@@ -248,11 +246,8 @@ bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
 }
 
 tt_run_reader *tt_run_reader_open(const char *path, tt_error *err) {
-    FILE *file = fopen(path, "rb");
-    if (!file) {
-        tt_fail_to_open(path, err);
-        return NULL;
-    }
+    FILE *file = tt_open_input(path, err);
+    if (!file) return NULL;
     tt_run_reader *reader = tt_alloc(1, sizeof *reader);
     reader->file = file;
     reader->name = path;

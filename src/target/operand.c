@@ -16,7 +16,7 @@ bool tt_is_address(const char *operand) {
 
 static bool names_a_place(const char *place) {
     return tt_server_named(place) || tt_service_named(tt_span_of(place)) ||
-           (tt_is_address(place) && !tt_span_ends(tt_span_of(place), ".jsonl"));
+           (tt_is_address(place) && !tt_has_extension(place, ".jsonl"));
 }
 
 static char *copy_place(const char *operand) {

@@ -1,13 +1,10 @@
 #include "workload/prompt_file.h"
 
+#include "base/file.h"
 #include "base/units.h"
 #include "workload/encoding.h"
 #include "workload/prompt_json.h"
 #include "workload/prompt_table.h"
-
-static bool has_extension(const char *path, const char *extension) {
-    return tt_span_is_nocase(tt_span_of(strrchr(path, '.')), extension);
-}
 
 static void read_lines(tt_span text, tt_prompt_list *out) {
     while (text.len && !tt_prompt_list_is_over_limit(out)) {
@@ -17,9 +14,9 @@ static void read_lines(tt_span text, tt_prompt_list *out) {
 }
 
 static bool read_any(const char *path, tt_span text, tt_prompt_list *out, tt_error *err) {
-    bool named_json =
-        has_extension(path, ".json") || has_extension(path, ".jsonl") || has_extension(path, ".ndjson");
-    bool named_table = has_extension(path, ".csv") || has_extension(path, ".tsv");
+    bool named_json = tt_has_extension(path, ".json") || tt_has_extension(path, ".jsonl") ||
+                      tt_has_extension(path, ".ndjson");
+    bool named_table = tt_has_extension(path, ".csv") || tt_has_extension(path, ".tsv");
     if (!tt_span_trim(text).len) return true;
     if (tt_opens_as_json(text)) return tt_read_json_prompts(path, text, out, err);
     /* A header outranks JSON further down, which may be the content of a cell. */

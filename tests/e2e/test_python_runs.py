@@ -1,5 +1,6 @@
 """`tokentail.run` and `tokentail.load` in Python."""
 
+import itertools
 import json
 from datetime import timedelta
 
@@ -73,3 +74,34 @@ def test_a_file_of_the_first_release_loads(tokentail):
     result = package.load(sample)
     assert result.summary == json.loads(tokentail("show", sample, "--json").stdout)
     assert len(result.requests) == sample.read_text().count('"kind":"request"')
+
+
+def test_prompts_may_be_any_iterable(mock):
+    def sent(prompts, **options):
+        server = mock(answer())
+        package.run(server.url, prompts=prompts, warmup=0, api="openai", model="m", no_watch=True, **options)
+        return [[message["content"] for message in post.body["messages"]] for post in server.posts]
+
+    talk = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    assert sent(["{é\n", {"question": "Why?", "at": timedelta(1)}, talk]) == [
+        ["{é\n"],
+        ["Why?"],
+        ["Be brief.", "Hi"],
+    ]
+    endless = (f"Say {number}" for number in itertools.count())
+    assert (sent(endless, requests=2), next(endless)) == ([["Say 0"], ["Say 1"]], "Say 2")
+    assert sent(pandas.DataFrame({"prompt": ["a", "b"], "score": [1, None]})) == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize(
+    ("prompts", "words"),
+    [
+        (itertools.repeat("word " * 100_000), "say how many to take with requests="),
+        ({"train": ["a"]}, "one split"),
+        (["a", 7], "prompt 2 is of type int"),
+        ([], "holds no prompts"),
+    ],
+)
+def test_what_is_no_list_of_prompts_is_refused(closed_port, prompts, words):
+    with pytest.raises(package.TokentailError, match=words):
+        package.run(f"http://127.0.0.1:{closed_port}", prompts=prompts)

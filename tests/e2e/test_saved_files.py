@@ -14,7 +14,10 @@ NOT_THE_FILE = {
     b"<HTML>\n<title>502</title>\n": "is a web page\n  next: download",
     b"404: Not Found": "is a failed download",
     b"version https://git-lfs.github.com/spec/v1\nsize 9\n": "is a Git LFS pointer\n  next: run git lfs pull",
-    gzip.compress(b"{}"): "is compressed with gzip\n  next: unpack it with gunzip",
+    gzip.compress(b"404: Not Found"): "is a failed download",
+    gzip.compress(gzip.compress(b"{}")): "is compressed twice",
+    gzip.compress(b"{}")[:-3]: "is cut short",
+    gzip.compress(b"{}")[:-8] + bytes(8): "is damaged: it does not decompress",
 }
 COMMAND = "vllm bench serve --model m --num-prompts 5 --metadata a=1"
 
