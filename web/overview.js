@@ -123,7 +123,7 @@ function latencyTiles(group) {
       "div.tiles",
       latencyTile(group, ["ttft", "first_visible"]),
       latencyTile(group, ["gap", "tpot", "tail_ratio", "smooth"]),
-      latencyTile(group, ["ttlt", "publish"]),
+      latencyTile(group, ["ttlt", "publish", "valid"]),
     ),
     steady &&
       make(

@@ -59,7 +59,7 @@ tt_aim tt_aim_from_json(const char *json) {
 double tt_gate_strain(const tt_gate *gate) {
     double value = gate->value.estimate, bound = gate->limit.bound;
     if (value == 0 && bound == 0) return 0;
-    return gate->limit.measure.metric == TT_THROUGHPUT ? bound / value : value / bound;
+    return tt_more_is_better(gate->limit.measure.metric) ? bound / value : value / bound;
 }
 
 const tt_gate *tt_tightest_gate(const tt_check *check) {

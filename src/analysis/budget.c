@@ -56,9 +56,9 @@ bool tt_measure_parse(tt_span text, tt_measure *measure, tt_error *err) {
     tt_span statistic = text, name = tt_trim_pasted(tt_span_cut(&statistic, '.'));
     *measure = (tt_measure){metric_named(name)};
     if (measure->metric == TT_METRICS || measure->metric == TT_LENGTH)
-        return tt_fail(err,
-                       "use ttft, first_visible, itl, tpot, e2e, publish, tail_ratio, errors or throughput",
-                       "there is no metric '%.*s'", TT_SPAN_ARGS(tt_span_head(name, 60)));
+        return tt_fail(
+            err, "use ttft, first_visible, itl, tpot, e2e, publish, tail_ratio, errors, valid or throughput",
+            "there is no metric '%.*s'", TT_SPAN_ARGS(tt_span_head(name, 60)));
     if (!tt_metric_has_statistic(measure->metric))
         return !statistic.len || tt_fail(err, "give the name alone", "%s is one figure, with no statistic",
                                          tt_metric_name(measure->metric));
@@ -80,6 +80,10 @@ static bool parse_bound(tt_span text, tt_span bound, tt_limit *limit, tt_error *
         return (tt_parse_share(bound, &limit->bound) && limit->bound < 1) ||
                tt_fail(err, "give a share under 100%, such as 0.5% or 0.01, or 0 for none",
                        "'%.*s' has no share", TT_SPAN_ARGS(text));
+    case TT_VALID:
+        return (tt_parse_share(bound, &limit->bound) && limit->bound > 0 && limit->bound <= 1) ||
+               tt_fail(err, "give a share above 0, such as valid>95%", "'%.*s' has no share",
+                       TT_SPAN_ARGS(text));
     case TT_TAIL_RATIO:
         return (tt_parse_number(bound, &limit->bound) && limit->bound >= 1) ||
                tt_fail(err, "give a number from 1, such as 2.5", "'%.*s' has no ratio", TT_SPAN_ARGS(text));
@@ -130,8 +134,9 @@ static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
                        TT_SPAN_ARGS(tt_span_head(text, 60)));
     if (!bound.len) return refuse_word(text, err);
     if (!tt_measure_parse(name, &limit.measure, err)) return false;
-    if (is_least != (limit.measure.metric == TT_THROUGHPUT))
-        return tt_fail(err, "throughput takes >, and all else <", "'%.*s' is no limit", TT_SPAN_ARGS(text));
+    if (is_least != tt_more_is_better(limit.measure.metric))
+        return tt_fail(err, "throughput and valid take >, and all else <", "'%.*s' is no limit",
+                       TT_SPAN_ARGS(text));
     bound = tt_trim_pasted(tt_span_skip(bound, tt_span_starts(bound, "=")));
     return parse_bound(text, bound, &limit, err) && add_limit(budget, limit, err);
 }

@@ -76,8 +76,8 @@ static tt_interval one_plus_difference(tt_interval new, tt_interval base) {
 
 static tt_change from_intervals(tt_measure measure, tt_interval base, tt_interval new) {
     return (tt_change){measure, base.estimate, new.estimate,
-                       measure.metric == TT_ERRORS ? one_plus_difference(new, base)
-                                                   : tt_ratio_of_intervals(new, base)};
+                       tt_metric_is_share(measure.metric) ? one_plus_difference(new, base)
+                                                          : tt_ratio_of_intervals(new, base)};
 }
 
 tt_change tt_change_between(const tt_summary *base, const tt_summary *new, tt_measure measure) {
@@ -117,10 +117,10 @@ static repeats repeats_of(tt_side side, tt_measure measure) {
 }
 
 /* Of all the side's requests together, a cluster for each. */
-static tt_interval errors_of(tt_side side) {
+static tt_interval share_of(tt_side side, tt_measure measure) {
     tt_clusters all = {0};
     for (size_t i = 0; i < side.count; i++) {
-        tt_clusters own = tt_clusters_for(&side.summaries[i], (tt_measure){TT_ERRORS});
+        tt_clusters own = tt_clusters_for(&side.summaries[i], measure);
         for (const tt_cluster *cluster = own.clusters; own.count && cluster < own.clusters + own.count;
              cluster++) {
             tt_clusters_begin(&all, 0, 0);
@@ -129,14 +129,15 @@ static tt_interval errors_of(tt_side side) {
         }
         tt_clusters_free(&own);
     }
-    tt_interval share = tt_lost_share(&all);
+    tt_interval share = tt_share_of(measure.metric, &all);
     tt_clusters_free(&all);
     return share;
 }
 
 tt_change tt_change_across(tt_side base, tt_side new, tt_measure measure) {
     if (base.count == 1 && new.count == 1) return tt_change_between(base.summaries, new.summaries, measure);
-    if (measure.metric == TT_ERRORS) return from_intervals(measure, errors_of(base), errors_of(new));
+    if (tt_metric_is_share(measure.metric))
+        return from_intervals(measure, share_of(base, measure), share_of(new, measure));
     repeats before = repeats_of(base, measure), after = repeats_of(new, measure);
     tt_change change = from_intervals(measure, before.widest, after.widest);
     if (before.finite.count == base.count && after.finite.count == new.count) {

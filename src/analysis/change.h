@@ -15,7 +15,7 @@ typedef struct {
     tt_measure measure;
     double base, new; /* in the metric's unit */
     /* New over base, so 1.1 is 10% more. In pairs it is the typical pair's, which can differ a little from
-     * the ratio of the two figures above. For TT_ERRORS it is 1 plus the difference of the shares. */
+     * the ratio of the two figures above. For a share it is 1 plus the difference of the shares. */
     tt_interval ratio;
     tt_basis basis;
 } tt_change;

@@ -13,6 +13,11 @@ static bool is_of_gaps(tt_metric metric) {
     return metric == TT_GAP || metric == TT_TAIL_RATIO || metric == TT_SMOOTHNESS;
 }
 
+/* Of a limit on a share: how many requests may go wrong. */
+static double allowed_share(tt_limit limit) {
+    return limit.measure.metric == TT_VALID ? 1 - limit.bound : limit.bound;
+}
+
 /* The fewest samples with which it can pass. */
 static double least_samples(tt_limit limit) {
     switch (limit.measure.metric) {
@@ -20,7 +25,9 @@ static double least_samples(tt_limit limit) {
     case TT_SMOOTHNESS: return (double)tt_values_to_bound(0.99);
     case TT_THROUGHPUT: return (double)tt_values_to_bound(TT_MEAN);
     case TT_ERRORS:
-        return limit.bound > 0 ? ceil(log(0.05) / log1p(-limit.bound)) : (double)tt_values_to_bound(1);
+    case TT_VALID:
+        return allowed_share(limit) > 0 ? ceil(log(0.05) / log1p(-allowed_share(limit)))
+                                        : (double)tt_values_to_bound(1);
     default: return (double)tt_values_to_bound(limit.measure.statistic);
     }
 }
@@ -46,6 +53,9 @@ static tt_verdict verdict_of(const tt_gate *gate, const tt_summary *summary) {
         /* No number of requests shows a rate of 0, so that limit is on the run's own count. */
         if (bound == 0) value.low = value.high = value.estimate;
         return against(value, bound);
+    case TT_VALID:
+        if (bound == 1) value.low = value.high = value.estimate;
+        return against((tt_interval){1 - value.estimate, 1 - value.high, 1 - value.low}, 1 - bound);
     default: return against(value, bound);
     }
 }
@@ -54,7 +64,9 @@ static double growth_to_decide(const tt_gate *gate, const tt_clusters *clusters)
     tt_measure measure = gate->limit.measure;
     tt_interval value = gate->value;
     double bound = gate->limit.bound;
-    if (measure.metric == TT_ERRORS) return bound > 0 ? tt_growth_to_decide(clusters, INFINITY, bound) : 1;
+    double allowed = allowed_share(gate->limit);
+    if (tt_metric_is_share(measure.metric))
+        return allowed > 0 ? tt_growth_to_decide(clusters, INFINITY, allowed) : 1;
     if (tt_is_percentile(measure)) return tt_growth_to_decide(clusters, bound, 1 - measure.statistic);
     /* An interval narrows with the root of the count. */
     double end = bound > value.estimate ? value.high : value.low;
@@ -70,7 +82,8 @@ static void explain_doubt(tt_gate *gate, const tt_summary *summary, const tt_clu
     double lack = least_samples(gate->limit) / (double)gate->samples;
     if (clusters->count) lack = fmax(lack, (double)TT_MIN_CLUSTERS / (double)clusters->count);
     gate->doubt = lack > 1 ? TT_DOUBT_FEW : TT_DOUBT_CLOSE;
-    bool is_within = gate->value.estimate <= gate->limit.bound;
+    bool is_within = gate->limit.measure.metric == TT_VALID ? gate->value.estimate >= gate->limit.bound
+                                                            : gate->value.estimate <= gate->limit.bound;
     double growth = lack > 1 && is_within ? lack : fmax(growth_to_decide(gate, clusters), LEAST_GROWTH);
     if (lack > 1 && (isinf(growth) || gate->limit.measure.metric == TT_THROUGHPUT)) growth = lack;
     double more = ceil(visits * growth - 1e-9) - visits;
@@ -84,8 +97,9 @@ static double widened(double estimate, double end) {
 static bool is_firm(tt_gate gate, const tt_summary *summary, const tt_clusters *clusters) {
     tt_measure measure = gate.limit.measure;
     double bound = gate.limit.bound;
-    if (measure.metric == TT_ERRORS)
-        return bound == 0 || tt_would_decide(clusters, INFINITY, bound, 1 / FIRM_MARGIN);
+    if (tt_metric_is_share(measure.metric))
+        return allowed_share(gate.limit) == 0 ||
+               tt_would_decide(clusters, INFINITY, allowed_share(gate.limit), 1 / FIRM_MARGIN);
     if (tt_is_percentile(measure))
         return tt_would_decide(clusters, bound, 1 - measure.statistic, 1 / FIRM_MARGIN);
     gate.value.low = widened(gate.value.estimate, gate.value.low);
@@ -114,7 +128,7 @@ static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed
     } else if (gate.verdict == TT_PASS && tt_is_cut_short(summary)) {
         gate.verdict = TT_UNDECIDED;
         gate.doubt = TT_DOUBT_CUT_SHORT;
-    } else if (gate.verdict == TT_PASS && !is_believed && limit.measure.metric != TT_ERRORS) {
+    } else if (gate.verdict == TT_PASS && !is_believed && !tt_metric_is_share(limit.measure.metric)) {
         gate.verdict = TT_UNDECIDED;
         gate.doubt = TT_DOUBT_UNTRUSTED;
     }
@@ -125,7 +139,7 @@ static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed
 
 static bool is_good(const tt_check *check, const tt_request *request) {
     for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
-        if (gate->limit.measure.metric < TT_LATENCIES &&
+        if ((gate->limit.measure.metric < TT_LATENCIES || gate->limit.measure.metric == TT_VALID) &&
             tt_request_value(check->summary, request, gate->limit.measure) > gate->limit.bound)
             return false;
     return true;

@@ -8,12 +8,19 @@ static const struct {
     tt_measure measure;
     tt_row_role role;
 } compared[] = {
-    {{TT_TTFT, 0.5}, TT_ROW_DECIDES},          {{TT_TTFT, 0.95}, TT_ROW_GUARDS},
-    {{TT_FIRST_VISIBLE, 0.5}, TT_ROW_DECIDES}, {{TT_TPOT, 0.5}, TT_ROW_DECIDES},
-    {{TT_GAP, 0.99}, TT_ROW_GUARDS},           {{TT_TTLT, 0.5}, TT_ROW_DECIDES},
-    {{TT_TTLT, 0.95}, TT_ROW_GUARDS},          {{TT_PUBLISH, 0.5}, TT_ROW_DECIDES},
-    {{TT_PUBLISH, 0.95}, TT_ROW_GUARDS},       {{TT_ERRORS}, TT_ROW_GUARDS},
-    {{TT_LENGTH, TT_MEAN}, TT_ROW_INFORMS},    {{TT_THROUGHPUT}, TT_ROW_INFORMS},
+    {{TT_TTFT, 0.5}, TT_ROW_DECIDES},
+    {{TT_TTFT, 0.95}, TT_ROW_GUARDS},
+    {{TT_FIRST_VISIBLE, 0.5}, TT_ROW_DECIDES},
+    {{TT_TPOT, 0.5}, TT_ROW_DECIDES},
+    {{TT_GAP, 0.99}, TT_ROW_GUARDS},
+    {{TT_TTLT, 0.5}, TT_ROW_DECIDES},
+    {{TT_TTLT, 0.95}, TT_ROW_GUARDS},
+    {{TT_PUBLISH, 0.5}, TT_ROW_DECIDES},
+    {{TT_PUBLISH, 0.95}, TT_ROW_GUARDS},
+    {{TT_ERRORS}, TT_ROW_GUARDS},
+    {{TT_LENGTH, TT_MEAN}, TT_ROW_INFORMS},
+    {{TT_THROUGHPUT}, TT_ROW_INFORMS},
+    {{TT_VALID}, TT_ROW_GUARDS},
 };
 
 const tt_compared *tt_compared_row(const tt_comparison *comparison, tt_metric metric) {
@@ -65,7 +72,33 @@ static tt_compared judge(tt_change change, tt_row_role role, double tolerance) {
     return row;
 }
 
+static int64_t total_of(int64_t (*count)(const tt_summary *), tt_side side) {
+    int64_t total = 0;
+    for (size_t i = 0; i < side.count; i++) total += count(&side.summaries[i]);
+    return total;
+}
+
+/* The tolerance is in points. Lost requests are the errors' to judge. Salted prompts differ between the
+ * sides, and so by chance do their answers, so only a fall that is sure stands in the way there. */
+static tt_compared judge_validity(const tt_comparison *comparison, tt_change change) {
+    tt_compared row = {change, TT_ROW_GUARDS};
+    double least = (1 - comparison->rules.tolerance) * (1 - 1e-12);
+    tt_interval ratio = change.ratio;
+    bool none_changed = comparison->agreement.pairs >= total_of(tt_checked_answers, comparison->new) &&
+                        !comparison->agreement.differing;
+    bool is_faultless = none_changed || !total_of(tt_invalid_answers, comparison->new);
+    row.verdict = is_faultless || ratio.low >= least ? TT_PASS : ratio.high < least ? TT_FAIL : TT_UNDECIDED;
+    row.is_better = ratio.low > 2 - least && total_of(tt_invalid_answers, comparison->base);
+    bool has_own_prompts = strcmp(comparison->unlike[1]->load.prompts, "file") == 0;
+    row.blocks =
+        row.verdict == TT_UNDECIDED && (ratio.high < 1 || (has_own_prompts && ratio.estimate < least));
+    return row;
+}
+
 static bool adds_nothing(const tt_comparison *comparison, tt_metric metric) {
+    if (metric == TT_VALID)
+        return !total_of(tt_checked_answers, comparison->base) ||
+               !total_of(tt_checked_answers, comparison->new);
     const tt_side sides[] = {comparison->base, comparison->new};
     for (size_t s = 0; s < TT_COUNT(sides); s++)
         for (const tt_summary *summary = sides[s].summaries; summary < sides[s].summaries + sides[s].count;
@@ -140,11 +173,17 @@ tt_comparison tt_compare(tt_side base, tt_side new, tt_compare_rules rules) {
     result.cut_short = first_that(tt_is_cut_short, base, new);
     result.verdict =
         result.cut_short || (result.untrusted && !rules.allow_untrusted) ? TT_UNDECIDED : TT_PASS;
+    for (size_t i = 0; i < TT_MIN(base.count, new.count); i++) {
+        tt_agreement one = tt_agreement_between(&base.summaries[i], &new.summaries[i]);
+        result.agreement.pairs += one.pairs, result.agreement.differing += one.differing;
+    }
     bool any_decides = false;
     for (size_t i = 0; i < TT_COUNT(compared); i++) {
         if (adds_nothing(&result, compared[i].measure.metric)) continue;
-        tt_compared row =
-            judge(tt_change_across(base, new, compared[i].measure), compared[i].role, rules.tolerance);
+        tt_change change = tt_change_across(base, new, compared[i].measure);
+        tt_compared row = change.measure.metric == TT_VALID
+                              ? judge_validity(&result, change)
+                              : judge(change, compared[i].role, rules.tolerance);
         result.rows[result.row_count++] = row;
         result.basis = TT_MAX(result.basis, row.change.basis);
         any_decides |= row.role == TT_ROW_DECIDES;

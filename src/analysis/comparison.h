@@ -1,6 +1,7 @@
 /* Two sides against each other: every metric's change, and one verdict. docs/compare.md has the rules. */
 #pragma once
 
+#include "analysis/agreement.h"
 #include "analysis/likeness.h"
 #include "analysis/surroundings.h"
 #include "analysis/verdict.h"
@@ -52,6 +53,7 @@ typedef struct {
     tt_compared rows[TT_MAX_COMPARED];
     size_t row_count;
     tt_split split;
+    tt_agreement agreement;
     tt_surroundings surroundings;
 } tt_comparison;
 

@@ -30,10 +30,10 @@ tt_short_text tt_format_metric(tt_metric metric, double value) {
     if (isinf(value)) return metric <= TT_PUBLISH ? (tt_short_text){"never"} : (tt_short_text){"infinite"};
     if (metric <= TT_PUBLISH) return tt_format_ms(value);
     tt_short_text out;
-    snprintf(out.text, sizeof out.text, "%.30s%s", NUMBER(metric == TT_ERRORS ? 100 * value : value),
-             metric == TT_ERRORS       ? "%"
-             : metric == TT_THROUGHPUT ? "/s"
-                                       : "");
+    snprintf(out.text, sizeof out.text, "%.30s%s", NUMBER(tt_metric_is_share(metric) ? 100 * value : value),
+             tt_metric_is_share(metric) ? "%"
+             : metric == TT_THROUGHPUT  ? "/s"
+                                        : "");
     return out;
 }
 
@@ -95,6 +95,7 @@ bool tt_metric_is_known(const tt_summary *summary, tt_metric metric) {
     case TT_TAIL_RATIO:
     case TT_SMOOTHNESS: return isfinite(summary->gaps.tail_ratio);
     case TT_THROUGHPUT: return isfinite(summary->output_tokens_per_s);
+    case TT_VALID: return tt_checked_answers(summary) > 0;
     case TT_LENGTH: return summary->counted_by_server || !summary->protocol->load.awaited;
     default: return true;
     }
@@ -149,6 +150,7 @@ double tt_request_value(const tt_summary *summary, const tt_request *request, tt
         return measure.tokens ? time_to_tokens_ms(summary, request, measure.tokens) : tt_ttlt_ms(request);
     case TT_LENGTH: return (double)tt_output_tokens(request);
     case TT_ERRORS: return 0;
+    case TT_VALID: return request->validity == TT_ANSWER_VALID ? 0 : request->validity ? INFINITY : NAN;
     default:
         return tt_metric_table[measure.metric].figure ? tt_metric_table[measure.metric].figure(request) : NAN;
     }
@@ -213,7 +215,7 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure) {
         unrecorded -= request->outcome == TT_OUTCOME_UNSENT;
         if (metric == TT_PUBLISH) {
             if (is_first) add_turns(&clusters, &summary->sessions, request->session);
-        } else if (is_lost(summary, request)) {
+        } else if (is_lost(summary, request) || (metric == TT_VALID && request->validity > TT_ANSWER_VALID)) {
             tt_clusters_add_lost(&clusters, weight);
         } else if (!of_gaps) {
             tt_clusters_add(&clusters, tt_request_value(summary, request, measure));
@@ -225,7 +227,8 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure) {
     tt_clusters_end(&clusters);
     tt_requests_free(&ordered);
     /* With no good answer to rank them among, the lost ones would be all there is. */
-    if (summary->ok && !clusters.samples.count && metric != TT_PUBLISH) tt_clusters_free(&clusters);
+    if (summary->ok && !clusters.samples.count && metric != TT_PUBLISH && metric != TT_VALID)
+        tt_clusters_free(&clusters);
     return clusters;
 }
 
@@ -269,11 +272,17 @@ static tt_interval tail_ratio(const tt_clusters *gaps) {
     return ratio;
 }
 
+tt_interval tt_share_of(tt_metric metric, const tt_clusters *clusters) {
+    tt_interval lost = tt_lost_share(clusters);
+    return metric == TT_VALID ? (tt_interval){1 - lost.estimate, 1 - lost.high, 1 - lost.low} : lost;
+}
+
 tt_interval tt_estimate_from(const tt_summary *summary, tt_measure measure, const tt_clusters *clusters) {
     if (!tt_metric_is_known(summary, measure.metric)) return (tt_interval){NAN, NAN, NAN};
     switch (measure.metric) {
     case TT_THROUGHPUT: return throughput(summary);
-    case TT_ERRORS: return tt_lost_share(clusters);
+    case TT_ERRORS:
+    case TT_VALID: return tt_share_of(measure.metric, clusters);
     case TT_TAIL_RATIO:
     case TT_SMOOTHNESS: return tail_ratio(clusters);
     default: return tt_interval_of(clusters, measure.statistic);

@@ -50,3 +50,5 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure);
 tt_interval tt_estimate(const tt_summary *summary, tt_measure measure);
 /* The same, from the result of tt_clusters_for. */
 tt_interval tt_estimate_from(const tt_summary *summary, tt_measure measure, const tt_clusters *clusters);
+/* Of errors or of valid answers. In the clusters of the second, an invalid answer counts as lost. */
+tt_interval tt_share_of(tt_metric metric, const tt_clusters *clusters);

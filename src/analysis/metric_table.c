@@ -20,6 +20,7 @@ const tt_metric_row tt_metric_table[TT_METRICS] = {
     [TT_ERRORS] = {"errors", "share"},
     [TT_THROUGHPUT] = {"throughput", "tokens_per_s"},
     [TT_SMOOTHNESS] = {"smooth", "ratio", .needs_stream = true},
+    [TT_VALID] = {"valid", "share", .label = "valid answers"},
 };
 
 const tt_distribution *tt_metric_distribution(const tt_summary *summary, tt_metric metric) {

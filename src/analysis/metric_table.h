@@ -15,8 +15,9 @@ typedef enum {
     /* These have no statistic. */
     TT_TAIL_RATIO,
     TT_ERRORS,     /* the share of requests that failed or went unsent */
-    TT_THROUGHPUT, /* output tokens a second: the only one of which more is better */
+    TT_THROUGHPUT, /* output tokens a second */
     TT_SMOOTHNESS, /* its figure is the tail ratio of the good answers */
+    TT_VALID,      /* the share of requests that got a valid answer */
     TT_METRICS,
 } tt_metric;
 
@@ -48,6 +49,14 @@ static inline const char *tt_metric_unit(tt_metric metric) {
 
 static inline bool tt_metric_has_statistic(tt_metric metric) {
     return metric < TT_TAIL_RATIO;
+}
+
+static inline bool tt_more_is_better(tt_metric metric) {
+    return metric == TT_THROUGHPUT || metric == TT_VALID;
+}
+
+static inline bool tt_metric_is_share(tt_metric metric) {
+    return metric == TT_ERRORS || metric == TT_VALID;
 }
 
 /* Of a metric in ms. */

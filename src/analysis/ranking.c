@@ -17,7 +17,7 @@ static tt_measure usual_goal(const tt_protocol *protocol) {
 
 static tt_interval how_much_worse(tt_change change) {
     tt_interval ratio = change.ratio;
-    return change.measure.metric == TT_THROUGHPUT
+    return tt_more_is_better(change.measure.metric)
                ? (tt_interval){1 / ratio.estimate, 1 / ratio.high, 1 / ratio.low}
                : ratio;
 }
@@ -26,20 +26,21 @@ static bool is_clearly(tt_interval times_worse) {
     return times_worse.low > 1 && times_worse.estimate > NOTICEABLE;
 }
 
-typedef enum { MEETS, MAY_MEET, MISSES, LOSES_REQUESTS, DROPPED, BROKEN } tier;
+typedef enum { MEETS, MAY_MEET, MISSES, BREAKS_ANSWERS, LOSES_REQUESTS, DROPPED, BROKEN } tier;
 
 static tier tier_of(const tt_candidate *candidate) {
     const tt_summary *summary = candidate->summary;
     if (candidate->is_broken) return BROKEN;
     if (summary->protocol->candidate.was_dropped) return DROPPED;
     if ((double)summary->failed > MAX_LOST_SHARE * (double)summary->ok) return LOSES_REQUESTS;
+    if (candidate->sounder) return BREAKS_ANSWERS;
     if (candidate->check.verdict == TT_FAIL || candidate->strain > 1) return MISSES;
     return candidate->check.verdict == TT_PASS ? MEETS : MAY_MEET;
 }
 
 /* Less is better. */
 static double score_of(const tt_candidate *candidate, tt_measure goal) {
-    double value = goal.metric == TT_THROUGHPUT ? -candidate->goal.estimate : candidate->goal.estimate;
+    double value = tt_more_is_better(goal.metric) ? -candidate->goal.estimate : candidate->goal.estimate;
     return isnan(value) ? INFINITY : value;
 }
 
@@ -49,10 +50,25 @@ static bool goes_before(const tt_candidate *a, const tt_candidate *b, tt_measure
     return score_of(a, goal) < score_of(b, goal);
 }
 
-static tt_candidate candidate_of(const tt_aim *aim, const tt_summary *summary) {
+static const tt_summary *sounder_than(const tt_summary *summary, const tt_summary *all) {
+    const tt_summary *best = NULL;
+    double best_share = 0;
+    for (const tt_summary *other = all;
+         tt_invalid_answers(summary) && other < all + summary->run->protocol_count; other++) {
+        if (other == summary || !tt_checked_answers(other) || *other->protocol->candidate.crash) continue;
+        tt_change change = tt_change_between(other, summary, (tt_measure){TT_VALID});
+        if (is_clearly(how_much_worse(change)) && change.base > best_share)
+            best = other, best_share = change.base;
+    }
+    return best;
+}
+
+static tt_candidate candidate_of(const tt_aim *aim, const tt_summary *summary, const tt_summary *all) {
     tt_candidate candidate = {summary, .goal = tt_estimate(summary, aim->goal),
                               .times_worse = {NAN, NAN, NAN},
                               .is_broken = *summary->protocol->candidate.crash || !summary->ok};
+    if (!candidate.is_broken) candidate.sounder = sounder_than(summary, all);
+    if (summary != all) candidate.agreement = tt_agreement_between(all, summary);
     if (!aim->budget.count || candidate.is_broken) return candidate;
     candidate.check = tt_check_budget(&aim->budget, summary, aim->allows_untrusted);
     const tt_gate *gate = tt_tightest_gate(&candidate.check);
@@ -63,7 +79,7 @@ static tt_candidate candidate_of(const tt_aim *aim, const tt_summary *summary) {
 static void judge(const tt_ranking *ranking, tt_candidate *rival) {
     const tt_candidate *leader = ranking->leader;
     tier its = tier_of(rival), best = tier_of(leader);
-    rival->is_beaten = its >= DROPPED;
+    rival->is_beaten = its >= DROPPED || (its == BREAKS_ANSWERS && best < its);
     if (rival->is_broken) return;
     rival->times_worse =
         how_much_worse(tt_change_between(leader->summary, rival->summary, ranking->aim.goal));
@@ -122,13 +138,13 @@ static void find_drawback(tt_ranking *ranking, tt_measure measure) {
 tt_ranking tt_ranking_of(const tt_run *run, const tt_summary *summaries) {
     static const tt_measure felt[TT_MAX_DRAWBACKS] = {{TT_TTFT, 0.5},  {TT_TTFT, 0.9}, {TT_TPOT, 0.5},
                                                       {TT_GAP, 0.99},  {TT_TTLT, 0.5}, {TT_PUBLISH, 0.5},
-                                                      {TT_THROUGHPUT}, {TT_ERRORS}};
+                                                      {TT_THROUGHPUT}, {TT_ERRORS},    {TT_VALID}};
     tt_ranking ranking = {.candidates = tt_alloc(run->protocol_count, sizeof *ranking.candidates)};
     if (!run->protocol_count) return ranking;
     ranking.aim = tt_aim_from_json(run->protocols->aim);
     if (!ranking.aim.has_goal) ranking.aim.goal = usual_goal(run->protocols);
     for (; ranking.count < run->protocol_count; ranking.count++) {
-        tt_candidate candidate = candidate_of(&ranking.aim, &summaries[ranking.count]);
+        tt_candidate candidate = candidate_of(&ranking.aim, &summaries[ranking.count], summaries);
         size_t at = ranking.count;
         for (; at && goes_before(&candidate, &ranking.candidates[at - 1], ranking.aim.goal); at--)
             ranking.candidates[at] = ranking.candidates[at - 1];

@@ -1,6 +1,7 @@
 /* The candidates of a tuning, best first, and what the best one costs. docs/tune.md has the rules. */
 #pragma once
 
+#include "analysis/agreement.h"
 #include "analysis/aim.h"
 #include "analysis/change.h"
 
@@ -9,11 +10,13 @@ typedef struct {
     tt_check check; /* where there is a budget */
     double strain;  /* of its tightest gate; 0 with no budget */
     tt_interval goal;
-    tt_interval times_worse; /* than the first, by the goal */
-    bool is_broken;          /* it crashed, or gave no answer */
-    bool is_beaten;          /* clearly, by the first */
-    bool is_hopeless;        /* by so much that more rounds would be wasted on it */
-    bool is_efficient;       /* no other has both a shorter tail and more throughput */
+    tt_interval times_worse;   /* than the first, by the goal */
+    bool is_broken;            /* it crashed, or gave no answer */
+    const tt_summary *sounder; /* another with clearly more valid answers, or NULL */
+    tt_agreement agreement;    /* with the run's first candidate */
+    bool is_beaten;            /* clearly, by the first */
+    bool is_hopeless;          /* by so much that more rounds would be wasted on it */
+    bool is_efficient;         /* no other has both a shorter tail and more throughput */
 } tt_candidate;
 
 /* Something in which another is clearly better than the first. */
@@ -22,7 +25,7 @@ typedef struct {
     tt_change change; /* from the other to the first */
 } tt_drawback;
 
-enum { TT_MAX_DRAWBACKS = 8 };
+enum { TT_MAX_DRAWBACKS = 9 };
 
 typedef struct {
     tt_aim aim; /* with a goal */

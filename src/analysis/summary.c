@@ -223,6 +223,7 @@ static void count_measured(tt_summary_tally *tally, const tt_protocol *protocol,
     tally->chunk_tokens += isnan(tokens_per_chunk) ? chunks : tokens_per_chunk * chunks;
     tally->long_chunks += isnan(tokens_per_chunk) ? chunks : 0;
     summary->all_at_once += tt_came_all_at_once(request);
+    summary->answers[request->validity]++;
 }
 
 void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request) {

@@ -40,6 +40,7 @@ typedef struct tt_summary {
         int64_t count;
     } finishes[TT_MAX_FINISH_REASONS];
     size_t finish_count;
+    int64_t answers[TT_VALIDITIES]; /* how many good requests got each verdict */
 
     tt_distribution ttft_ms, first_visible_ms, tpot_ms, ttlt_ms, decode_tokens_per_s;
     bool tpot_is_estimated;
@@ -76,6 +77,14 @@ typedef struct tt_summary {
 
 static inline bool tt_gaps_are_estimated(const tt_summary *summary) {
     return summary->gaps.ms.n && !tt_is_one_token_a_chunk(summary->tokens_per_chunk);
+}
+
+static inline int64_t tt_checked_answers(const tt_summary *summary) {
+    return summary->ok - summary->answers[TT_ANSWER_UNCHECKED];
+}
+
+static inline int64_t tt_invalid_answers(const tt_summary *summary) {
+    return tt_checked_answers(summary) - summary->answers[TT_ANSWER_VALID];
 }
 
 /* Whether it is one of the summary's `hung`. */

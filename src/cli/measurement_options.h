@@ -69,6 +69,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"step-tokens", 0, TT_OPT_TEXT, TT_AT(text.step_tokens), "SPREAD", "the cap on each of those calls (40)"}, \
     {"tool-time", 0, TT_OPT_TEXT, TT_AT(text.tool_time), "SPREAD", "how long a tool takes (0)"}, \
     {"tool-tokens", 0, TT_OPT_TEXT, TT_AT(text.tool_tokens), "SPREAD", "the length of its result (100)"}, \
+    {"tool-calls", 0, TT_OPT_FLAG, TT_AT(settings.load.session.calls_tools), NULL, "offer tools, and send the model's real calls back"}, \
     {"session-header", 0, TT_OPT_TEXT, TT_AT(settings.load.session_header), "NAME", "name each session in this header, for a router"}, \
     {"warmup", 0, TT_OPT_COUNT, TT_AT(settings.load.warmup), "N", "requests to send first, and leave out (1)", 0, INT32_MAX, .heading = "Method"}, \
     {"seed", 0, TT_OPT_COUNT, TT_AT(settings.load.seed), "N", "chooses text, lengths and arrivals (0)", 0, INT64_C(1) << 53}

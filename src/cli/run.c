@@ -75,6 +75,7 @@ static tt_exit measure(tt_measurement *measurement, const settings *chosen, cons
 
 static tt_exit run(int argc, char **argv, tt_error *err) {
     settings chosen = {TT_MEASUREMENT_DEFAULTS};
+    chosen.measurement.settings.load.may_mix = true;
     tt_words operands = {0};
     tt_measurement measurement = {0};
     tt_decider decider = {&measurement};

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "answers/validity.h"
 #include "base/file.h"
 #include "base/secrets.h"
 #include "os/clock.h"
@@ -121,6 +122,7 @@ static void take_request(tt_recorder *recorder, tt_request *request) {
         encode_new_sources(recorder);
     }
     digest_prompt(recorder, request);
+    tt_check_answer(request);
     tt_encode_request(tt_run_add_request(&recorder->run, request), &recorder->lines);
     recorder->kept_bytes += tt_request_bytes(request);
     recorder->requests_in_lines++;

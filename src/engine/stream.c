@@ -95,12 +95,23 @@ static void hand_over(tt_stream *stream) {
     stream->done(stream->context, stream, &stream->request);
 }
 
+static void leave_answer_to_check(tt_stream *stream) {
+    const tt_reply *reply = &stream->reply;
+    tt_request *request = &stream->request;
+    if (request->outcome != TT_OUTCOME_OK || !reply->now.gathers) return;
+    tt_calls_write(&reply->calls, &stream->calls);
+    request->unchecked = tt_answer_new(tt_buf_span(&reply->gathered), tt_buf_span(&stream->calls),
+                                       tt_buf_span(&stream->terms));
+    request->unchecked->is_forced = stream->body->forces_length;
+}
+
 static void end_request(tt_stream *stream, tt_failure broke, const char *message, const tt_arrival *arrival) {
     if (walks_away(stream)) {
         stream->request.outcome = TT_OUTCOME_CANCELLED;
         stream->request.end_us = arrival->at_us;
     } else {
         tt_reply_end(&stream->reply, arrival, broke, message);
+        leave_answer_to_check(stream);
     }
     hand_over(stream);
 }
@@ -122,6 +133,8 @@ void tt_stream_free(tt_stream *stream) {
     tt_link_free(stream->link);
     tt_reply_free(&stream->reply);
     tt_buf_free(&stream->headers);
+    tt_buf_free(&stream->terms);
+    tt_buf_free(&stream->calls);
     tt_buf_free(&stream->payload);
 }
 
@@ -136,6 +149,14 @@ static void word_headers(tt_stream *stream) {
     if (endpoint->session_header && request->index >= 0)
         tt_buf_printf(&stream->headers, "%s: %s-s%lld\r\n", endpoint->session_header, endpoint->id_prefix,
                       (long long)request->index);
+}
+
+static void hold_to_terms(tt_stream *stream, tt_span terms) {
+    tt_body_add_terms(stream->body, terms, &stream->payload);
+    tt_buf_truncate(&stream->terms, 0);
+    tt_buf_truncate(&stream->calls, 0);
+    tt_body_all_terms(stream->body, terms, &stream->terms);
+    stream->reply.now.gathers = !stream->request.warmup;
 }
 
 void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing *message) {
@@ -164,6 +185,7 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing 
 
     tt_buf_truncate(&stream->payload, 0);
     tt_body_write_capped(body, text, tt_buf_span(&message->prompt->messages), own_cap, &stream->payload);
+    hold_to_terms(stream, tt_buf_span(&message->prompt->terms));
     word_headers(stream);
 
     stream->began_us = tt_loop_now_us(stream->loop);

@@ -33,6 +33,8 @@ struct tt_stream {
     tt_link *link;
     tt_reply reply;
     tt_buf headers, payload;
+    tt_buf terms; /* that the answer is held to */
+    tt_buf calls; /* that the last answer made, as tt_calls_write has them */
     int64_t clock_steps_before, cancel_after;
     int64_t began_us;  /* when we started to connect or to send */
     int64_t absent_us; /* the loop's, at the last send or output */

@@ -152,9 +152,11 @@ static void resend(tt_worker *self, caller *who) {
 
 /* Reasoning is not sent back to a model. */
 static void keep_answer(caller *who, const tt_stream *stream, const tt_request *request) {
+    bool keeps_calls =
+        tt_visit_add_calls(&who->visit, TT_MAX(request->branch, 0), tt_buf_span(&stream->calls));
     tt_span rest = tt_buf_span(&stream->reply.answer);
     for (const tt_chunk *chunk = request->chunks; chunk < request->chunks + request->chunk_count; chunk++) {
-        if (chunk->kind != TT_CHUNK_REASONING)
+        if (chunk->kind != TT_CHUNK_REASONING && !(keeps_calls && chunk->kind == TT_CHUNK_TOOL))
             tt_visit_add_answer(&who->visit, TT_MAX(request->branch, 0),
                                 tt_span_head(rest, chunk->size_bytes));
         rest = tt_span_skip(rest, chunk->size_bytes);

@@ -3,13 +3,14 @@
 enum { DEFAULT_MAX_TOKENS = 60 };
 
 void tt_cap_workload(tt_workload *workload) {
-    if (!workload->max_tokens.count && !workload->trace.count && !workload->dialogues.count)
-        workload->max_tokens = tt_spread_fixed(DEFAULT_MAX_TOKENS);
+    workload->has_usual_cap =
+        !workload->max_tokens.count && !workload->trace.count && !workload->dialogues.count;
+    if (workload->has_usual_cap) workload->max_tokens = tt_spread_fixed(DEFAULT_MAX_TOKENS);
 }
 
 static bool caps_vary(const tt_workload *workload) {
     return !workload->max_tokens.count || tt_spread_varies(&workload->max_tokens) ||
-           tt_spread_most(&workload->session.steps) > 1;
+           tt_spread_most(&workload->session.steps) > 1 || tt_workload_lines(workload)->most_tokens;
 }
 
 bool tt_choose_cap_rule(const tt_load *load, const tt_workload *workload, const tt_body *body, bool is_alone,

@@ -27,6 +27,7 @@ typedef struct {
     double cancel_share;
     tt_mixed_model mix[TT_MAX_MIX];
     size_t mix_count;
+    bool may_mix; /* the models that the lines of a prompt file name */
 
     bool has_temperature, fixed_length, marks_cache;
     double temperature; /* NAN to send none */

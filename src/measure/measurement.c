@@ -9,6 +9,7 @@
 #include "base/say.h"
 #include "base/secrets.h"
 #include "measure/answer_cap.h"
+#include "measure/line_models.h"
 #include "measure/plan_workload.h"
 #include "measure/ranks.h"
 #include "measure/usage.h"
@@ -57,8 +58,14 @@ static bool parse_target(tt_measurement *self, size_t index, const char *operand
     settings->streams =
         TT_MAX(plan->trial.streams, 0) * TT_MAX(tt_spread_most(&plan->trial.workload.session.fan_out), 1);
     settings->streams = TT_MAX(settings->streams, self->settings->target.streams);
-    bool is_mix = plan->trial.workload.weight_count > 0;
-    if (is_mix && (settings->model || strchr(operand, '#') || tt_names_a_model(operand, &settings->driver)))
+    bool is_mix = self->settings->load.mix_count > 0,
+         names_model = strchr(operand, '#') || tt_names_a_model(operand, &settings->driver);
+    const char *of_lines = tt_line_model(&plan->trial.workload, index);
+    if (of_lines && !is_mix && !names_model && (!settings->model || plan->trial.workload.mixes_by_line)) {
+        char **kept = &self->models[plan->trial.workload.mixes_by_line ? index : 0];
+        settings->model = *kept = *kept ? *kept : tt_span_dup(tt_span_of(of_lines));
+    }
+    if (is_mix && (settings->model || names_model))
         return tt_fail(err, "name a server, and its models in --mix alone",
                        "--mix cannot go with another choice of model");
     if (is_mix) settings->model = self->models[index] = tt_span_dup(self->settings->load.mix[index].model);
@@ -177,8 +184,10 @@ bool tt_measurement_check(tt_measurement *measurement, tt_measurement_settings *
     if (is_spread && (operands->count < 2 || settings->load.mix_count))
         return tt_fail(err, "give two or more URLs of one model, and no --mix",
                        "--spread shares one load among the replicas of one service");
+    settings->load.may_mix &=
+        !strchr(*operands->items, '#') && !tt_names_a_model(*operands->items, &settings->target.driver);
     if (!make_plan(self, err)) return false;
-    size_t mixed = settings->load.mix_count, count = mixed ? mixed : operands->count;
+    size_t mixed = self->plan.trial.workload.weight_count, count = mixed ? mixed : operands->count;
     self->lane_count = is_spread ? 1 : count;
     if (settings->price_count > 1 && settings->price_count != self->lane_count)
         return tt_fail(err, "give it once, or once for each target or model in their order",
@@ -197,6 +206,12 @@ bool tt_measurement_identify(tt_measurement *measurement, tt_error *err) {
     for (tt_target *target = measurement->targets; target < measurement->targets + measurement->count;
          target++) {
         if (!tt_target_identify(target, err)) return false;
+        if (load->session.calls_tools && !(target->api->takes_tools && !target->route.driver))
+            return tt_fail(err, "choose a chat API with --api, or leave --tool-calls out",
+                           "this target takes no tools");
+        if (target == measurement->targets)
+            tt_note_line_settings(&measurement->plan.trial.workload, target->api, target->model,
+                                  tt_notes_of(measurement));
         bool ignores_it = tt_kind_of_server(&target->server)->ignores_fixed_length;
         if (load->fixed_length && (ignores_it || !target->api->fixes_length))
             tt_note(tt_notes_of(measurement),

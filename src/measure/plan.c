@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "measure/line_models.h"
 #include "measure/plan_media.h"
 #include "measure/plan_workload.h"
 #include "measure/ranks.h"
@@ -147,6 +148,7 @@ bool tt_plan_make(tt_plan *plan, const tt_load *load, size_t target_count, int64
     if (!tt_plan_workload(workload, load, &plan->protocol.load, err) ||
         !tt_plan_media(workload, load, &plan->protocol.load, err) || !choose_arrivals(trial, load, err))
         return false;
+    tt_plan_line_models(workload, load, target_count);
     plan->ask = (tt_ask){.max_tokens = tt_workload_most_tokens(workload),
                          .temperature = load->temperature,
                          .fixed_length = load->fixed_length,

@@ -55,6 +55,7 @@ static bool choose_shape(tt_workload *workload, const tt_load *load, tt_error *e
     workload->cancel_share = fmax(load->cancel_share, 0);
     workload->cancel_after = load->cancel_after;
     workload->session = load->session;
+    workload->marks_cache = load->marks_cache;
     workload->weight_count = load->mix_count;
     for (size_t i = 0; i < load->mix_count; i++) workload->weights[i] = load->mix[i].weight;
     for (const struct spread_option *option = spreads; option < spreads + TT_COUNT(spreads); option++) {
@@ -64,7 +65,9 @@ static bool choose_shape(tt_workload *workload, const tt_load *load, tt_error *e
             return false;
         if (!spread->count && is_used && option->usual) *spread = tt_spread_fixed(option->usual);
     }
-    return tt_check_is_used(load->prefixes > 0, "prefixes", load->prefix_tokens.count, "--prefix-tokens",
+    return tt_check_is_used(load->session.calls_tools, "tool-calls", load->session.steps.count, "--steps",
+                            err) &&
+           tt_check_is_used(load->prefixes > 0, "prefixes", load->prefix_tokens.count, "--prefix-tokens",
                             err);
 }
 
@@ -128,6 +131,7 @@ static char *describe_shape(tt_workload *workload, const tt_load *load) {
     describe_spreads(workload, &json);
     if (workload->prefix_tokens.count) tt_json_put_count(&json, "prefixes", workload->prefixes);
     if (workload->cancel_share > 0) tt_json_put_number(&json, "cancel", workload->cancel_share);
+    if (load->session.calls_tools) tt_json_put_bool(&json, "tool-calls", true);
     if (load->marks_cache) tt_json_put_bool(&json, "cache-marks", true);
     if (load->session_header) tt_json_put_text(&json, "session-header", load->session_header);
     tt_put_stops(&json, "stop", &(tt_ask){.stops = load->stops.items, .stop_count = load->stops.count});

@@ -62,7 +62,7 @@ static void put_name(const tt_summary *summary, tt_buf *out) {
 
 static void put_words(const tt_summary *summary, tt_buf *out) {
     tt_page_words words;
-    tt_page_listen(&words, (const char *[]){"trust", "floor", "cold", "steady", NULL});
+    tt_page_listen(&words, (const char *[]){"trust", "answers", "floor", "cold", "steady", NULL});
     tt_render_summary(summary, &words.screen);
     tt_page_put_words(&words, "verdict", out);
 }
@@ -134,8 +134,8 @@ static void put_sweep(const tt_diagnosis *diagnosis, tt_buf *out) {
 static void put_tuning(const tt_diagnosis *diagnosis, tt_buf *out) {
     tt_ranking ranking = tt_ranking_of(diagnosis->run, diagnosis->summaries);
     tt_page_words words;
-    tt_page_listen(
-        &words, (const char *[]){"ITL", "SLO", "best", "crashed", "keep", "limits", "timing", "trade", NULL});
+    tt_page_listen(&words, (const char *[]){"ITL", "SLO", "answers", "best", "crashed", "keep", "limits",
+                                            "timing", "trade", NULL});
     tt_render_ranking(&ranking, &words.screen);
     tt_json_open(out, "tune", '{');
     tt_render_ranking_json(&ranking, out);

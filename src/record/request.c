@@ -88,6 +88,8 @@ const tt_field tt_request_fields[] = {
     FIELD(imported, FLAG),
     FIELD(lacks_gaps, FLAG),
     FIELD(streamed_chunks, COUNT),
+    FIELD(validity, ENUM, tt_validity_names),
+    FIELD(answer_hash, COUNT),
     FIELD(prompt, STRING),
     FIELD(answer, STRING),
     {0},
@@ -102,6 +104,8 @@ tt_request tt_request_blank(void) {
 
 void tt_request_free(tt_request *request) {
     tt_fields_free(tt_request_fields, request);
+    free(request->unchecked);
+    request->unchecked = NULL;
     free(request->chunks);
     request->chunks = NULL;
     request->chunk_count = request->chunk_capacity = 0;
@@ -110,6 +114,7 @@ void tt_request_free(tt_request *request) {
 tt_request tt_request_copy(const tt_request *request) {
     tt_request copy = *request;
     copy.prompt = copy.answer = NULL;
+    copy.unchecked = NULL;
     copy.chunks = tt_alloc(request->chunk_count, sizeof(tt_chunk));
     copy.chunk_capacity = request->chunk_count;
     if (request->chunk_count) memcpy(copy.chunks, request->chunks, request->chunk_count * sizeof(tt_chunk));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "record/answer.h"
 #include "record/failure.h"
 #include "record/fields.h"
 
@@ -82,6 +83,10 @@ typedef struct {
     bool imported;   /* from another tool's file, so it may lack its start time and its chunks' sizes */
     bool lacks_gaps; /* that tool times only the first chunk, the first text and the last chunk */
     int64_t streamed_chunks; /* how many there were, then */
+
+    tt_validity validity;
+    int64_t answer_hash;  /* equal for equal answers */
+    tt_answer *unchecked; /* until the recorder has filled those two */
 
     char *prompt, *answer; /* only on request */
     tt_chunk *chunks;

@@ -88,7 +88,7 @@ static void add_row(const tt_check *check, const tt_gate *gate, tt_verdict_table
         snprintf(interval, sizeof interval, "%s to %s", VALUE(gate, value.low), VALUE(gate, value.high));
     }
     if (metric != TT_THROUGHPUT || gate->limit.bound > 0)
-        snprintf(limit, sizeof limit, "%s%s", metric == TT_THROUGHPUT ? "≥ " : "",
+        snprintf(limit, sizeof limit, "%s%s", tt_more_is_better(metric) ? "≥ " : "",
                  VALUE(gate, gate->limit.bound));
     if (metric == TT_ERRORS && gate->limit.bound == 0) strcpy(limit, "0%");
     tt_verdict_table_add_row(table,

@@ -5,6 +5,7 @@
 #include "analysis/settings.h"
 #include "base/json_write.h"
 #include "base/say.h"
+#include "render/answers.h"
 #include "render/comparison_headline.h"
 #include "render/labels.h"
 
@@ -225,6 +226,27 @@ static void put_settings(const tt_comparison *comparison, tt_buf *out) {
     tt_json_close(out, ']');
 }
 
+static void add_answer_notes(const tt_comparison *comparison, tt_verdict_table *table) {
+    const tt_side sides[] = {comparison->base, comparison->new};
+    for (size_t s = 0; s < TT_COUNT(sides); s++) {
+        int64_t answers[TT_VALIDITIES] = {0}, invalid = 0;
+        for (const tt_summary *each = sides[s].summaries; each < sides[s].summaries + sides[s].count;
+             each++) {
+            invalid += tt_invalid_answers(each);
+            for (size_t kind = 0; kind < TT_VALIDITIES; kind++) answers[kind] += each->answers[kind];
+        }
+        tt_buf words = {0};
+        tt_describe_answers(answers, &words);
+        if (invalid) tt_verdict_table_add_note(table, "answers", "%s: %s", s ? "new" : "base", words.ptr);
+        tt_buf_free(&words);
+    }
+    tt_agreement agreement = comparison->agreement;
+    if (agreement.pairs)
+        tt_verdict_table_add_note(table, "differ",
+                                  "%s of %s answers to the same prompt differ at temperature 0",
+                                  COUNT(agreement.differing), COUNT(agreement.pairs));
+}
+
 static void add_notes(const tt_comparison *comparison, tt_verdict_table *table) {
     static const char *const hosts[] = {
         "other load cannot be ruled out: ", NULL, "alike: ", "busier: ", "quieter: ", "not the same: "};
@@ -242,6 +264,7 @@ static void add_notes(const tt_comparison *comparison, tt_verdict_table *table) 
     if (hosts[comparison->surroundings.change])
         tt_verdict_table_add_note(table, "machine", "%s%s", hosts[comparison->surroundings.change],
                                   comparison->surroundings.evidence);
+    add_answer_notes(comparison, table);
     add_settings_note(comparison, table);
     add_scope(comparison, table);
     add_pairing_note(comparison, table);
@@ -298,6 +321,7 @@ static void add_json(const tt_comparison *comparison, tt_buf *out) {
     tt_json_close(out, '}');
     tt_json_put_text(out, "machine", tt_host_change_name(comparison->surroundings.change));
     put_settings(comparison, out);
+    tt_json_put_agreement(out, comparison->agreement);
     tt_json_open(out, "ttlt_split", '{');
     tt_json_put_number(out, "total_ms", split->total_ms);
     tt_json_put_number(out, "first_token_ms", split->first_token_ms);

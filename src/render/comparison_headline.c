@@ -60,6 +60,9 @@ tt_side_names tt_name_sides(const tt_comparison *comparison, const char *base, c
 const tt_compared *tt_leading_row(const tt_comparison *comparison, tt_verdict verdict) {
     const tt_compared *errors = tt_compared_row(comparison, TT_ERRORS), *best = NULL;
     if (verdict == TT_FAIL && errors && errors->verdict == TT_FAIL) return errors;
+    const tt_compared *valid = tt_compared_row(comparison, TT_VALID);
+    if (valid && (verdict == TT_FAIL ? valid->verdict == TT_FAIL : verdict == TT_UNDECIDED && valid->blocks))
+        return valid;
     for (const tt_compared *row = comparison->rows; row < comparison->rows + comparison->row_count; row++) {
         bool fits = verdict == TT_FAIL   ? row->verdict == TT_FAIL
                     : verdict == TT_PASS ? row->is_better
@@ -110,7 +113,10 @@ void tt_add_conclusion(const tt_comparison *comparison, const tt_side_names *nam
     tt_buf_puts(out, openings[comparison->verdict]);
     if (after->run != comparison->base.summaries->run && after->run->protocol_count > 1)
         tt_buf_printf(out, "in group %s, ", COUNT(group_of(after)));
-    if (comparison->split.is_only_length && comparison->verdict != TT_UNDECIDED) {
+    if (loss && loss->change.measure.metric == TT_VALID) {
+        tt_buf_printf(out, "%s gives fewer valid answers than %s%s.", new, base,
+                      gain ? ", so its speed is no gain" : "");
+    } else if (comparison->split.is_only_length && comparison->verdict != TT_UNDECIDED) {
         bool is_longer = comparison->split.length_ms > 0;
         tt_buf_printf(out, "%s finishes %s than %s, as its answers are %s.", new,
                       is_longer ? "later" : "sooner", base, is_longer ? "longer" : "shorter");
@@ -143,7 +149,7 @@ static void add_change(const tt_compared *row, tt_buf *out) {
     }
     tt_buf_printf(out, " %s went from %s to %s", label.text, tt_format_metric(metric, change->base).text,
                   tt_format_metric(metric, change->new).text);
-    if (metric == TT_ERRORS || !isfinite(change->ratio.estimate) || isinf(change->base)) {
+    if (tt_metric_is_share(metric) || !isfinite(change->ratio.estimate) || isinf(change->base)) {
         tt_buf_putc(out, '.');
     } else if (isinf(change->ratio.high) && row->verdict == TT_UNDECIDED) {
         tt_buf_puts(out, ", with too few samples to bound that change.");
@@ -159,6 +165,7 @@ static void add_blame(const tt_comparison *comparison, tt_buf *out) {
     const char *lean = comparison->verdict == TT_UNDECIDED && !gain ? leaning(comparison) : NULL;
     bool may_be_worse = loss || (lean && strcmp(lean, "worse") == 0);
     tt_host_change host = comparison->surroundings.change;
+    if (loss && loss->change.measure.metric == TT_VALID) return;
     if (comparison->split.is_only_length && length) {
         tt_buf_printf(out, " They differ only in length: %s tokens an answer, then %s.",
                       COUNT(length->change.base), COUNT(length->change.new));
@@ -168,7 +175,7 @@ static void add_blame(const tt_comparison *comparison, tt_buf *out) {
         tt_buf_puts(out, " The machine changed too.");
     } else if (may_be_worse && comparison->surroundings.held_new_back) {
         tt_buf_puts(out, " The machine held the new side back, so the model may not be to blame.");
-    } else if (loss && !gain && host != TT_HOST_UNKNOWN && loss->change.measure.metric != TT_ERRORS &&
+    } else if (loss && !gain && host != TT_HOST_UNKNOWN && !tt_metric_is_share(loss->change.measure.metric) &&
                !comparison->differences && !comparison->untrusted) {
         tt_buf_puts(out, " The model or its server got slower.");
     } else if (!loss && gain && host == TT_HOST_QUIETER) {

@@ -23,7 +23,7 @@ void tt_describe_limit(tt_limit limit, tt_buf *out) {
     tt_buf_puts(out, tt_measure_label(limit.measure).text);
     if (limit.measure.tokens) tt_buf_printf(out, " to %s tokens", COUNT(limit.measure.tokens));
     if (metric != TT_SMOOTHNESS)
-        tt_buf_printf(out, " %s %s", metric == TT_THROUGHPUT ? "≥" : "≤",
+        tt_buf_printf(out, " %s %s", tt_more_is_better(metric) ? "≥" : "≤",
                       tt_format_metric(metric, limit.bound).text);
 }
 

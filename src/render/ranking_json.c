@@ -1,6 +1,7 @@
 #include "render/ranking.h"
 
 #include "base/json_write.h"
+#include "render/answers.h"
 #include "render/groups.h"
 
 static void put_interval(tt_buf *out, const char *key, tt_interval interval) {
@@ -31,6 +32,9 @@ static void put_candidate(tt_buf *out, const tt_candidate *candidate) {
     put_interval(out, "times_worse", candidate->times_worse);
     tt_json_put_bool(out, "beaten", candidate->is_beaten);
     tt_json_put_bool(out, "efficient", candidate->is_efficient);
+    tt_json_put_bool(out, "breaks_answers", candidate->sounder);
+    tt_render_answers_json(candidate->summary, out);
+    tt_json_put_agreement(out, candidate->agreement);
     tt_json_put_verdict(out, &candidate->check);
     tt_json_put_text(out, "command", protocol->candidate.command);
     tt_json_put_text(out, "crash", *protocol->candidate.crash ? protocol->candidate.crash : NULL);

@@ -4,6 +4,7 @@
 
 #include "base/say.h"
 #include "base/text.h"
+#include "render/answers.h"
 #include "render/groups.h"
 #include "render/labels.h"
 
@@ -32,6 +33,8 @@ static void add_remarks(const tt_ranking *ranking, const tt_candidate *candidate
     const tt_summary *summary = candidate->summary;
     if (summary->failed) {
         tt_screen_styled(screen, TT_BAD, " errors");
+    } else if (candidate->sounder) {
+        tt_screen_styled(screen, TT_BAD, " invalid");
     } else if (summary->protocol->candidate.was_dropped) {
         tt_screen_styled(screen, TT_FAINT, " dropped");
     } else if (candidate == ranking->leader && ranking->is_clear) {
@@ -72,7 +75,7 @@ static void add_table(const tt_ranking *ranking, tt_screen *screen) {
 
 static void add_margin(const tt_ranking *ranking, const tt_candidate *rival, tt_buf *text) {
     tt_interval times = rival->times_worse;
-    if (rival->is_broken || !isfinite(times.estimate)) return;
+    if (rival->is_broken || rival->sounder || !isfinite(times.estimate)) return;
     tt_buf_printf(text, "; %s has %s", NAME(rival),
                   tt_format_metric(ranking->aim.goal.metric, rival->goal.estimate).text);
     if (isfinite(times.high)) tt_buf_printf(text, ", %.2f to %.2f times as slow", times.low, times.high);
@@ -143,6 +146,25 @@ static void add_drawbacks(const tt_ranking *ranking, tt_screen *screen) {
                   NUMBER(busy->output_tokens_per_s), MS(busy->gaps.ms.p99));
 }
 
+static void add_answers(const tt_ranking *ranking, tt_screen *screen) {
+    const tt_candidate *end = ranking->candidates + ranking->count;
+    bool is_notable = false;
+    for (const tt_candidate *each = ranking->candidates; each < end; each++)
+        is_notable |= tt_invalid_answers(each->summary) || each->agreement.pairs;
+    for (const tt_candidate *each = ranking->candidates; is_notable && each < end; each++) {
+        if (!tt_checked_answers(each->summary)) continue;
+        tt_buf parts = {0};
+        tt_buf_printf(&parts, "%s: ", NAME(each));
+        tt_describe_answers(each->summary->answers, &parts);
+        if (each->agreement.pairs)
+            tt_add_part(&parts, "%s of %s differ from those of %s", COUNT(each->agreement.differing),
+                        COUNT(each->agreement.pairs),
+                        tt_name_setting(each->summary->run->protocols->candidate.setting).text);
+        if (each->sounder) tt_add_part(&parts, "ranked down, as another gave clearly more valid answers");
+        tt_screen_parts(screen, each->sounder ? TT_BAD : TT_PLAIN, "answers", &parts);
+    }
+}
+
 /* Unbroken, so that it can be pasted, and with its own spaces. A run file is outside text. */
 static void add_verbatim(tt_screen *screen, const char *label, tt_span text) {
     tt_screen_styled(screen, TT_STRONG, "%-*s", TT_LABEL_COLUMNS, label);
@@ -193,6 +215,7 @@ void tt_render_ranking(const tt_ranking *ranking, tt_screen *screen) {
         add_reason_to_stay(ranking, screen);
         add_drawbacks(ranking, screen);
     }
+    add_answers(ranking, screen);
     add_troubles(ranking, screen);
     if (!ranking->leader) return;
     const tt_protocol *protocol = ranking->leader->summary->protocol;

@@ -83,6 +83,10 @@ static tt_short_text given_up_of(const tt_summary *summary) {
     return tt_format_count(summary->hung);
 }
 
+static tt_short_text valid_of(const tt_summary *summary) {
+    return tt_format_count(tt_checked_answers(summary) ? summary->answers[TT_ANSWER_VALID] : TT_UNKNOWN);
+}
+
 static tt_short_text length_of(const tt_summary *summary) {
     return tt_format_number(tt_known(summary->output_tokens) / (double)TT_MAX(summary->ok, 1));
 }
@@ -96,7 +100,9 @@ static void add_counts(const tt_summary *all, size_t from, size_t to, const char
 
 void tt_render_side_by_side(const tt_summary *summaries, size_t count, tt_screen *screen) {
     tt_screen_row(screen, TT_STRONG, NULL, "Side by side");
+    int64_t invalid = 0;
     for (size_t i = 0; i < count; i++) {
+        invalid += tt_invalid_answers(&summaries[i]);
         tt_buf name = {0};
         tt_add_target_name(summaries[i].protocol, &name);
         if (*summaries[i].protocol->server.name) tt_add_part(&name, "%s", summaries[i].protocol->target.url);
@@ -111,6 +117,7 @@ void tt_render_side_by_side(const tt_summary *summaries, size_t count, tt_screen
         add_counts(summaries, from, to, "failed or unsent", lost_of, screen);
         if (tt_side_given_up((tt_side){summaries, count}))
             add_counts(summaries, from, to, "given up by clients", given_up_of, screen);
+        if (invalid) add_counts(summaries, from, to, "valid answers", valid_of, screen);
         add_counts(summaries, from, to, "tokens an answer", length_of, screen);
         for (size_t i = 0; i < TT_COUNT(figures); i++)
             add_figure(summaries, count, from, to, &figures[i], screen);

@@ -5,6 +5,7 @@
 #include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
+#include "render/answers.h"
 #include "render/energy.h"
 #include "render/fleet.h"
 #include "render/summary_load.h"
@@ -159,6 +160,7 @@ void tt_render_summary_json(const tt_summary *summary, tt_buf *out) {
     put_outcomes(summary, out);
     put_latencies(summary, out);
     put_gaps(&summary->gaps, out);
+    tt_render_answers_json(summary, out);
     tt_render_load_json(summary, out);
     tt_render_energy_json(summary, out);
     put_what_stands_apart(summary, out);

@@ -6,6 +6,7 @@
 #include "analysis/metric_table.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
+#include "render/answers.h"
 #include "render/energy.h"
 #include "render/fleet.h"
 #include "render/summary_load.h"
@@ -294,6 +295,7 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         add_stalls(&summary->gaps, screen);
         tt_render_fleet(summary, screen);
         add_tokens(summary, screen);
+        tt_render_answers(summary, screen);
         tt_render_load(summary, screen);
         tt_render_energy(summary, screen);
         add_start(summary, screen);

@@ -1,5 +1,7 @@
 #include "sim/words.h"
 
+#include "base/random.h"
+
 static const char *const answer_tokens[] = {
     " This",   " answer",  " comes",  " from",   " a",     " simulated", " model",   ",",        " so",
     " it",     " says",    " the",    " same",   " thing", " whatever",  " you",     " ask",     ".",
@@ -18,12 +20,21 @@ static const char *const reasoning_tokens[] = {
     " do",   ",",     " so",    " I",     " will",  " check", " the",   " facts",
     " once", " more", " and",   " then",  " write", " it",    " down",  "."};
 
+enum { ADJECTIVE_AT = 5 };
+static const char *const adjectives[] = {
+    " scripted", " pretend", " virtual", " mock",  " toy",   " paper",   " staged", " wooden",  " clockwork",
+    " painted",  " hollow",  " fake",    " dummy", " small", " patient", " steady", " punctual"};
+
 void tt_sim_add_tokens(tt_buf *out, const tt_sim_plan *plan, int64_t first, int64_t last) {
     for (int64_t token = first; token <= last; token++) {
         bool is_reasoning = token <= plan->reasoning_tokens;
         size_t index = (size_t)(token - 1 - (is_reasoning ? 0 : plan->reasoning_tokens));
         const char *text = is_reasoning ? reasoning_tokens[index % TT_COUNT(reasoning_tokens)]
                                         : answer_tokens[index % TT_COUNT(answer_tokens)];
+        /* Each later round has one word drawn by chance, or a long answer would count as looping. */
+        size_t round = index / TT_COUNT(answer_tokens);
+        if (!is_reasoning && round >= 2 && index % TT_COUNT(answer_tokens) == ADJECTIVE_AT)
+            text = adjectives[tt_mix(0, (int64_t)round) % TT_COUNT(adjectives)];
         tt_buf_puts(out, index == 0 ? text + strlen(" ") : text);
         if (token == plan->tokens && plan->trimmed_bytes)
             tt_buf_truncate(out, out->len - plan->trimmed_bytes);

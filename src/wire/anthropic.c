@@ -46,6 +46,30 @@ static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
     tt_write_turns(&words, conversation, out);
 }
 
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    static const char *const choices[] = {NULL, "auto", "none", "any", "tool"};
+    if (tt_json_is_set(terms->tools)) {
+        tt_json_open(out, "tools", '[');
+        for (tt_json_walk tools = tt_json_enter(terms->tools); tt_json_next(&tools);) {
+            tt_tool tool = tt_tool_of(tools.value);
+            tt_open_tool(out, NULL, tool, "input_schema");
+            tt_put_if_set(out, "strict", tool.strict);
+            tt_json_close(out, '}');
+        }
+        tt_json_close(out, ']');
+    }
+    if (terms->choice) {
+        tt_json_open(out, "tool_choice", '{');
+        tt_json_put_text(out, "type", choices[terms->choice]);
+        tt_put_if_set(out, "name", terms->chosen_name);
+        tt_json_close(out, '}');
+    }
+    if (!tt_json_is_set(terms->schema)) return;
+    tt_json_put_raw(out, "output_config", TT_SPAN("{\"format\":{\"type\":\"json_schema\""));
+    tt_put_if_set(out, "schema", terms->schema);
+    tt_buf_puts(out, "}}");
+}
+
 static void decode_usage(tt_json usage, tt_request *request) {
     tt_keep_split_prompt(request, tt_json_get(usage, "input_tokens"),
                          tt_json_get(usage, "cache_read_input_tokens"),
@@ -61,8 +85,8 @@ static void decode_totals(tt_json holder, tt_json usage, tt_event *event, tt_req
 
 /* A whole block, its start, or a delta of it. */
 static void decode_block(tt_json block, tt_event *event) {
-    enum { TYPE, TEXT, THINKING, PARTIAL, NAME, INPUT, KEYS };
-    static const char *const keys[KEYS] = {"type", "text", "thinking", "partial_json", "name", "input"};
+    enum { TYPE, TEXT, THINKING, PARTIAL, NAME, INPUT, ID, KEYS };
+    static const char *const keys[KEYS] = {"type", "text", "thinking", "partial_json", "name", "input", "id"};
     tt_json values[KEYS];
     tt_json_pick(block, keys, KEYS, values);
     tt_json_text(values[TEXT], event->text);
@@ -70,6 +94,9 @@ static void decode_block(tt_json block, tt_event *event) {
     tt_json_text(values[NAME], event->tool);
     tt_json_text(values[PARTIAL], event->tool);
     if (values[INPUT].raw.len > strlen("{}")) tt_buf_add(event->tool, values[INPUT].raw);
+    tt_json arguments = values[tt_json_is_set(values[PARTIAL]) ? PARTIAL : INPUT];
+    if (tt_json_is_set(arguments))
+        tt_hear_call(event->calls, (tt_json){0}, (tt_tool_call){values[ID], values[NAME], arguments});
     event->hides_reasoning |=
         tt_json_equals(values[TYPE], "thinking") || tt_json_equals(values[TYPE], "redacted_thinking");
 }
@@ -111,7 +138,8 @@ TT_DEFINE_API(anthropic, TT_FRAMING_SSE, .path = "/v1/messages", .key_variable =
               .prompt_key = "messages", .system_key = "system", .cap_paths = {"max_tokens"},
               .temperature_path = "temperature", .stop_path = "stop_sequences", .takes_messages = true,
               .shuns_temperature = true, .write_settings = write_settings, .write_prompt = write_prompt,
-              .decode = decode, .decode_whole = decode_whole);
+              .write_terms = write_terms, .takes_tools = true, .decode = decode,
+              .decode_whole = decode_whole);
 
 /* On Vertex the route names the model, and the body the version. */
 static void write_vertex_settings(const tt_ask *ask, tt_buf *out) {
@@ -125,5 +153,6 @@ TT_DEFINE_API(vertex_claude, TT_FRAMING_SSE, .path = "/v1/models/{model}:streamR
               .awaited_path = "/v1/models/{model}:rawPredict", .prompt_key = "messages",
               .system_key = "system", .cap_paths = {"max_tokens"}, .temperature_path = "temperature",
               .stop_path = "stop_sequences", .takes_messages = true, .shuns_temperature = true,
-              .write_settings = write_vertex_settings, .write_prompt = write_prompt, .decode = decode,
-              .decode_whole = decode_whole, .model_keeps = "@");
+              .write_settings = write_vertex_settings, .write_prompt = write_prompt,
+              .write_terms = write_terms, .takes_tools = true, .decode = decode, .decode_whole = decode_whole,
+              .model_keeps = "@");

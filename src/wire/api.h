@@ -2,7 +2,9 @@
 #pragma once
 
 #include "record/request.h"
+#include "wire/calls.h"
 #include "wire/framer.h"
+#include "wire/terms.h"
 
 /* What a request asks for, apart from its prompt. */
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     tt_json finish, model, error;
     tt_json carrier;      /* the part that would hold its output: text there that was not taken is reported */
     tt_buf *unwrapped;    /* room for an event that comes encoded inside this one */
+    tt_calls *calls;      /* NULL unless its tool calls are wanted whole */
     bool finished;        /* the answer is whole */
     bool last;            /* and nothing more is to come */
     bool hides_reasoning; /* the model reasoned, and may not show it */
@@ -70,6 +73,9 @@ typedef struct tt_api {
     void (*write_settings)(const tt_ask *ask, tt_buf *out);
     /* Appends the prompt's members. NULL: the messages, or the text, go as they are. */
     void (*write_prompt)(const tt_conversation *conversation, tt_buf *out);
+    /* Appends those of a request's terms that it has words for. Optional. */
+    void (*write_terms)(const tt_terms *terms, tt_buf *out);
+    bool takes_tools;
     tt_decoder *decode, *decode_whole; /* the second is NULL where the first serves */
 } tt_api;
 

@@ -45,6 +45,36 @@ static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
     tt_write_turns(&words, conversation, out);
 }
 
+/* It has no way to forbid a call. */
+static void write_tools(const tt_terms *terms, tt_buf *out) {
+    tt_json_put_raw(out, "toolConfig", TT_SPAN("{\"tools\":["));
+    for (tt_json_walk tools = tt_json_enter(terms->tools); tt_json_next(&tools);) {
+        tt_tool tool = tt_tool_of(tools.value);
+        tt_json_open(out, NULL, '{');
+        tt_open_tool(out, "toolSpec", tool, NULL);
+        tt_put_if_set(out, "strict", tool.strict);
+        tt_json_open(out, "inputSchema", '{');
+        tt_put_if_set(out, "json", tool.parameters);
+        tt_buf_puts(out, "}}}");
+    }
+    tt_json_close(out, ']');
+    if (terms->choice == TT_CHOICE_ANY) tt_json_put_raw(out, "toolChoice", TT_SPAN("{\"any\":{}}"));
+    if (terms->choice == TT_CHOICE_NAMED)
+        tt_buf_printf(out, ",\"toolChoice\":{\"tool\":{\"name\":%.*s}}",
+                      TT_SPAN_ARGS(terms->chosen_name.raw));
+    tt_json_close(out, '}');
+}
+
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    if (tt_json_is_set(terms->tools)) write_tools(terms, out);
+    if (!tt_json_is_set(terms->schema)) return;
+    tt_json_put_raw(out, "outputConfig",
+                    TT_SPAN("{\"textFormat\":{\"type\":\"json_schema\",\"structure\":{\"jsonSchema\":{"));
+    tt_json_put_span(out, "schema", terms->schema.raw);
+    tt_put_if_set(out, "name", tt_json_get(terms->response_format, "json_schema.name"));
+    tt_buf_puts(out, "}}}}");
+}
+
 /* A whole block, its start, or a delta of it. */
 static void decode_block(tt_json block, tt_event *event) {
     enum { TEXT, REASONING, TOOL, KEYS };
@@ -59,6 +89,10 @@ static void decode_block(tt_json block, tt_event *event) {
     tt_json_text(tt_json_get(values[TOOL], "name"), event->tool);
     tt_json_text(input, event->tool);
     if (tt_json_is_object(input)) tt_buf_add(event->tool, input.raw);
+    if (tt_json_is_set(values[TOOL]))
+        tt_hear_call(
+            event->calls, (tt_json){0},
+            (tt_tool_call){tt_json_get(values[TOOL], "toolUseId"), tt_json_get(values[TOOL], "name"), input});
 }
 
 static void decode_totals(tt_json json, tt_event *event, tt_request *request) {
@@ -101,4 +135,5 @@ TT_DEFINE_API(bedrock, TT_FRAMING_AWS, .path = "/model/{model}/converse-stream",
               .prompt_key = "messages", .system_key = "system", .cap_paths = {"inferenceConfig.maxTokens"},
               .temperature_path = "inferenceConfig.temperature", .stop_path = "inferenceConfig.stopSequences",
               .takes_messages = true, .write_settings = write_settings, .write_prompt = write_prompt,
-              .decode = decode, .decode_whole = decode_whole);
+              .write_terms = write_terms, .takes_tools = true, .decode = decode,
+              .decode_whole = decode_whole);

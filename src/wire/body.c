@@ -107,6 +107,8 @@ static void settle(tt_body *body, const json_t *fields) {
     body->settings = json_dumps(fields, DUMP_FLAGS);
     tt_json_parse(tt_span_of(body->settings), &settings);
     body->temperature = tt_json_number(tt_json_get(settings, body->api->temperature_path));
+    body->forces_length = tt_json_is_true(tt_json_get(settings, "ignore_eos")) ||
+                          tt_json_count(tt_json_get(settings, "min_tokens")) > 1;
     body->max_tokens = TT_UNKNOWN;
     for (size_t i = 0; i < TT_COUNT(body->api->cap_paths) && body->api->cap_paths[i] && body->max_tokens < 0;
          i++) {
@@ -209,6 +211,59 @@ void tt_body_write_capped(const tt_body *body, tt_span text, tt_span messages, i
 
 void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *out) {
     tt_body_write_capped(body, text, messages, 0, out);
+}
+
+static tt_json member_named(tt_json object, tt_json key) {
+    for (tt_json_walk walk = tt_json_enter(object); tt_json_next(&walk);)
+        if (walk.key.raw.len == key.raw.len && memcmp(walk.key.raw.ptr, key.raw.ptr, key.raw.len) == 0)
+            return walk.value;
+    return (tt_json){0};
+}
+
+/* In place, without jansson, since a prompt may be long and this runs on the measuring thread. */
+static void write_overlaid(tt_json under, tt_json over, tt_buf *out) {
+    static const char *const shared[] = {"generationConfig", "parameters", "output_config", "outputConfig"};
+    tt_buf_putc(out, '{');
+    for (tt_json_walk walk = tt_json_enter(under); tt_json_next(&walk);) {
+        if (member_named(over, walk.key).raw.len) continue;
+        tt_json_put_raw(out, NULL,
+                        (tt_span){walk.key.raw.ptr,
+                                  (size_t)(walk.value.raw.ptr - walk.key.raw.ptr) + walk.value.raw.len});
+    }
+    for (tt_json_walk walk = tt_json_enter(over); tt_json_next(&walk);) {
+        bool is_shared = false;
+        for (size_t i = 0; i < TT_COUNT(shared); i++) is_shared |= tt_json_equals(walk.key, shared[i]);
+        tt_json_put_raw(out, NULL, walk.key.raw);
+        tt_buf_putc(out, ':');
+        if (is_shared) {
+            write_overlaid(member_named(under, walk.key), walk.value, out);
+        } else {
+            tt_buf_add(out, walk.value.raw);
+        }
+    }
+    tt_buf_putc(out, '}');
+}
+
+void tt_body_add_terms(const tt_body *body, tt_span terms, tt_buf *out) {
+    if (!terms.len || !body->api->write_terms) return;
+    tt_terms parsed = tt_terms_of(terms);
+    tt_buf worded = {0}, plain = *out;
+    tt_json_open(&worded, NULL, '{');
+    body->api->write_terms(&parsed, &worded);
+    tt_json_close(&worded, '}');
+    *out = (tt_buf){0};
+    tt_buf_reserve(out, plain.len + worded.len);
+    write_overlaid((tt_json){tt_buf_span(&plain)}, (tt_json){tt_buf_span(&worded)}, out);
+    tt_buf_free(&worded);
+    tt_buf_free(&plain);
+}
+
+void tt_body_all_terms(const tt_body *body, tt_span terms, tt_buf *out) {
+    if (body->extra_to_keep) {
+        write_overlaid((tt_json){tt_span_of(body->settings)}, (tt_json){terms}, out);
+    } else if (terms.len) {
+        tt_buf_add(out, terms);
+    }
 }
 
 /* A cap that is only too large must stay: under its other name a server might not see it at all. */

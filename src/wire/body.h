@@ -14,6 +14,7 @@ typedef struct {
     tt_span cap;          /* its digits in `settings`, or empty */
     const char *cap_path; /* the field that holds it, or NULL */
     bool marks_cache, signs_calls;
+    bool forces_length;
     unsigned adapted; /* a bit for each change that tt_body_adapt has made */
 } tt_body;
 
@@ -27,6 +28,10 @@ void tt_body_write(const tt_body *body, tt_span text, tt_span messages, tt_buf *
 /* With this request's own cap on output, if that is above 0 and the user has not removed the field. */
 void tt_body_write_capped(const tt_body *body, tt_span text, tt_span messages, int64_t max_tokens,
                           tt_buf *out);
+/* Puts a request's terms, in the API's words, into the body that `out` holds. They replace its own. */
+void tt_body_add_terms(const tt_body *body, tt_span terms, tt_buf *out);
+/* Appends the terms that the answer is held to: the request's own, over any among the user's fields. */
+void tt_body_all_terms(const tt_body *body, tt_span terms, tt_buf *out);
 /* Where the server refused a parameter that we can do without, fills `to`, which the caller frees, and words
  * the change, as in "sent no temperature". Each parameter changes once at most. */
 bool tt_body_adapt(const tt_body *from, const tt_request *refused, tt_body *to, char *words, size_t size);

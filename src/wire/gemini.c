@@ -42,13 +42,42 @@ static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
     tt_write_turns(&words, conversation, out);
 }
 
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    static const char *const modes[] = {NULL, "AUTO", "NONE", "ANY", "ANY"};
+    if (tt_json_is_set(terms->tools)) {
+        tt_json_put_raw(out, "tools", TT_SPAN("[{\"functionDeclarations\":["));
+        for (tt_json_walk tools = tt_json_enter(terms->tools); tt_json_next(&tools);) {
+            tt_open_tool(out, NULL, tt_tool_of(tools.value), "parametersJsonSchema");
+            tt_json_close(out, '}');
+        }
+        tt_buf_puts(out, "]}]");
+    }
+    if (terms->choice) {
+        tt_json_put_raw(out, "toolConfig", TT_SPAN("{\"functionCallingConfig\":{"));
+        tt_json_put_text(out, "mode", modes[terms->choice]);
+        if (terms->choice == TT_CHOICE_NAMED)
+            tt_buf_printf(out, ",\"allowedFunctionNames\":[%.*s]", TT_SPAN_ARGS(terms->chosen_name.raw));
+        tt_buf_puts(out, "}}");
+    }
+    if (!terms->wants_json) return;
+    tt_json_put_raw(out, "generationConfig", TT_SPAN("{\"responseMimeType\":\"application/json\""));
+    tt_put_if_set(out, "responseJsonSchema", terms->schema);
+    tt_json_close(out, '}');
+}
+
 static void decode_part(tt_json part, tt_event *event) {
     enum { TEXT, THOUGHT, CALL, CODE, KEYS };
     static const char *const keys[KEYS] = {"text", "thought", "functionCall", "executableCode"};
     tt_json values[KEYS];
     tt_json_pick(part, keys, KEYS, values);
     tt_json_text(values[TEXT], tt_json_is_true(values[THOUGHT]) ? event->reasoning : event->text);
-    if (tt_json_is_object(values[CALL])) tt_buf_add(event->tool, values[CALL].raw);
+    if (tt_json_is_object(values[CALL])) {
+        tt_json call = values[CALL];
+        tt_buf_add(event->tool, call.raw);
+        tt_hear_call(event->calls, (tt_json){0},
+                     (tt_tool_call){tt_json_get(call, "id"), tt_json_get(call, "name"),
+                                    tt_json_get(call, "args"), tt_json_get(part, "thoughtSignature")});
+    }
     tt_json_text(tt_json_get(values[CODE], "code"), event->tool);
 }
 
@@ -106,6 +135,6 @@ TT_DEFINE_API(gemini, TT_FRAMING_SSE, .path = "/v1beta/models/{model}:streamGene
               .cap_paths = {"generationConfig.maxOutputTokens"},
               .temperature_path = "generationConfig.temperature",
               .stop_path = "generationConfig.stopSequences", .takes_messages = true,
-              .write_settings = write_settings, .write_prompt = write_prompt, .decode = decode,
-              .model_prefix = "models/", .model_keeps = "@", .stream_query = "alt=sse",
-              .refuses_comments = true);
+              .write_settings = write_settings, .write_prompt = write_prompt, .write_terms = write_terms,
+              .takes_tools = true, .decode = decode, .model_prefix = "models/", .model_keeps = "@",
+              .stream_query = "alt=sse", .refuses_comments = true);

@@ -12,6 +12,12 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
     if (ask->fixed_length) tt_json_put_bool(out, "ignore_eos", true);
 }
 
+static void write_format(const tt_terms *terms, tt_buf *out) {
+    if (terms->wants_json)
+        tt_json_put_raw(out, "json_schema",
+                        tt_json_is_set(terms->schema) ? terms->schema.raw : TT_SPAN("{\"type\":\"object\"}"));
+}
+
 void tt_decode_llamacpp_timings(tt_json timings, tt_request *request) {
     tt_keep_count(&request->cached_tokens, tt_json_get(timings, "cache_n"));
     /* On the chat route these are all that a client gets unless it asks for usage. */
@@ -48,4 +54,5 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
 
 TT_DEFINE_API(llamacpp, TT_FRAMING_SSE, .path = "/completion", .key_variable = "LLAMA_API_KEY",
               .prompt_key = "prompt", .cap_paths = {"n_predict"}, .temperature_path = "temperature",
-              .stop_path = "stop", .fixes_length = true, .write_settings = write_settings, .decode = decode);
+              .stop_path = "stop", .fixes_length = true, .write_settings = write_settings,
+              .write_terms = write_format, .decode = decode);

@@ -10,11 +10,6 @@ typedef struct {
     tt_json content, calls, call_id;
 } tt_message;
 
-typedef struct {
-    tt_json id, name, arguments;
-    tt_json signature; /* of the thought that led to it, which Gemini wants back */
-} tt_tool_call;
-
 tt_message tt_message_of(tt_json json);
 tt_tool_call tt_tool_call_of(tt_json json);
 bool tt_has_system_message(tt_json messages);

@@ -51,6 +51,18 @@ static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
     tt_json_close(out, ']');
 }
 
+static void write_format(const tt_terms *terms, tt_buf *out) {
+    if (terms->wants_json)
+        tt_json_put_raw(out, "format",
+                        tt_json_is_set(terms->schema) ? terms->schema.raw : TT_SPAN("\"json\""));
+}
+
+/* It has no way to demand or forbid a call. */
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    tt_put_if_set(out, "tools", terms->tools);
+    write_format(terms, out);
+}
+
 static void decode_totals(tt_json json, tt_event *event, tt_request *request) {
     event->finished = event->last = true;
     event->finish = tt_json_get(json, "done_reason");
@@ -76,8 +88,10 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     event->model = values[MODEL];
     tt_json_text(message[CONTENT], event->text);
     tt_json_text(message[THINKING], event->reasoning);
-    for (tt_json_walk calls = tt_json_enter(message[TOOL_CALLS]); tt_json_next(&calls);)
+    for (tt_json_walk calls = tt_json_enter(message[TOOL_CALLS]); tt_json_next(&calls);) {
         tt_buf_add(event->tool, tt_json_get(calls.value, "function").raw);
+        tt_hear_call(event->calls, (tt_json){0}, tt_tool_call_of(calls.value));
+    }
     event->carrier = json;
     if (tt_json_is_true(values[DONE])) decode_totals(json, event, request);
 }
@@ -92,9 +106,11 @@ TT_DEFINE_API(ollama, TT_FRAMING_NDJSON, .path = "/api/chat", .key_variable = "O
               .prompt_key = "messages", .cap_paths = {"options.num_predict"},
               .temperature_path = "options.temperature", .stop_path = "options.stop", .streams_unasked = true,
               .takes_messages = true, .write_settings = write_settings, .write_prompt = write_prompt,
-              .decode = decode, .root_suffix = "/api", .has_load_options = true, .takes_opener = true);
+              .write_terms = write_terms, .takes_tools = true, .decode = decode, .root_suffix = "/api",
+              .has_load_options = true, .takes_opener = true);
 
 TT_DEFINE_API(ollama_generate, TT_FRAMING_NDJSON, .path = "/api/generate", .key_variable = "OLLAMA_API_KEY",
               .prompt_key = "prompt", .cap_paths = {"options.num_predict"},
               .temperature_path = "options.temperature", .stop_path = "options.stop", .streams_unasked = true,
-              .write_settings = write_settings, .decode = decode_generated, .has_load_options = true);
+              .write_settings = write_settings, .write_terms = write_format, .decode = decode_generated,
+              .has_load_options = true);

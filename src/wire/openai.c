@@ -1,5 +1,5 @@
 /* OpenAI's chat and plain completions, as their many imitators speak them too. */
-#include "wire/api.h"
+#include "wire/messages.h"
 
 #include "base/json_write.h"
 
@@ -11,6 +11,16 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
     tt_json_put_number(out, "temperature", ask->temperature);
     tt_put_stops(out, "stop", ask);
     if (ask->fixed_length) tt_json_put_bool(out, "ignore_eos", true);
+}
+
+static void write_format(const tt_terms *terms, tt_buf *out) {
+    tt_put_if_set(out, "response_format", terms->response_format);
+}
+
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    tt_put_if_set(out, "tools", terms->tools);
+    tt_put_if_set(out, "tool_choice", terms->tool_choice);
+    write_format(terms, out);
 }
 
 /* A string; or parts, or a list of them, that hold one. */
@@ -57,8 +67,11 @@ static void decode_delta(tt_json delta, tt_event *event) {
     /* Some servers send the same reasoning under several names. */
     for (size_t i = FIRST_REASONING; i < TT_COUNT(keys) && !event->reasoning->len; i++)
         if (tt_json_is_set(values[i])) add_text(values[i], event->reasoning);
-    for (tt_json_walk calls = tt_json_enter(values[TOOL_CALLS]); tt_json_next(&calls);)
+    for (tt_json_walk calls = tt_json_enter(values[TOOL_CALLS]); tt_json_next(&calls);) {
         decode_function(tt_json_get(calls.value, "function"), event);
+        if (event->calls)
+            tt_hear_call(event->calls, tt_json_get(calls.value, "index"), tt_tool_call_of(calls.value));
+    }
     if (tt_json_is_set(values[FUNCTION_CALL])) decode_function(values[FUNCTION_CALL], event);
 }
 
@@ -183,8 +196,10 @@ TT_DEFINE_API(openai, TT_FRAMING_SSE, .path = "/v1/chat/completions", .key_varia
               .prompt_key = "messages", .cap_paths = {"max_completion_tokens", "max_tokens"},
               .temperature_path = "temperature", .stop_path = "stop", .takes_messages = true,
               .fixes_length = true, .write_settings = write_settings, .decode = decode,
-              .decode_whole = decode_whole, .takes_opener = true);
+              .decode_whole = decode_whole, .takes_opener = true, .write_terms = write_terms,
+              .takes_tools = true);
 
 TT_DEFINE_API(completions, TT_FRAMING_SSE, .path = "/v1/completions", .key_variable = "OPENAI_API_KEY",
               .prompt_key = "prompt", .cap_paths = {"max_tokens"}, .temperature_path = "temperature",
-              .stop_path = "stop", .fixes_length = true, .write_settings = write_settings, .decode = decode);
+              .stop_path = "stop", .fixes_length = true, .write_settings = write_settings,
+              .write_terms = write_format, .decode = decode);

@@ -15,6 +15,8 @@ void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, boo
     tt_event_pattern_reset(&reply->pattern);
     tt_buf_truncate(&reply->stray, 0);
     tt_buf_truncate(&reply->answer, 0);
+    tt_buf_truncate(&reply->gathered, 0);
+    tt_calls_free(&reply->calls);
     memset(&reply->now, 0, sizeof reply->now);
     reply->now.api = api;
     reply->now.request = request;
@@ -24,8 +26,9 @@ void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, boo
 void tt_reply_free(tt_reply *reply) {
     tt_framer_free(&reply->framer);
     tt_event_pattern_free(&reply->pattern);
-    tt_buf *buffers[] = {&reply->text,      &reply->reasoning, &reply->tool,
-                         &reply->unwrapped, &reply->stray,     &reply->answer};
+    tt_buf *buffers[] = {&reply->text,  &reply->reasoning, &reply->tool,    &reply->unwrapped,
+                         &reply->stray, &reply->answer,    &reply->gathered};
+    tt_calls_free(&reply->calls);
     for (size_t i = 0; i < TT_COUNT(buffers); i++) tt_buf_free(buffers[i]);
 }
 
@@ -139,6 +142,8 @@ static void add_chunk(tt_reply *reply, const output *said, int64_t tokens_so_far
                                              .tokens = take_new_tokens(reply, tokens_so_far),
                                              .kind = (char)kind,
                                              .merged = is_blurred});
+    reply->now.gathers &= reply->gathered.len + reply->calls.bytes + text.len <= TT_MAX_GATHERED_BYTES;
+    if (reply->now.gathers) tt_buf_add(&reply->gathered, text);
     if (!reply->now.keep_answer) return;
     tt_buf_add(&reply->answer, said->reasoning);
     tt_buf_add(&reply->answer, text);
@@ -216,12 +221,14 @@ static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival)
         tt_span shown = tt_span_starts(data, "{") ? TT_SPAN("it is cut short or garbled") : data;
         tt_request_fail(request, TT_FAIL_MALFORMED, "an event is not JSON: %.*s", TT_SPAN_ARGS(shown));
     }
-    tt_event event = {&reply->text,
-                      &reply->reasoning,
-                      &reply->tool,
-                      .tokens_so_far = TT_UNKNOWN,
-                      .type = reply->framer.type,
-                      .unwrapped = &reply->unwrapped};
+    tt_event event = {
+        &reply->text,
+        &reply->reasoning,
+        &reply->tool,
+        .tokens_so_far = TT_UNKNOWN,
+        .type = reply->framer.type,
+        .unwrapped = &reply->unwrapped,
+        .calls = reply->now.gathers && reply->calls.bytes <= TT_MAX_GATHERED_BYTES ? &reply->calls : NULL};
     tt_buf_truncate(event.text, 0);
     tt_buf_truncate(event.reasoning, 0);
     tt_buf_truncate(event.tool, 0);

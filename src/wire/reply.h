@@ -5,7 +5,7 @@
 #include "wire/think.h"
 #include "wire/unread.h"
 
-enum { TT_MAX_CHUNKS = 10 * 1000 * 1000 };
+enum { TT_MAX_CHUNKS = 10 * 1000 * 1000, TT_MAX_GATHERED_BYTES = 1 << 20 };
 
 /* When the bytes of one read came, and how sure that is. */
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
         const tt_api *api;
         tt_request *request;
         bool keep_answer;
+        bool gathers; /* its text and its calls; this ends at their limit */
         tt_think think;
         bool is_plain_json, refused;
         int64_t event_count, counted_tokens;
@@ -39,6 +40,8 @@ typedef struct {
     tt_buf text, reasoning, tool, unwrapped; /* of the event at hand */
     tt_buf stray; /* what was not an event: the body of a refusal, a page, bare JSON */
     tt_buf answer;
+    tt_buf gathered;
+    tt_calls calls;
 } tt_reply;
 
 void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, bool keep_answer);

@@ -50,6 +50,44 @@ static void write_prompt(const tt_conversation *conversation, tt_buf *out) {
     tt_json_close(out, ']');
 }
 
+static void write_format(const tt_terms *terms, tt_buf *out) {
+    tt_json_put_raw(out, "text", TT_SPAN("{\"format\":{"));
+    tt_put_if_set(out, "type", tt_json_get(terms->response_format, "type"));
+    static const char *const keys[] = {"name", "description", "schema", "strict"};
+    for (size_t i = 0; i < TT_COUNT(keys); i++)
+        tt_put_if_set(out, keys[i], tt_json_get(tt_json_get(terms->response_format, "json_schema"), keys[i]));
+    tt_buf_puts(out, "}}");
+}
+
+static void write_terms(const tt_terms *terms, tt_buf *out) {
+    if (tt_json_is_set(terms->tools)) {
+        tt_json_open(out, "tools", '[');
+        for (tt_json_walk tools = tt_json_enter(terms->tools); tt_json_next(&tools);) {
+            tt_tool tool = tt_tool_of(tools.value);
+            tt_open_tool(out, NULL, tool, "parameters");
+            tt_json_put_text(out, "type", "function");
+            tt_json_put_bool(out, "strict", tt_json_is_true(tool.strict));
+            tt_json_close(out, '}');
+        }
+        tt_json_close(out, ']');
+    }
+    if (terms->choice == TT_CHOICE_NAMED) {
+        tt_json_put_raw(out, "tool_choice", TT_SPAN("{\"type\":\"function\""));
+        tt_put_if_set(out, "name", terms->chosen_name);
+        tt_json_close(out, '}');
+    } else {
+        tt_put_if_set(out, "tool_choice", terms->tool_choice);
+    }
+    if (terms->wants_json) write_format(terms, out);
+}
+
+static void hear_item(tt_json item, tt_json index, const tt_event *event) {
+    if (tt_json_equals(tt_json_get(item, "type"), "function_call"))
+        tt_hear_call(event->calls, index,
+                     (tt_tool_call){tt_json_get(item, "call_id"), tt_json_get(item, "name"),
+                                    tt_json_get(item, "arguments")});
+}
+
 static void decode_ending(tt_json response, tt_event *event, tt_request *request) {
     enum { STATUS, ERROR, MODEL, USAGE, CUT, KEYS };
     static const char *const keys[KEYS] = {"status", "error", "model", "usage", "incomplete_details"};
@@ -103,6 +141,11 @@ static void decode(tt_json json, tt_event *event, tt_request *request) {
     if (tt_json_is_set(values[DELTA]) && !tt_span_has_nocase(type.raw, "call_output")) event->carrier = json;
     if (output) {
         tt_json_text(values[DELTA], output);
+        if (event->calls && tt_json_equals(type, "response.function_call_arguments.delta"))
+            tt_hear_call(event->calls, tt_json_get(json, "output_index"),
+                         (tt_tool_call){.arguments = values[DELTA]});
+    } else if (tt_json_equals(type, "response.output_item.added")) {
+        hear_item(tt_json_get(json, "item"), tt_json_get(json, "output_index"), event);
     } else if (tt_json_equals(type, "response.completed") || tt_json_equals(type, "response.incomplete")) {
         decode_ending(values[RESPONSE], event, request);
     } else if (tt_json_equals(type, "response.failed")) {
@@ -129,10 +172,12 @@ static void decode_whole(tt_json json, tt_event *event, tt_request *request) {
         add_texts(tt_json_get(items.value, "summary"), event->reasoning);
         tt_json_text(tt_json_get(items.value, "arguments"), event->tool);
         tt_json_text(tt_json_get(items.value, "input"), event->tool);
+        hear_item(items.value, (tt_json){0}, event);
     }
 }
 
 TT_DEFINE_API(responses, TT_FRAMING_SSE, .path = "/v1/responses", .key_variable = "OPENAI_API_KEY",
               .prompt_key = "input", .cap_paths = {"max_output_tokens"}, .temperature_path = "temperature",
               .takes_messages = true, .cannot = cannot, .write_settings = write_settings,
-              .write_prompt = write_prompt, .decode = decode, .decode_whole = decode_whole, .least_cap = 16);
+              .write_prompt = write_prompt, .write_terms = write_terms, .takes_tools = true, .decode = decode,
+              .decode_whole = decode_whole, .least_cap = 16);

@@ -13,6 +13,13 @@ static void write_settings(const tt_ask *ask, tt_buf *out) {
     tt_json_close(out, '}');
 }
 
+static void write_format(const tt_terms *terms, tt_buf *out) {
+    if (!tt_json_is_set(terms->schema)) return;
+    tt_json_put_raw(out, "parameters", TT_SPAN("{\"grammar\":{\"type\":\"json\""));
+    tt_put_if_set(out, "value", terms->schema);
+    tt_buf_puts(out, "}}");
+}
+
 static void decode_details(tt_json details, tt_event *event, tt_request *request) {
     event->finish = tt_json_get(details, "finish_reason");
     event->tokens_so_far = tt_json_count(tt_json_get(details, "generated_tokens"));
@@ -40,4 +47,5 @@ static void decode_whole(tt_json json, tt_event *event, tt_request *request) {
 TT_DEFINE_API(tgi, TT_FRAMING_SSE, .path = "/generate_stream", .awaited_path = "/generate",
               .prompt_key = "inputs", .cap_paths = {"parameters.max_new_tokens"},
               .temperature_path = "parameters.temperature", .stop_path = "parameters.stop",
-              .write_settings = write_settings, .decode = decode, .decode_whole = decode_whole);
+              .write_settings = write_settings, .write_terms = write_format, .decode = decode,
+              .decode_whole = decode_whole);

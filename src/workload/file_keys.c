@@ -8,7 +8,7 @@
 typedef enum { CAP, MODEL, TEMPERATURE, STOP, EXTRA, CONTENT, MEDIA, TIMING, KINDS } kind;
 
 static const char *const remedies[KINDS] = {
-    [CAP] = "--max-tokens sets the cap",
+    [CAP] = "name it max_tokens to send it, or set one cap with --max-tokens",
     [MODEL] = "--model or --mix chooses the model",
     [TEMPERATURE] = "--temperature sets it for every request",
     [STOP] = "--stop sets it for every request",
@@ -86,8 +86,7 @@ static const struct {
 };
 _Static_assert(TT_COUNT(settings) <= 64, "each setting has a bit");
 
-/* max_tokens, maxTokens and "Max tokens" are one name. */
-static bool is_spelling_of(tt_span spelled, const char *name) {
+bool tt_is_spelling_of(tt_span spelled, const char *name) {
     for (size_t i = 0; i < spelled.len; i++) {
         if (strchr("_- \"", spelled.ptr[i])) continue;
         name += *name == '_';
@@ -113,7 +112,7 @@ void tt_file_keys_sent(tt_file_keys *fields, tt_span name) {
 
 bool tt_file_keys_unsent_setting(tt_file_keys *fields, tt_span name) {
     for (size_t i = 0; i < TT_COUNT(settings); i++) {
-        if (!is_spelling_of(name, settings[i].name)) continue;
+        if (!tt_is_spelling_of(name, settings[i].name)) continue;
         fields->settings |= UINT64_C(1) << i;
         return true;
     }

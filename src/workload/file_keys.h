@@ -20,6 +20,8 @@ typedef struct {
     size_t answered;             /* conversations that are sent with an answer at their end */
 } tt_file_keys;
 
+/* max_tokens, maxTokens and "Max tokens" are one name. */
+bool tt_is_spelling_of(tt_span spelled, const char *name);
 void tt_file_keys_sent(tt_file_keys *fields, tt_span name);
 void tt_file_keys_unsent(tt_file_keys *fields, tt_span name);
 /* As tt_file_keys_unsent, but passes over names that mean nothing to a request, such as an id. */

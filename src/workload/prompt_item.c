@@ -295,6 +295,9 @@ static bool add_object(item *in) {
 static bool add_one(json_t *value, tt_prompt_list *out, tt_error *err) {
     item in = {.rest = json_is_object(value) ? value : NULL, .taken = json_array(), .out = out, .err = err};
     bool ok = in.rest ? add_object(&in) : add_text(&in, value);
+    /* In a data set or a batch file, the model is the one that answered, or that it was made for. */
+    bool takes_model = in.own_key && in.rest == value;
+    ok = ok && tt_take_line_settings(&out->settings, out->count - 1, in.rest, takes_model, err);
     if (ok) note_the_rest(&in);
     json_decref(in.taken);
     return ok;

@@ -39,5 +39,6 @@ tt_span tt_prompt_list_turn(const tt_prompt_list *list, size_t index, int64_t tu
 void tt_prompt_list_free(tt_prompt_list *list) {
     tt_buf_free(&list->bytes);
     free(list->starts);
+    tt_line_settings_free(&list->settings);
     *list = (tt_prompt_list){0};
 }

@@ -3,7 +3,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "workload/file_keys.h"
+#include "workload/line_settings.h"
 
 enum { TT_MAX_PROMPTS = 1000000 };
 
@@ -13,6 +13,7 @@ typedef struct {
     size_t *starts;
     size_t count, capacity;
     bool has_turns;
+    tt_line_settings settings;
     tt_file_keys fields; /* of the file that they came from */
 } tt_prompt_list;
 

@@ -102,11 +102,13 @@ void tt_prompts_free(tt_prompts *prompts) {
 void tt_prompt_free(tt_prompt *prompt) {
     tt_buf_free(&prompt->text);
     tt_buf_free(&prompt->messages);
+    tt_buf_free(&prompt->terms);
 }
 
 void tt_prompt_clear(tt_prompt *prompt) {
     tt_buf_truncate(&prompt->text, 0);
     tt_buf_truncate(&prompt->messages, 0);
+    tt_buf_truncate(&prompt->terms, 0);
 }
 
 void tt_generate_prompt(tt_buf *out, uint64_t salt, uint64_t seed, int64_t position, int64_t tokens) {
@@ -154,7 +156,9 @@ int64_t tt_prompts_count(const tt_prompts *prompts) {
 }
 
 uint64_t tt_prompts_hash(const tt_prompts *prompts) {
-    if (prompts->source != GENERATED) return tt_hash(TT_HASH_START, tt_buf_span(&prompts->list.bytes));
+    if (prompts->source != GENERATED)
+        return tt_line_settings_hash(&prompts->list.settings,
+                                     tt_hash(TT_HASH_START, tt_buf_span(&prompts->list.bytes)));
     /* A sample of the text is in it, so that a change of the grammar changes the hash. */
     enum { SAMPLE_TOKENS = 1000 };
     tt_buf sample = {0};

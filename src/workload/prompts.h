@@ -16,6 +16,8 @@ enum {
 typedef struct {
     tt_buf text;     /* for a conversation, the text of its messages joined by blank lines */
     tt_buf messages; /* a JSON array of chat messages on one line; empty for a plain prompt */
+    tt_buf terms;    /* its tools, its answer's format and the expected answer, as wire/terms.h has them; or
+                        empty */
 } tt_prompt;
 
 void tt_prompt_free(tt_prompt *prompt);

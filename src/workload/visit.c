@@ -4,6 +4,7 @@
 
 #include "base/json_write.h"
 #include "workload/prose.h"
+#include "workload/tool_use.h"
 
 static tt_random random_for(const tt_visit *visit, const char *purpose, int64_t step, int64_t branch) {
     return tt_random_for(tt_mix(tt_mix(visit->workload->seed, step), branch), purpose, visit->index);
@@ -32,8 +33,10 @@ void tt_visit_begin(tt_visit *visit, const tt_workload *workload, int64_t index)
 
 static void drop_answers(tt_visit *visit) {
     for (int64_t i = 0; visit->answers && i < visit->branches; i++) tt_buf_free(&visit->answers[i]);
+    for (int64_t i = 0; visit->calls && i < visit->branches; i++) tt_buf_free(&visit->calls[i]);
     free(visit->answers);
-    visit->answers = NULL;
+    free(visit->calls);
+    visit->answers = visit->calls = NULL;
 }
 
 void tt_visit_free(tt_visit *visit) {
@@ -62,7 +65,8 @@ static int64_t input_of_step(const tt_visit *visit, tt_prompt *out) {
         int64_t tokens =
             draw(visit, &visit->workload->session.tool_tokens, "result", visit->step_in_turn - 1, branch);
         total += tokens;
-        if (!out) continue;
+        /* The results of real calls are in the history already. */
+        if (!out || visit->workload->session.calls_tools) continue;
         tt_random random = random_for(visit, "result's text", visit->step, branch);
         tt_buf_puts(&out->text, branch ? "\n\nResult:" : "Result:");
         tt_prose_add(&out->text, tokens - 2, &random);
@@ -121,6 +125,10 @@ void tt_visit_word(const tt_visit *visit, int64_t branch, tt_order *order, tt_pr
         add_input(visit, branch, prompt, scratch);
         tt_buf_putc(&prompt->messages, ']');
     }
+    tt_write_step_terms((tt_step_terms){tt_workload_line(workload, visit->index).terms,
+                                        workload->session.calls_tools, visit->publishes, !visit->turn,
+                                        workload->marks_cache},
+                        &prompt->terms);
     order->max_tokens = answer_tokens(visit, branch);
     order->cancel_after = cancel_after(visit, order->max_tokens);
     if (!visit->step && !branch && tt_workload_is_sized(workload))
@@ -136,14 +144,40 @@ void tt_visit_add_answer(tt_visit *visit, int64_t branch, tt_span text) {
     tt_buf_add(&visit->answers[branch], text);
 }
 
+bool tt_visit_add_calls(tt_visit *visit, int64_t branch, tt_span calls) {
+    const tt_workload *workload = visit->workload;
+    if (!workload->session.calls_tools || visit->publishes) return false;
+    if (!visit->calls) visit->calls = tt_alloc((size_t)visit->branches, sizeof *visit->calls);
+    tt_random random = random_for(visit, "call's id", visit->step, branch);
+    tt_add_calls(&visit->calls[branch], calls, tt_workload_line(workload, visit->index).terms,
+                 tt_random_next(&random));
+    return true;
+}
+
+static void add_calls_to_history(tt_visit *visit, tt_span text) {
+    tt_add_call_message(&visit->history, text, visit->calls, visit->branches);
+    for (int64_t branch = 0; branch < visit->branches; branch++) {
+        tt_visit next = {visit->workload, visit->index, .step = visit->step + 1};
+        tt_random random = random_for(&next, "result's text", next.step, branch);
+        tt_add_result_messages(
+            &visit->history, &visit->calls[branch],
+            draw(&next, &visit->workload->session.tool_tokens, "result", visit->step_in_turn, branch),
+            &random);
+    }
+}
+
 static void add_step_to_history(tt_visit *visit, tt_prompt *scratch) {
     add_input(visit, 0, &visit->history, scratch);
     tt_prompt_clear(scratch);
     for (int64_t i = 0; visit->answers && i < visit->branches; i++)
         add_text(scratch, tt_buf_span(&visit->answers[i]));
     tt_span answer = tt_buf_span(&scratch->text);
-    /* Some APIs refuse an empty message. */
-    add_message(&visit->history, "assistant", tt_span_trim(answer).len ? answer : TT_SPAN("Done."));
+    if (visit->calls) {
+        add_calls_to_history(visit, answer);
+    } else {
+        /* Some APIs refuse an empty message. */
+        add_message(&visit->history, "assistant", tt_span_trim(answer).len ? answer : TT_SPAN("Done."));
+    }
     drop_answers(visit);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     int64_t turns, turn_steps, step_in_turn, earlier_branches;
     tt_prompt history; /* its messages have no brackets around them */
     tt_buf *answers;   /* of this step, by branch */
+    tt_buf *calls;     /* likewise, where it calls tools for real */
 } tt_visit;
 
 void tt_visit_begin(tt_visit *visit, const tt_workload *workload, int64_t index);
@@ -23,6 +24,8 @@ void tt_visit_word(const tt_visit *visit, int64_t branch, tt_order *order, tt_pr
 /* Whether another step follows, which needs this one's answers. */
 bool tt_visit_goes_on(const tt_visit *visit);
 void tt_visit_add_answer(tt_visit *visit, int64_t branch, tt_span text);
+/* Takes the tool calls of an answer, as tt_calls_write has them. Returns false if it has no use for them. */
+bool tt_visit_add_calls(tt_visit *visit, int64_t branch, tt_span calls);
 /* Moves to the next step, and returns how long the tool or the user takes before it. */
 int64_t tt_visit_advance(tt_visit *visit, tt_prompt *scratch);
 

@@ -30,6 +30,18 @@ void tt_workload_free(tt_workload *workload) {
     workload->prompts = NULL;
 }
 
+const tt_line_settings *tt_workload_lines(const tt_workload *workload) {
+    static const tt_line_settings none;
+    return workload->prompts ? &tt_prompts_list(workload->prompts)->settings : &none;
+}
+
+tt_line_setting tt_workload_line(const tt_workload *workload, int64_t index) {
+    const tt_line_settings *lines = tt_workload_lines(workload);
+    return lines->count && index >= 0
+               ? tt_line_setting_at(lines, (size_t)(index % tt_prompts_count(workload->prompts)))
+               : (tt_line_setting){0};
+}
+
 bool tt_workload_has_sessions(const tt_workload *workload) {
     const tt_session_shape *session = &workload->session;
     return tt_spread_most(&session->turns) > 1 || tt_spread_most(&session->steps) > 1;
@@ -61,11 +73,16 @@ int64_t tt_workload_most_tokens(const tt_workload *workload) {
         most = TT_MAX(most, workload->dialogues.answer_tokens[i]);
     for (size_t i = 0; !workload->max_tokens.count && i < workload->trace.count; i++)
         most = TT_MAX(most, workload->trace.rows[i].output_tokens);
+    if (workload->has_usual_cap) most = TT_MAX(most, tt_workload_lines(workload)->most_tokens);
     bool has_steps = tt_spread_most(&workload->session.steps) > 1;
     return TT_MAX(most, has_steps ? tt_spread_most(&workload->session.step_tokens) : 0);
 }
 
 size_t tt_workload_pick(const tt_workload *workload, int64_t index) {
+    if (workload->mixes_by_line) {
+        size_t model = tt_workload_line(workload, index).model;
+        return (model ? model : workload->weight_count) - 1;
+    }
     double total = 0;
     for (size_t i = 0; i < workload->weight_count; i++) total += workload->weights[i];
     tt_random random = tt_random_for(workload->seed, "model", index);
@@ -126,7 +143,9 @@ int64_t tt_workload_turns(const tt_workload *workload, int64_t index) {
 
 int64_t tt_workload_answer_tokens(const tt_workload *workload, int64_t index, int64_t turn) {
     if (workload->max_tokens.count) {
-        int64_t tokens = draw(workload, &workload->max_tokens, "answer", index, turn);
+        int64_t tokens = draw(workload, &workload->max_tokens, "answer", index, turn),
+                own = tt_workload_line(workload, index).max_tokens;
+        if (own) tokens = workload->has_usual_cap ? own : TT_MIN(own, tokens);
         return workload->calibration_tokens ? TT_MIN(tokens, SHORT_ANSWER_TOKENS) : tokens;
     }
     if (index < 0) return TT_MIN(SHORT_ANSWER_TOKENS, tt_workload_most_tokens(workload));

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     tt_spread turns, turn_tokens, think_us;
     tt_spread steps, fan_out, step_tokens, tool_us, tool_tokens;
+    bool calls_tools; /* for real, and not as plain text */
 } tt_session_shape;
 
 typedef struct {
@@ -36,12 +37,16 @@ typedef struct {
     tt_trace trace;
     tt_spread prompt_tokens; /* of generated prompts */
     tt_spread max_tokens;
+    bool has_usual_cap; /* nobody chose it, so a line of the prompt file may ask for more */
+    bool marks_cache;
     tt_spread prefix_tokens;
     int64_t prefixes;
     double cancel_share;
     tt_spread cancel_after;
     double weights[TT_MAX_MIX];
     size_t weight_count;
+    bool mixes_by_line; /* the lines of the prompt file name their models; those that do not take the last
+                           weight */
     tt_session_shape session;
     struct tt_media *media; /* images, clips or further inputs for each prompt; or NULL */
 
@@ -59,6 +64,11 @@ bool tt_workload_load(tt_workload *workload, const char *path, const char *encod
  */
 void tt_workload_describe_file(const tt_workload *workload, const char *path, tt_buf *out);
 void tt_workload_free(tt_workload *workload);
+
+/* Of the prompt file, if there is one; never NULL. */
+const tt_line_settings *tt_workload_lines(const tt_workload *workload);
+/* What the line of visit `index` sets for itself. */
+tt_line_setting tt_workload_line(const tt_workload *workload, int64_t index);
 
 bool tt_workload_has_sessions(const tt_workload *workload);
 /* Whether prompts are meant to start alike. */

@@ -1,0 +1,51 @@
+#include "analysis/agreement.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    int64_t index, hash;
+} answer;
+
+static bool sent_the_same(const tt_protocol_load *a, const tt_protocol_load *b) {
+    bool is_unsalted = strcmp(a->prompts, "file") == 0 || strcmp(a->prompts, "text") == 0;
+    bool has_salted_prefix = a->workload && strstr(a->workload, "\"prefix-tokens\"");
+    return a->temperature == 0 && b->temperature == 0 && *a->prompts_hash &&
+           strcmp(a->prompts_hash, b->prompts_hash) == 0 && a->max_tokens == b->max_tokens &&
+           a->seed == b->seed && tt_span_is(tt_span_of(a->workload), b->workload ? b->workload : "") &&
+           ((is_unsalted && !has_salted_prefix) || strcmp(a->salt, b->salt) == 0);
+}
+
+static int by_index(const void *left, const void *right) {
+    const answer *a = left, *b = right;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static size_t list_answers(const tt_summary *summary, answer *out) {
+    size_t count = 0;
+    for (size_t i = 0; i < summary->measured.count; i++) {
+        const tt_request *request = summary->measured.items[i];
+        if (request->answer_hash >= 0 && request->index >= 0 && request->step <= 0 && request->branch <= 0)
+            out[count++] = (answer){request->index, request->answer_hash};
+    }
+    qsort(out, count, sizeof *out, by_index);
+    return count;
+}
+
+tt_agreement tt_agreement_between(const tt_summary *a, const tt_summary *b) {
+    tt_agreement agreement = {0};
+    if (!a->measured.count || !b->measured.count || !sent_the_same(&a->protocol->load, &b->protocol->load))
+        return agreement;
+    answer *left = tt_alloc(a->measured.count, sizeof *left),
+           *right = tt_alloc(b->measured.count, sizeof *right);
+    size_t lefts = list_answers(a, left), rights = list_answers(b, right);
+    for (size_t l = 0, r = 0; l < lefts && r < rights;) {
+        int order = by_index(&left[l], &right[r]);
+        agreement.pairs += !order;
+        agreement.differing += !order && left[l].hash != right[r].hash;
+        l += order <= 0;
+        r += order >= 0;
+    }
+    free(left);
+    free(right);
+    return agreement;
+}
