@@ -135,7 +135,7 @@ static bool parse_limit(tt_span text, tt_budget *budget, tt_error *err) {
     if (!bound.len) return refuse_word(text, err);
     if (!tt_measure_parse(name, &limit.measure, err)) return false;
     if (is_least != tt_more_is_better(limit.measure.metric))
-        return tt_fail(err, "throughput and valid take >, and all else <", "'%.*s' is no limit",
+        return tt_fail(err, "throughput takes >, as does valid, and all else <", "'%.*s' is no limit",
                        TT_SPAN_ARGS(text));
     bound = tt_trim_pasted(tt_span_skip(bound, tt_span_starts(bound, "=")));
     return parse_bound(text, bound, &limit, err) && add_limit(budget, limit, err);

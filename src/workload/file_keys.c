@@ -8,7 +8,7 @@
 typedef enum { CAP, MODEL, TEMPERATURE, STOP, EXTRA, CONTENT, MEDIA, TIMING, KINDS } kind;
 
 static const char *const remedies[KINDS] = {
-    [CAP] = "name it max_tokens to send it, or set one cap with --max-tokens",
+    [CAP] = "--max-tokens sets the cap",
     [MODEL] = "--model or --mix chooses the model",
     [TEMPERATURE] = "--temperature sets it for every request",
     [STOP] = "--stop sets it for every request",

@@ -107,7 +107,7 @@ def test_later_turns_are_the_files_own(send):
     assert "later ones" not in said
 
 
-SETTINGS = {"max_tokens": 7, "model": "other", "tools": [{"type": "function"}]}
+SETTINGS = {"max_new_tokens": 7, "model_id": "other", "tools": [{"type": "web_search"}]}
 ROW = {"timestamp": 0, "input_length": 40, "output_length": 5}
 
 
@@ -120,14 +120,14 @@ ROW = {"timestamp": 0, "input_length": 40, "output_length": 5}
         ([{"turns": [{"text": "Hi"} | SETTINGS]}], "--prompts"),
         ([{"question": "Hi", **dict.fromkeys("abcdefghijklmopqrs", 1)} | SETTINGS], "--prompts"),
         ([{"conversations": ["Why is the sky blue?", ANSWER]} | SETTINGS], "--prompts"),
-        ("prompt,Max Tokens,model,tools\nHi,7,other,x\n", "--prompts"),
+        ("prompt,Max New Tokens,model_id,tools\nHi,7,other,x\n", "--prompts"),
         ([ROW | SETTINGS], "--trace"),
-        ("Timestamp,Model,Request tokens,Response tokens,maxTokens,tools\n0,x,40,5,7,x\n", "--trace"),
+        ("Timestamp,Model ID,Request tokens,Response tokens,maxNewTokens,tools\n0,x,40,5,7,x\n", "--trace"),
     ],
 )
 def test_a_lines_settings_are_not_dropped_without_a_note(send, content, option):
     _, said = send(content, option=option)
-    for note in ("max_tokens; --max-tokens", "model; --model", "tools; --extra"):
+    for note in ("max_new_tokens; --max-tokens", "model_id; --model", "tools; --extra"):
         assert f"not sent from data: {note}" in said
 
 
