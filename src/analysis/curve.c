@@ -5,7 +5,8 @@
 
 #include "analysis/timeline.h"
 
-const char *const tt_axis_names[TT_AXES] = {"streams", "rate", "prompt-tokens", "depth"};
+const char *const tt_axis_names[TT_AXES] = {"streams", "rate",   "prompt-tokens",
+                                            "depth",   "inputs", "image-size"};
 
 static const double BRIEF_SHARE = 0.02, MAX_LOST_SHARE = 0.1;
 /* Throughput has levelled off where so many times the streams add less than so much. */
@@ -79,8 +80,11 @@ static tt_step step_of(const tt_curve *curve, const tt_summary *summary) {
         .ttft_ms = is_steady ? steady->ttft_ms : summary->ttft_ms,
         .tpot_ms = is_steady ? steady->tpot_ms : summary->tpot_ms,
         .gap_ms = is_steady ? steady->gap_ms : summary->gaps.ms,
+        .ttlt_ms = is_steady ? steady->ttlt_ms : summary->ttlt_ms,
         .streaming = most_streaming(&summary->measured),
     };
+    step.inputs_per_s = summary->inputs_per_s * step.requests_per_s / summary->requests_per_s;
+    step.input_tokens_per_s = summary->input_tokens_per_s * step.requests_per_s / summary->requests_per_s;
     step.tokens_per_user_s = step.tpot_ms.p50 > 0 ? 1e3 / step.tpot_ms.p50 : NAN;
     step.tokens_per_gpu_s = tt_tokens_per_gpu_s(&summary->energy, step.tokens_per_s);
     step.cost_per_million = tt_cost_per_million(&summary->energy, step.tokens_per_s);
@@ -114,12 +118,17 @@ static bool is_queueing(const tt_curve *curve, const tt_step *step) {
            step->tokens_per_s / step[-1].tokens_per_s < sqrt(step->value / step[-1].value) * LEVEL_GAIN;
 }
 
-static void judge_streams(tt_curve *curve) {
+double tt_step_throughput(const tt_step *step) {
+    return tt_protocol_is_pooling(step->summary->protocol) ? step->inputs_per_s : step->tokens_per_s;
+}
+
+/* For more streams, and for more inputs in a request. */
+static void judge_throughput(tt_curve *curve) {
     tt_step *end = curve->steps + curve->count;
     double most = 0, highest = 0;
     for (tt_step *step = curve->steps; step < end; step++) {
         if (step->strain) continue;
-        most = fmax(most, step->tokens_per_s);
+        most = fmax(most, tt_step_throughput(step));
         highest = step->value;
         if (is_queueing(curve, step)) curve->slots = TT_MAX(curve->slots, step->streaming);
     }
@@ -127,7 +136,8 @@ static void judge_streams(tt_curve *curve) {
     for (tt_step *step = curve->steps; step < end; step++)
         if (step->streaming > curve->slots) curve->slots = TT_UNKNOWN;
     for (tt_step *step = curve->steps; step < end && !curve->levels; step++)
-        if (!step->strain && step->tokens_per_s * LEVEL_GAIN >= most && step->value * FAR_HIGHER <= highest)
+        if (!step->strain && tt_step_throughput(step) * LEVEL_GAIN >= most &&
+            step->value * FAR_HIGHER <= highest)
             curve->levels = step;
     for (tt_step *step = curve->steps; step < end; step++) {
         if (step->strain) continue;
@@ -137,6 +147,7 @@ static void judge_streams(tt_curve *curve) {
 }
 
 double tt_step_length_cost_ms(tt_axis axis, const tt_step *step) {
+    if (tt_protocol_is_pooling(step->summary->protocol)) return step->ttlt_ms.p50;
     return axis == TT_OVER_DEPTH ? step->tpot_ms.p50 : step->ttft_ms.p50;
 }
 
@@ -189,6 +200,7 @@ tt_curve tt_curve_of(const tt_run *run, const tt_summary *summaries) {
     tt_curve curve = {.steps = tt_alloc(run->protocol_count, sizeof *curve.steps), .slots = TT_UNKNOWN};
     if (!run->protocol_count) return curve;
     curve.aim = tt_aim_from_json(run->protocols->aim);
+    curve.is_pooling = tt_protocol_is_pooling(run->protocols);
     for (tt_axis axis = 0; axis < TT_AXES; axis++)
         if (strcmp(run->protocols->step.axis, tt_axis_names[axis]) == 0) curve.axis = axis;
     for (size_t i = 0; i < run->protocol_count; i++)
@@ -196,7 +208,7 @@ tt_curve tt_curve_of(const tt_run *run, const tt_summary *summaries) {
             strcmp(run->protocols[i].step.axis, tt_axis_names[curve.axis]) == 0)
             curve.steps[curve.count++] = step_of(&curve, &summaries[i]);
     qsort(curve.steps, curve.count, sizeof *curve.steps, by_value);
-    if (curve.axis == TT_OVER_STREAMS) judge_streams(&curve);
+    if (curve.axis == TT_OVER_STREAMS || curve.axis == TT_OVER_INPUTS) judge_throughput(&curve);
     find_knee(&curve);
     if (curve.aim.budget.count) find_best(&curve);
     return curve;

@@ -3,13 +3,21 @@
 
 #include "analysis/aim.h"
 
-typedef enum { TT_OVER_STREAMS, TT_OVER_RATE, TT_OVER_PROMPT, TT_OVER_DEPTH, TT_AXES } tt_axis;
+typedef enum {
+    TT_OVER_STREAMS,
+    TT_OVER_RATE,
+    TT_OVER_PROMPT,
+    TT_OVER_DEPTH,
+    TT_OVER_INPUTS,
+    TT_OVER_IMAGE,
+    TT_AXES
+} tt_axis;
 
 /* As a protocol's `sweep` holds them. */
 extern const char *const tt_axis_names[TT_AXES];
 
 static inline bool tt_axis_is_load(tt_axis axis) {
-    return axis == TT_OVER_STREAMS || axis == TT_OVER_RATE;
+    return axis == TT_OVER_STREAMS || axis == TT_OVER_RATE || axis == TT_OVER_INPUTS;
 }
 
 /* How a step shows that the server has no more to give. */
@@ -18,10 +26,11 @@ typedef enum { TT_COPES, TT_QUEUES, TT_LEVELS_OFF, TT_FALLS_BEHIND, TT_FAILS } t
 typedef struct {
     double value;
     const tt_summary *summary;
-    bool is_steady; /* the next five are of its steady part, and else of the whole step */
+    bool is_steady; /* the next figures are of its steady part, and else of the whole step */
     double tokens_per_s, requests_per_s;
-    tt_distribution ttft_ms, tpot_ms, gap_ms;
-    int64_t streaming; /* the most answers that flowed at once, brief overlaps aside */
+    tt_distribution ttft_ms, tpot_ms, gap_ms, ttlt_ms;
+    double inputs_per_s, input_tokens_per_s; /* of embeddings and rerank */
+    int64_t streaming;                       /* the most answers that flowed at once, brief overlaps aside */
     tt_strain strain;
     /* From those: 1 / the median TPOT, the throughput of one GPU, and what a million output tokens cost. */
     double tokens_per_user_s, tokens_per_gpu_s, cost_per_million;
@@ -32,6 +41,7 @@ typedef struct {
 
 typedef struct {
     tt_axis axis;
+    bool is_pooling;
     tt_aim aim;
     tt_step *steps; /* the whole ones, by rising value */
     size_t count;
@@ -70,5 +80,8 @@ tt_users_doubt tt_curve_users_doubt(const tt_curve *curve);
 /* How many users the best step stood for, if each sends one of its requests a minute. It is rounded down to
  * two digits, and NAN in any doubt. */
 double tt_curve_users(const tt_curve *curve);
-/* What a sweep over a length is judged by: the first token's median, or for depth the pace's. */
+/* Output tokens a second, or inputs a second where nothing is generated. */
+double tt_step_throughput(const tt_step *step);
+/* What a sweep over a length is judged by: the first token's median, for depth the pace's, and with no tokens
+ * the whole request's. */
 double tt_step_length_cost_ms(tt_axis axis, const tt_step *step);

@@ -94,9 +94,11 @@ bool tt_metric_is_known(const tt_summary *summary, tt_metric metric) {
     case TT_GAP: return summary->gaps.ms.max > 0 && summary->all_at_once * 2 <= summary->ok;
     case TT_TAIL_RATIO:
     case TT_SMOOTHNESS: return isfinite(summary->gaps.tail_ratio);
-    case TT_THROUGHPUT: return isfinite(summary->output_tokens_per_s);
     case TT_VALID: return tt_checked_answers(summary) > 0;
-    case TT_LENGTH: return summary->counted_by_server || !summary->protocol->load.awaited;
+    case TT_THROUGHPUT: return isfinite(tt_throughput(summary));
+    case TT_LENGTH:
+        return (summary->counted_by_server || !summary->protocol->load.awaited) &&
+               !tt_protocol_is_pooling(summary->protocol);
     default: return true;
     }
 }
@@ -247,18 +249,20 @@ static double time_taken(const tt_summary *summary, const tt_requests *ordered, 
 
 static tt_interval throughput(const tt_summary *summary) {
     if (!summary->ok) return (tt_interval){0, 0, 0};
+    bool pools = tt_protocol_is_pooling(summary->protocol);
     tt_requests ordered = in_order_of_arrival(summary);
     double *parts = tt_alloc(ordered.count, sizeof *parts), total_ms = 0;
     for (size_t i = 0; i < ordered.count; i++) total_ms += parts[i] = time_taken(summary, &ordered, i);
     for (size_t i = 0; i < ordered.count; i++) {
-        double tokens =
-            ordered.items[i]->outcome == TT_OUTCOME_OK ? (double)tt_output_tokens(ordered.items[i]) : 0;
-        parts[i] =
-            tokens / fmax((double)summary->output_tokens, 1) - (total_ms > 0 ? parts[i] / total_ms : 0);
+        const tt_request *request = ordered.items[i];
+        double tokens = request->outcome != TT_OUTCOME_OK
+                            ? 0
+                            : (double)(pools ? request->prompt_tokens : tt_output_tokens(request));
+        parts[i] = tokens / fmax((double)(pools ? summary->prompt_tokens : summary->output_tokens), 1) -
+                   (total_ms > 0 ? parts[i] / total_ms : 0);
     }
     bool is_bounded = ordered.count >= tt_values_to_bound(TT_MEAN);
-    double factor = exp(tt_half_width(parts, ordered.count, TT_DRIFT_WAVES)),
-           rate = summary->output_tokens_per_s;
+    double factor = exp(tt_half_width(parts, ordered.count, TT_DRIFT_WAVES)), rate = tt_throughput(summary);
     free(parts);
     tt_requests_free(&ordered);
     return (tt_interval){rate, is_bounded ? rate / factor : 0, isinf(factor) ? INFINITY : rate * factor};

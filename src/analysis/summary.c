@@ -211,6 +211,9 @@ static void count_measured(tt_summary_tally *tally, const tt_protocol *protocol,
     tt_summary *summary = &tally->summary;
     add_to_total(&summary->prompt_tokens, request->prompt_tokens);
     add_to_total(&summary->cached_tokens, request->cached_tokens);
+    add_to_total(&summary->inputs, request->inputs);
+    add_to_total(&summary->images, request->images);
+    add_to_total(&summary->audio_us, request->audio_us);
     add_to_total(&summary->output_tokens, tt_output_tokens(request));
     add_to_total(&summary->reasoning_tokens, request->reasoning_tokens);
     summary->counted_by_server &= request->output_tokens >= 0;
@@ -270,8 +273,15 @@ static void finish_totals(const tt_summary_tally *tally, tt_summary *summary) {
     if (!summary->ok)
         summary->prompt_tokens = summary->cached_tokens = summary->output_tokens = summary->reasoning_tokens =
             TT_UNKNOWN;
+    if (!summary->ok) summary->inputs = summary->images = summary->audio_us = TT_UNKNOWN;
     double answering_ms = tally->answering_ms > 0 ? tally->answering_ms : NAN;
     summary->output_tokens_per_s = tt_known(summary->output_tokens) * 1e3 / answering_ms;
+    summary->inputs_per_s = tt_known(summary->inputs) * 1e3 / answering_ms;
+    summary->input_tokens_per_s = NAN;
+    if (tt_protocol_is_pooling(summary->protocol)) {
+        summary->input_tokens_per_s = tt_known(summary->prompt_tokens) * 1e3 / answering_ms;
+        summary->output_tokens_per_s = NAN;
+    }
     summary->requests_per_s = (double)summary->ok * 1e3 / answering_ms;
     summary->offered_per_s = *summary->protocol->load.arrivals && tally->arriving_ms > 0
                                  ? tally->arrival_gaps * 1e3 / tally->arriving_ms
@@ -307,6 +317,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     count_hung(tally, summary);
     summary->steady = tt_steady_finish(&tally->steady);
     if (protocol->load.awaited) summary->steady.ttft_ms = summary->ttft_ms;
+    if (tt_protocol_is_pooling(protocol)) summary->steady.output_tokens_per_s = NAN;
     summary->sessions = tt_sessions_finish(&tally->sessions);
     count_unsent(summary);
     for (size_t i = 0; protocol->load.awaited && i < summary->sessions.step_count; i++)

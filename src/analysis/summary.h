@@ -52,6 +52,9 @@ typedef struct tt_summary {
     int64_t prompt_tokens, cached_tokens, output_tokens, reasoning_tokens;
     bool counted_by_server;
     double output_tokens_per_s, requests_per_s;
+    /* Totals of what the measured requests held beside a prompt, or TT_UNKNOWN. */
+    int64_t inputs, images, audio_us;
+    double inputs_per_s, input_tokens_per_s; /* of embeddings and rerank, which have no output tokens */
     /* How far the server's count of a generated prompt was from the length asked for, as a share of it. */
     tt_distribution prompt_error;
     double cache_saving_ms; /* the most prefill that cached tokens can have spared a mean request */
@@ -85,6 +88,12 @@ static inline int64_t tt_checked_answers(const tt_summary *summary) {
 
 static inline int64_t tt_invalid_answers(const tt_summary *summary) {
     return tt_checked_answers(summary) - summary->answers[TT_ANSWER_VALID];
+}
+
+/* Tokens a second: of output, or of input where the requests generate nothing. */
+static inline double tt_throughput(const tt_summary *summary) {
+    return tt_protocol_is_pooling(summary->protocol) ? summary->input_tokens_per_s
+                                                     : summary->output_tokens_per_s;
 }
 
 /* Whether it is one of the summary's `hung`. */

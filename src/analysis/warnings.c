@@ -32,7 +32,8 @@ static bool prompt_was_cut(const tt_protocol *protocol, const tt_request *reques
                         : protocol->load.prompt_tokens;
     /* Ollama cuts to the size of its context, and reports the count after the cut. */
     bool fills_context =
-        protocol->server.context_tokens > 0 && request->prompt_tokens >= protocol->server.context_tokens - 1;
+        protocol->server.context_tokens > 0 &&
+        tt_for_each_input(request, request->prompt_tokens) >= protocol->server.context_tokens - 1;
     bool too_few_for_text = request->prompt_bytes >= MIN_TELLING_PROMPT_BYTES &&
                             (double)request->prompt_bytes > MAX_BYTES_PER_TOKEN * tokens;
     /* A cut may also keep a few tokens and half the window. That shows where the text would not have fitted.

@@ -3,12 +3,20 @@
 static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 void tt_base64_encode(tt_buf *out, tt_span bytes) {
+    const unsigned char *in = (const unsigned char *)bytes.ptr;
+    char block[4096];
+    size_t len = 0;
     for (size_t i = 0; i < bytes.len; i += 3) {
-        uint32_t group = 0;
-        for (size_t j = i; j < i + 3; j++)
-            group = group << 8 | (j < bytes.len ? (unsigned char)bytes.ptr[j] : 0U);
-        for (size_t j = 0; j < 4; j++)
-            tt_buf_putc(out, i + j <= bytes.len ? DIGITS[group >> (18 - 6 * j) & 63] : '=');
+        bool has_second = i + 1 < bytes.len, has_third = i + 2 < bytes.len;
+        uint32_t group = (uint32_t)in[i] << 16 | (has_second ? (uint32_t)in[i + 1] << 8 : 0) |
+                         (has_third ? in[i + 2] : 0U);
+        block[len++] = DIGITS[group >> 18];
+        block[len++] = DIGITS[group >> 12 & 63];
+        block[len++] = has_second ? DIGITS[group >> 6 & 63] : '=';
+        block[len++] = has_third ? DIGITS[group & 63] : '=';
+        if (len < sizeof block && i + 3 < bytes.len) continue;
+        tt_buf_add(out, (tt_span){block, len});
+        len = 0;
     }
 }
 

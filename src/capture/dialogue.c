@@ -132,6 +132,7 @@ static void end_request(tt_dialogue *self) {
         open_call(self, ask.api, ask.streams);
         tt_observed_call *call = self->call;
         call->trace = ask.trace;
+        call->request.inputs = ask.inputs;
         tt_name_model(&ask, call->model, sizeof call->model);
         self->turn_key = ask.turn_key;
         if (ask.turn_key)

@@ -33,6 +33,7 @@ void tt_choices_for_option(const tt_option *option, tt_buf *out) {
         for (const tt_recipe *recipe = tt_recipes; recipe->name; recipe++) add(out, recipe->name);
     } else if (tt_span_is(name, "api")) {
         for (const tt_api *const *api = tt_apis; *api; api++) add(out, (*api)->name);
+        for (const tt_api *const *api = tt_pooling_apis; *api; api++) add(out, (*api)->name);
     } else if (tt_span_is(name, "format") || tt_span_is(name, "arrivals")) {
         add_listed(option->help, out);
     }

@@ -80,7 +80,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"replay", 0, TT_OPT_TEXT, TT_AT(settings.load.replay_path), "RUN", "send a recorded run again, with generated text"}, \
     {"images", 0, TT_OPT_TEXT, TT_AT(settings.load.images), "SPEC", "add images to each prompt: 2x1024x768, or files"}, \
     {"audio", 0, TT_OPT_TEXT, TT_AT(settings.load.audio), "SPEC", "add clips to each prompt: 2x10s, or files"}, \
-    {"inputs", 0, TT_OPT_COUNT, TT_AT(settings.load.inputs), "N", "texts in a request to embed or rerank (1; 10)", 1, 100000}, \
+    {"inputs", 0, TT_OPT_COUNT, TT_AT(settings.load.inputs), "N", "texts in a request to embed or rerank (1; 10)", 1, TT_MAX_INPUTS}, \
     {"encoding", 0, TT_OPT_TEXT, TT_AT(settings.load.encoding), "NAME", "of those files, such as CP1251 (UTF-8 or UTF-16)"}
 
 #define TT_LOAD_OPTIONS \

@@ -183,6 +183,8 @@ const tt_command tt_command_sim = {
                "     /v1beta/models/M:streamGenerateContent?alt=sse, :generateContent (Gemini)\n"
                "     /model/M/converse-stream, /model/M/converse (Bedrock)\n"
                "     /generate_stream, /generate (TGI); the same under /v2/models/M (Triton)\n"
+               "     /v1/embeddings, /api/embed, /v2/embed, /embed (embeddings, after --ttft)\n"
+               "     /v1/rerank, /v2/rerank, /rerank\n"
                "GET  /v1/models, /api/tags, /api/version, /health\n",
     .options = options,
     .main = sim_main,

@@ -59,8 +59,7 @@ static tt_exit sweep(int argc, char **argv, tt_error *err) {
 
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
-    {"vary", 0, TT_OPT_WORDS, AT(varied), "WHAT[=STEPS]",
-     "streams (the default), rate, prompt-tokens or depth"},
+    {"vary", 0, TT_OPT_WORDS, AT(varied), "WHAT[=STEPS]", "what to raise (streams); see below"},
     {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "find the highest step that meets it"},
     {"allow-untrusted", 0, TT_OPT_FLAG, AT(allows_untrusted), NULL,
      "let a step pass though its times are not trusted"},
@@ -82,6 +81,8 @@ const tt_command tt_command_sweep = {
                 "  tokentail sweep vllm --vary rate --budget chat\n"
                 "  tokentail sweep model.gguf --vary depth=0-3000\n",
     .details =
+        "WHAT is streams, rate, prompt-tokens, depth, inputs (the batch size of\n"
+        "embeddings or rerank) or image-size (the side of a square, in pixels).\n"
         "STEPS is a list, which is taken as it is, or FROM-TO, which doubles and then\n"
         "narrows in on the knee or the budget's limit. -n and --duration are for each\n"
         "step, which sends at least 3 requests a stream; without them it sends enough\n"

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/supply.h"
 #include "engine/worker.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
@@ -59,6 +60,8 @@ bool tt_engine_run(tt_engine *engine, const tt_job *job, tt_job_result *result, 
         if (!tt_worker_prepare(&engine->workers[i], shared, streams > 0 ? (streams + i) / count : TT_UNKNOWN,
                                err))
             return false;
+    if (tt_job_needs_supply(job) && !(shared->supply = tt_supply_start(job, engine->worker_count, err)))
+        return false;
     int64_t began_us = tt_loop_now_us(&first->loop),
             lead_us = job->arrivals.pattern == TT_ARRIVE_CLOSED
                           ? 0
@@ -69,6 +72,7 @@ bool tt_engine_run(tt_engine *engine, const tt_job *job, tt_job_result *result, 
     bool ran = run_workers(engine, (size_t)count, err);
     first->progress->is_streaming = false;
     engine->measuring_us += tt_loop_now_us(&first->loop) - TT_MAX(began_us, shared->start_us - lead_us);
+    tt_supply_stop(shared->supply);
     *result = first->result;
     result->reason = shared->stop ? (tt_end_reason)shared->stop : TT_END_DONE;
     result->next_index =

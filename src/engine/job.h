@@ -36,6 +36,12 @@ static inline int64_t tt_job_stride(const tt_job *job) {
     return job->warmup ? 1 : TT_MAX(job->ranks, 1);
 }
 
+/* The first visit that falls to this rank. */
+static inline int64_t tt_job_first_own_index(const tt_job *job) {
+    int64_t ranks = tt_job_stride(job);
+    return job->first_index + (job->rank - job->first_index % ranks + ranks) % ranks;
+}
+
 typedef struct {
     tt_end_reason reason;
     int64_t next_index; /* where a further job would go on */
@@ -45,6 +51,7 @@ typedef struct {
 
 typedef struct {
     const tt_job *job;
+    struct tt_supply *supply; /* or NULL, where visits have no attachments */
     int64_t start_us;
     atomic_llong claimed;  /* how many of this rank's visits threads have taken */
     atomic_llong past_end; /* the least index that a thread took and did not make */

@@ -17,8 +17,7 @@ static void give_back(tt_pacer *pacer) {
 static bool claim(tt_pacer *pacer, int64_t now_us) {
     const tt_job *job = pacer->shared->job;
     if (pacer->has_claim || pacer->is_exhausted) return pacer->has_claim;
-    int64_t ranks = tt_job_stride(job), skipped = (job->rank - job->first_index % ranks + ranks) % ranks;
-    pacer->index = job->first_index + skipped + pacer->shared->claimed++ * ranks;
+    pacer->index = tt_job_first_own_index(job) + pacer->shared->claimed++ * tt_job_stride(job);
     pacer->due_us = TT_UNKNOWN;
     pacer->has_claim = job->end_index < 0 || pacer->index < job->end_index;
     if (pacer->has_claim && job->arrivals.pattern != TT_ARRIVE_CLOSED) {

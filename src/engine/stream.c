@@ -159,6 +159,39 @@ static void hold_to_terms(tt_stream *stream, tt_span terms) {
     stream->reply.now.gathers = !stream->request.warmup;
 }
 
+static void note_attachments(tt_request *request, const tt_attachments *attached) {
+    request->inputs = attached->inputs;
+    request->images = attached->images;
+    request->audio_us = attached->audio_us;
+    /* The server counts an image's tokens too, which are no part of the length that was asked for. */
+    request->asked_prompt_tokens = attached->asked_tokens;
+    if (attached->text_bytes >= 0) request->prompt_bytes = attached->text_bytes;
+    if (!request->prompt) return;
+    /* The same words after other images are no prefix that a cache could hold. */
+    tt_buf told = {0};
+    if (attached->inputs < 0)
+        tt_buf_printf(&told, "[%016llx]\n%s", (unsigned long long)attached->hash, request->prompt);
+    free(request->prompt);
+    request->prompt = told.ptr;
+}
+
+/* Attachments are sent from where they lie, in the place of the body's mark. */
+static void write_payload(tt_stream *stream, const tt_outgoing *message, int64_t own_cap) {
+    const tt_body *body = message->body;
+    tt_buf_truncate(&stream->payload, 0);
+    if (body->api->pooling) {
+        tt_write_marked_settings(body, &stream->payload);
+        return;
+    }
+    tt_span text = tt_buf_span(&message->prompt->text), messages = tt_buf_span(&message->prompt->messages);
+    tt_buf marked = {0};
+    if (message->attachments) tt_mark_messages(body->api, text, messages, &marked);
+    if (message->attachments) messages = tt_buf_span(&marked);
+    tt_body_write_capped(body, text, messages, own_cap, &stream->payload);
+    hold_to_terms(stream, tt_buf_span(&message->prompt->terms));
+    tt_buf_free(&marked);
+}
+
 void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing *message) {
     const tt_endpoint *endpoint = stream->endpoint;
     const tt_body *body = message->body;
@@ -183,10 +216,15 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing 
     if (message->needs_prompt || endpoint->keep_text) request->prompt = tt_span_dup(text);
     tt_reply_begin(&stream->reply, body->api, request, endpoint->keep_text || message->needs_answer);
 
-    tt_buf_truncate(&stream->payload, 0);
-    tt_body_write_capped(body, text, tt_buf_span(&message->prompt->messages), own_cap, &stream->payload);
-    hold_to_terms(stream, tt_buf_span(&message->prompt->terms));
+    if (message->attachments) note_attachments(request, message->attachments);
+    write_payload(stream, message, own_cap);
     word_headers(stream);
+    tt_call call = {endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->payload)};
+    if (message->attachments) {
+        call.lends_body = true;
+        call.replaced = tt_find_mark(call.body);
+        call.replacement = tt_buf_span(&message->attachments->json);
+    }
 
     stream->began_us = tt_loop_now_us(stream->loop);
     restart_timeout(stream, stream->began_us);
@@ -195,9 +233,8 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing 
     } else {
         request->due_us = stream->began_us;
     }
-    tt_link_send(stream->link,
-                 &(tt_call){endpoint->target, tt_buf_span(&stream->headers), tt_buf_span(&stream->payload)});
-    if (!tt_link_borrows_body(stream->link)) tt_buf_free(&stream->payload);
+    tt_link_send(stream->link, &call);
+    if (!call.lends_body && !tt_link_borrows_body(stream->link)) tt_buf_free(&stream->payload);
 }
 
 /* How long to wait for the rest of a reply whose answer is whole; or TT_UNKNOWN while it is not. */

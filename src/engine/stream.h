@@ -3,14 +3,15 @@
 
 #include "net/endpoint.h"
 #include "wire/body.h"
-#include "workload/workload.h"
+#include "workload/media.h"
 
 typedef struct {
     const tt_body *body;
     const tt_prompt *prompt;
     tt_order order;
-    bool needs_answer; /* left in the stream's `reply.answer` */
-    bool needs_prompt; /* left in the request, for the recorder */
+    bool needs_answer;                 /* left in the stream's `reply.answer` */
+    bool needs_prompt;                 /* left in the request, for the recorder */
+    const tt_attachments *attachments; /* or NULL; they are lent until the request ends */
 } tt_outgoing;
 
 typedef struct tt_stream tt_stream;

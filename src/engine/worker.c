@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "engine/supply.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
 
@@ -12,6 +13,7 @@ enum {
     SWEEP_US_PER_STREAM = 100,
     /* A closed loop that goes on sooner than this was not held up. */
     LEAST_IDLE_US = 50000,
+    SUPPLY_POLL_US = 250,
 };
 
 /* A visit in progress. */
@@ -23,6 +25,11 @@ typedef struct tt_caller {
     size_t resend_count, resend_capacity;
     int64_t idle_us; /* before this step of a closed loop */
     bool failed;
+    tt_attachments *attachments;
+    /* Where it had to wait for them: its start, and from when. */
+    tt_paced start;
+    int64_t waiting_since_us;
+    bool has_waited;
 } caller;
 
 static const tt_job *job_of(const tt_worker *self) {
@@ -53,6 +60,7 @@ static void end_visit(tt_worker *self, caller *who, int64_t at_us) {
     if (!is_open_loop(self)) tt_agenda_add(&self->freed, at_us, NULL);
     tt_pacer_visit_ended(&self->pacer);
     self->progress->visits_ended += !job_of(self)->warmup;
+    if (who->attachments) tt_supply_give_back(self->shared->supply, who->attachments);
     free_caller(who);
 }
 
@@ -87,7 +95,8 @@ static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t du
     request.stream = stream->number * self->worker_count + self->number;
     request.due_us = due_us;
     if (held_us) request.held_us = held_us;
-    if (who->idle_us >= LEAST_IDLE_US) request.idle_us = who->idle_us;
+    if (who->idle_us >= LEAST_IDLE_US || (who->has_waited && who->idle_us && !who->visit.step))
+        request.idle_us = who->idle_us;
     if (who->visit.branches > 1) request.branch = branch;
     if (lane->cap_rule == TT_CAP_OF_BODY) self->order.max_tokens = 0;
     stream->owner = who;
@@ -95,6 +104,7 @@ static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t du
     self->progress->in_flight++;
     tt_stream_send(stream, &request,
                    &(tt_outgoing){tt_lane_body(lane), &self->prompt, self->order,
+                                  .attachments = who->attachments,
                                   .needs_answer = tt_visit_goes_on(&who->visit),
                                   .needs_prompt = !tt_prompts_are_all_new(&lane->protocol)});
 }
@@ -168,8 +178,9 @@ static void record(tt_worker *self, caller *who, tt_stream *stream, tt_request *
     who->failed |= failed;
     if (!failed && tt_visit_goes_on(&who->visit)) keep_answer(who, stream, request);
     tt_patience_note(&self->job_pools[0]->patience, request, is_open_loop(self));
-    self->result.asked_prompt_tokens = request->asked_prompt_tokens;
-    self->result.counted_prompt_tokens = failed || request->truncated ? TT_UNKNOWN : request->prompt_tokens;
+    self->result.asked_prompt_tokens = tt_for_each_input(request, request->asked_prompt_tokens);
+    self->result.counted_prompt_tokens =
+        failed || request->truncated ? TT_UNKNOWN : tt_for_each_input(request, request->prompt_tokens);
     self->chunks_ended += (int64_t)request->chunk_count;
     tt_pulse_add_chunks(&self->progress->pulse, request, &stream->chunks_told, TT_UNKNOWN);
     if (failed) tt_pulse_add_failure(&self->progress->pulse, request);
@@ -202,11 +213,33 @@ static caller *caller_for(tt_worker *self, int64_t index) {
     return self->ahead && self->ahead->visit.index == index ? self->ahead : new_caller(self, index);
 }
 
+/* The wait counts against us: in an open loop the request is late, and in a closed one its stream is idle. */
+static void send_once_supplied(tt_worker *self, caller *who, int64_t now_us) {
+    tt_supply *supply = self->shared->supply;
+    who->attachments =
+        tt_supply_take(supply, who->visit.index < 0 ? -1 - who->visit.index : who->visit.index);
+    if (!who->attachments) {
+        who->has_waited = true;
+        if (who == self->ahead) self->ahead = NULL;
+        tt_agenda_add(&self->agenda, now_us + SUPPLY_POLL_US, who);
+        return;
+    }
+    if (!is_open_loop(self)) who->idle_us += now_us - who->waiting_since_us;
+    send_step(self, who, who->start.due_us, who->start.held_us);
+    tt_supply_restock(supply);
+}
+
 static void start_visit(tt_worker *self, const tt_paced *paced, int64_t now_us) {
     caller *who = caller_for(self, paced->index);
     if (self->freed.count) who->idle_us = now_us - tt_agenda_take(&self->freed).at_us;
     self->started++;
-    send_step(self, who, paced->due_us, paced->held_us);
+    who->start = *paced;
+    who->waiting_since_us = now_us;
+    if (self->shared->supply) {
+        send_once_supplied(self, who, now_us);
+    } else {
+        send_step(self, who, paced->due_us, paced->held_us);
+    }
 }
 
 static void record_unsent(tt_worker *self, const tt_paced *paced) {
@@ -245,6 +278,10 @@ static int64_t do_next(tt_worker *self, int64_t now_us) {
     int64_t booked_us = self->agenda.count ? self->agenda.items[0].at_us : INT64_MAX;
     if (booked_us <= now_us) {
         caller *who = tt_agenda_take(&self->agenda).what;
+        if (self->shared->supply && !who->attachments) {
+            send_once_supplied(self, who, now_us);
+            return now_us;
+        }
         who->idle_us = is_open_loop(self) ? 0 : now_us - booked_us;
         if (who->resend_count) {
             resend(self, who);

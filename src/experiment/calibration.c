@@ -60,7 +60,8 @@ bool tt_calibrate(tt_measurement *measurement, tt_measurement_settings *settings
     settings->observation.needs_requests = true;
     if (settings->target.awaited)
         return tt_fail(err, "leave it out", "a calibration needs streams, so --no-stream cannot go with it");
-    if (!tt_measurement_check(measurement, settings, &(tt_words){&operand, 1}, err) ||
+    if (!tt_check_target_generates(operand, &settings->target, "predictions", err) ||
+        !tt_measurement_check(measurement, settings, &(tt_words){&operand, 1}, err) ||
         !tt_measurement_identify(measurement, err) || !note_budget(measurement, err))
         return false;
     const tt_observation *observation = &measurement->observation;

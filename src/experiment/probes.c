@@ -281,6 +281,7 @@ bool tt_probe_server(tt_measurement *measurement, tt_measurement_settings *setti
     if (settings->target.awaited)
         return tt_fail(err, "leave it out",
                        "the experiments need streams, so --no-stream cannot go with them");
+    if (!tt_check_target_generates(operand, &settings->target, "the experiments", err)) return false;
     /* A load as wide as the probes are, with caps that vary as theirs do. */
     settings->load = (tt_load)TT_BLANK_LOAD;
     settings->load.streams = MOST_STREAMS;

@@ -5,7 +5,7 @@
 
 #include "base/say.h"
 #include "experiment/vary.h"
-#include "workload/workload.h"
+#include "workload/media.h"
 
 enum {
     MOST_STREAMS = 1024,
@@ -16,6 +16,9 @@ enum {
     MOST_TOKENS = 32768,
     MOST_UNCHECKED_TOKENS = 8192,
     SPARE_TOKENS = 256,
+    MOST_INPUTS = 256,
+    LEAST_IMAGE_SIDE = 128,
+    MOST_IMAGE_SIDE = 2048,
     /* An opening wave, a steady part and a drain. */
     WAVES = 4,
     LEAST_WAVES = 3,
@@ -32,18 +35,22 @@ static bool parse_axis(const char *name, tt_axis *axis, tt_error *err) {
         {"streams", "c", "concurrency", "users"},
         {"rate", "rps", "qps"},
         {"prompt-tokens", "prompt_tokens", "prompt", "prompt-length"},
-        {"depth", "context", "prefix-tokens", "context-depth"}};
+        {"depth", "context", "prefix-tokens", "context-depth"},
+        {"inputs", "batch-size", "batch", "documents"},
+        {"image-size", "image_size", "image-side", "resolution"}};
     for (*axis = 0; *axis < TT_AXES; ++*axis)
         for (size_t i = 0; i < TT_COUNT(spellings[0]) && spellings[*axis][i]; i++)
             if (tt_span_is_nocase(tt_span_of(name), spellings[*axis][i])) return true;
-    return tt_fail(
-        err, "give streams, rate, prompt-tokens or depth; a server's own settings are for tokentail tune",
-        "a sweep cannot vary '%s'", name);
+    return tt_fail(err,
+                   "give streams, rate, prompt-tokens, depth, inputs or image-size; a server's own settings "
+                   "are for tokentail tune",
+                   "a sweep cannot vary '%s'", name);
 }
 
 static bool parse_value(tt_axis axis, tt_span text, double *value, tt_error *err) {
-    const double least[] = {1, LEAST_RATE, 1, TT_MIN_BLOCK_TOKENS},
-                 most[] = {TT_MAX_STREAMS, MOST_RATE, TT_MAX_PROMPT_TOKENS, TT_MAX_PROMPT_TOKENS};
+    const double least[] = {1, LEAST_RATE, 1, TT_MIN_BLOCK_TOKENS, 1, TT_LEAST_IMAGE_SIDE},
+                 most[] = {TT_MAX_STREAMS,       MOST_RATE,     TT_MAX_PROMPT_TOKENS,
+                           TT_MAX_PROMPT_TOKENS, TT_MAX_INPUTS, TT_MAX_IMAGE_SIDE};
     if (text.len > 1 && text.ptr[0] == '0' && tt_is_digit(text.ptr[1]))
         return tt_fail(err, "commas part the values here, so write 1000 for 1,000",
                        "--vary cannot hold '%.*s'", TT_SPAN_ARGS(text));
@@ -107,7 +114,9 @@ bool tt_sweep_steps_check(const tt_sweep_steps *steps, const tt_load *load, tt_e
                                                             : NULL,
                                   load->prefix_tokens.count ? "--prefix-tokens"
                                   : load->prefixes > 1      ? "--prefixes"
-                                                            : NULL};
+                                                            : NULL,
+                                  load->inputs ? "--inputs" : NULL,
+                                  NULL};
     return !rivals[steps->axis] ||
            tt_fail(err, "give the steps as in --vary streams=1,2,4 or --vary rate=1,2,4",
                    "a sweep over %s cannot go with %s", tt_axis_names[steps->axis], rivals[steps->axis]);
@@ -119,6 +128,10 @@ void tt_sweep_steps_fit(tt_sweep_steps *steps, bool is_costly, int64_t context_t
     ladder->refines = true;
     if (steps->axis == TT_OVER_STREAMS) {
         tt_ladder_double(ladder, 1, is_costly ? MOST_COSTLY_STREAMS : MOST_STREAMS);
+    } else if (steps->axis == TT_OVER_INPUTS) {
+        tt_ladder_double(ladder, 1, MOST_INPUTS);
+    } else if (steps->axis == TT_OVER_IMAGE) {
+        tt_ladder_double(ladder, LEAST_IMAGE_SIDE, MOST_IMAGE_SIDE);
     } else if (steps->axis == TT_OVER_RATE) {
         /* Even a server that takes one request at a time keeps up with this. */
         double first = fmin(tt_round_rate(0.6 / steps->visit_s), MOST_RATE);
@@ -149,6 +162,8 @@ void tt_sweep_steps_apply(const tt_sweep_steps *steps, double value, tt_load *lo
     case TT_OVER_STREAMS: load->streams = (int64_t)value; break;
     case TT_OVER_RATE: load->rate_per_s = load->end_rate_per_s = value; break;
     case TT_OVER_PROMPT: load->prompt_tokens = tt_spread_fixed((int64_t)value); break;
+    case TT_OVER_INPUTS: load->inputs = (int64_t)value; break;
+    case TT_OVER_IMAGE: load->image_side = (int64_t)value; break;
     default:
         load->prefix_tokens =
             (int64_t)value >= TT_MIN_BLOCK_TOKENS ? tt_spread_fixed((int64_t)value) : (tt_spread){0};

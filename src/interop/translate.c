@@ -9,6 +9,7 @@
 #include "base/secrets.h"
 #include "base/units.h"
 #include "interop/vllm_flags.h"
+#include "wire/api.h"
 #include "workload/prompts.h"
 #include "workload/trace.h"
 
@@ -16,7 +17,8 @@ typedef struct {
     tt_vllm_flags flags;
     tt_translation *out;
     tt_error *err; /* the first fault stands */
-    bool fixed_length, is_timed;
+    bool fixed_length, is_timed, pools;
+    int64_t inputs; /* in each request, where it pools */
 } job;
 
 static const char *text_of(job *work, const char *name, const char *usual) {
@@ -88,12 +90,15 @@ static void put_target(job *work, bool has_key) {
     } backends[] = {{"openai", "completions", "/v1/completions"},
                     {"vllm", "completions", "/v1/completions"},
                     {"openai-chat", "openai", "/v1/chat/completions"},
-                    {"openai-responses", "responses", "/v1/responses"}};
+                    {"openai-responses", "responses", "/v1/responses"},
+                    {"openai-embeddings", "embeddings", "/v1/embeddings"},
+                    {"vllm-rerank", "rerank", "/v1/rerank"}};
     const char *backend = text_of(work, "backend", text_of(work, "endpoint-type", "openai"));
     size_t at = 0;
     while (at < TT_COUNT(backends) && strcmp(backends[at].backend, backend) != 0) at++;
     if (at == TT_COUNT(backends)) {
-        tt_fail(work->err, "tokentail measures streamed text: openai, vllm, openai-chat or openai-responses",
+        tt_fail(work->err,
+                "give openai, vllm, openai-chat, openai-responses, openai-embeddings or vllm-rerank",
                 "--backend %s has no equal", backend);
         return;
     }
@@ -109,6 +114,7 @@ static void put_target(job *work, bool has_key) {
         refuse(work, "base-url", "start it with http:// or https://");
     }
     put(work, "--api", "%s", backends[at].api);
+    work->pools = tt_api_named(backends[at].api)->pooling;
     if (has_key) put(work, "--key-env", "OPENAI_API_KEY");
     if (is_given(work, "insecure")) tt_buf_puts(&work->out->command, " --insecure");
     int64_t wait_s = count_of(work, "ready-check-timeout-sec", 0);
@@ -168,10 +174,14 @@ static void put_random(job *work) {
     }
     put_lengths(work, "--prompt-tokens",
                 count_of(work, "input-len", count_of(work, "random-input-len", 1024)), input);
-    put_prefix(work, "random-prefix-len", 0);
-    put_lengths(work, "--max-tokens", count_of(work, "output-len", count_of(work, "random-output-len", 128)),
-                output);
-    work->fixed_length = true;
+    int64_t output_tokens = count_of(work, "output-len", count_of(work, "random-output-len", 128));
+    if (work->pools) {
+        work->inputs = TT_MAX(count_of(work, "random-batch-size", 1), 1);
+    } else {
+        put_prefix(work, "random-prefix-len", 0);
+        put_lengths(work, "--max-tokens", output_tokens, output);
+        work->fixed_length = true;
+    }
     note(work, "prompts are generated English, fresh for each run, where vLLM sends random tokens that a "
                "seed repeats");
 }
@@ -186,7 +196,7 @@ static void put_file(job *work, const char *option, const char *cap_name, int64_
         return;
     }
     int64_t cap = count_of(work, "output-len", count_of(work, cap_name, usual_cap));
-    if (cap > 0) put_count(work, "--max-tokens", cap);
+    if (cap > 0 && !work->pools) put_count(work, "--max-tokens", cap);
 }
 
 static void put_timed_trace(job *work) {
@@ -208,10 +218,40 @@ static void put_timed_trace(job *work) {
         lose(work, "timed-trace-chunk-hash-size", "run's blocks are a power of two from 16 to 512 tokens");
 }
 
+/* The buckets are a Python dict, such as {(256, 256, 1): 0.5}, of heights, widths and frames. */
+static void put_images(job *work) {
+    const char *name = "random-mm-bucket-config";
+    int64_t count = count_of(work, "random-mm-base-items-per-request", 1), width = 0, height = 0, buckets = 0;
+    double most_share = 0;
+    tt_span rest = tt_span_of(text_of(work, name, "{(256, 256, 1): 0.5, (720, 1280, 1): 0.5}"));
+    for (tt_span_cut(&rest, '('); rest.len;) {
+        tt_span weight = tt_span_cut(&rest, '('), size = tt_span_cut(&weight, ')');
+        int64_t sides[3] = {0};
+        for (size_t i = 0; i < TT_COUNT(sides); i++)
+            tt_parse_digits(tt_span_trim(tt_span_cut(&size, ',')), &sides[i]);
+        tt_span_cut(&weight, ':');
+        double share = weight.len ? strtod(weight.ptr, NULL) : 0;
+        buckets += share > 0;
+        if (sides[2] == 1 && share > most_share) most_share = share, height = sides[0], width = sides[1];
+    }
+    if (count && width && height)
+        put(work, "--images", "%lldx%lldx%lld", (long long)count, (long long)width, (long long)height);
+    if (count && !(width && height)) lose(work, name, "it names no size of image, and run sends no video");
+    if (count && width && height && buckets > 1)
+        lose(work, name,
+             "run sends images of one size, here the likeliest; sweep --vary image-size takes several");
+}
+
 static void put_data(job *work) {
     tt_span name = tt_span_of(text_of(work, "dataset-name", "random"));
     if (tt_span_is(name, "random")) {
         put_random(work);
+    } else if (tt_span_is(name, "random-rerank") && work->pools) {
+        put_random(work);
+        note(work, "run's query is 16 tokens of each pair, where vLLM's is half of it");
+    } else if (tt_span_is(name, "random-mm") && !work->pools) {
+        put_random(work);
+        put_images(work);
     } else if (tt_span_is(name, "prefix_repetition")) {
         put_count(work, "--prompt-tokens", count_of(work, "prefix-repetition-suffix-len", 256));
         if (put_prefix(work, "prefix-repetition-prefix-len", 256))
@@ -234,7 +274,8 @@ static void put_data(job *work) {
         lose(work, "dataset-name",
              "run has no such data set, and would send its own prompts; save them for --prompts");
     }
-    if (is_given(work, "ignore-eos") || work->fixed_length)
+    if (work->pools) put_count(work, "--inputs", TT_MAX(work->inputs, 1));
+    if ((is_given(work, "ignore-eos") || work->fixed_length) && !work->pools)
         tt_buf_puts(&work->out->command, " --fixed-length");
 }
 
@@ -260,6 +301,8 @@ static bool put_rate(job *work) {
 static void put_load(job *work) {
     int64_t requests = count_of(work, "num-prompts", 1000), cap = count_of(work, "max-concurrency", 0);
     if (!requests) refuse(work, "num-prompts", "give 1 or more");
+    /* vLLM counts the texts, and we the requests. */
+    if (work->inputs > 1) requests = (requests + work->inputs - 1) / work->inputs;
     put_count(work, "-n", requests);
     bool is_open = work->is_timed || put_rate(work);
     if (cap || !is_open) put_count(work, "-c", cap ? TT_MIN(cap, requests) : requests);
@@ -282,7 +325,11 @@ static void put_body(job *work) {
                                             {"logprobs", "logprobs"}};
     double temperature = number_of(work, "temperature", NAN);
     if (temperature < 0) refuse(work, "temperature", "give a number from 0");
-    put(work, "--temperature", "%s", temperature >= 0 ? decimal(temperature).text : "none");
+    if (work->pools) {
+        put(work, "--extra", "truncate_prompt_tokens=-1");
+    } else {
+        put(work, "--temperature", "%s", temperature >= 0 ? decimal(temperature).text : "none");
+    }
     bool is_completions = strstr(work->out->command.ptr, " --api completions");
     for (size_t i = 0; i < TT_COUNT(fields); i++) {
         double value = number_of(work, fields[i][0], NAN);

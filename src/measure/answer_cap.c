@@ -19,7 +19,7 @@ bool tt_choose_cap_rule(const tt_load *load, const tt_workload *workload, const 
     *rule = body->max_tokens != tt_workload_most_tokens(workload) ? TT_CAP_OF_BODY
             : is_default && is_alone                              ? TT_CAP_MAY_RISE
                                                                   : TT_CAP_OF_WORKLOAD;
-    return *rule != TT_CAP_OF_BODY || !caps_vary(workload) ||
+    return *rule != TT_CAP_OF_BODY || body->api->pooling || !caps_vary(workload) ||
            tt_fail(err, "leave that field out",
                    "--extra cannot change the cap, since this workload sets one for each request");
 }

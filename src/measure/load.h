@@ -9,7 +9,7 @@
 #include "workload/arrivals.h"
 #include "workload/workload.h"
 
-enum { TT_MAX_STREAMS = 100000, TT_MAX_RANKS = 10000 };
+enum { TT_MAX_STREAMS = 100000, TT_MAX_RANKS = 10000, TT_MAX_INPUTS = 100000 };
 
 typedef struct {
     tt_span model;
@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     const char *prompt, *prompts_path, *trace_path, *replay_path;
     const char *images, *audio; /* as they were typed */
+    int64_t image_side;         /* that a sweep puts in place of their size; or 0 */
     int64_t inputs;             /* of one request for embeddings or a ranking; or 0 */
     const char *encoding;       /* of those files */
     tt_spread prompt_tokens, prefix_tokens, max_tokens, cancel_after;

@@ -10,6 +10,7 @@
 #include "base/secrets.h"
 #include "measure/answer_cap.h"
 #include "measure/line_models.h"
+#include "measure/plan_media.h"
 #include "measure/plan_workload.h"
 #include "measure/ranks.h"
 #include "measure/usage.h"
@@ -41,8 +42,9 @@ static bool make_body(const tt_measurement *self, const tt_target *target, tt_bo
     const tt_load *load = &self->settings->load;
     const tt_words *extras = &target->settings->extras;
     tt_ask ask = tt_target_ask(target, self->plan.ask, load->has_temperature);
-    if (!tt_body_init(body, target->api ? target->api : &tt_api_openai, &ask, extras->items, extras->count,
-                      err) ||
+    const tt_api *api = target->api ? target->api : &tt_api_openai;
+    if (!tt_check_api_takes(api, &self->plan.trial.workload, load, err) ||
+        !tt_body_init(body, api, &ask, extras->items, extras->count, err) ||
         !tt_choose_cap_rule(load, &self->plan.trial.workload, body, self->rival_count == 1, cap_rule, err))
         return false;
     return !(ask.awaited && load->cancel_share > 0) ||
@@ -110,7 +112,8 @@ static bool make_lane(tt_measurement *self, size_t index, tt_error *err) {
     protocol->server.was_asleep &= !self->observation.recorder;
     protocol->labels = labels_as_json(&self->settings->labels);
     tt_describe_body(body, protocol);
-    protocol->load.awaited = target->settings->awaited;
+    protocol->load.awaited = target->settings->awaited || target->api->pooling;
+    tt_describe_pooling(target->api, &self->plan.trial.workload, &protocol->load);
     if (body->extra_to_keep) protocol->load.extra = tt_span_dup(tt_span_of(body->extra_to_keep));
     if (self->plan.trial.workload.weight_count) describe_mix(&self->plan.trial, index, protocol);
     const tt_load *load = &self->settings->load;
@@ -239,6 +242,7 @@ bool tt_measurement_open(tt_measurement *measurement, tt_error *err) {
     if (!observation->recorder) {
         tt_note_workload_file(&measurement->plan.trial.workload, &measurement->settings->load,
                               tt_notes_of(measurement));
+        tt_note_media_files(&measurement->plan.trial.workload, tt_notes_of(measurement));
         if (!tt_observation_open(observation, err)) return false;
     }
     for (size_t i = 0; i < measurement->lane_count; i++)

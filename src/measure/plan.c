@@ -55,6 +55,7 @@ static void choose_length(tt_trial *trial, const tt_load *load) {
     tt_arrivals *arrivals = &trial->arrivals;
     double mean_rate = (arrivals->rate_per_s + arrivals->end_rate_per_s) / 2;
     int64_t listed = tt_workload_count(&trial->workload);
+    if (load->inputs > 1 && listed > 0) listed = (listed + load->inputs - 1) / load->inputs;
     trial->duration_us = load->duration_us;
     trial->visits = load->requests;
     if (load->requests < 0 && load->duration_us < 0) {

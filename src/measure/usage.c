@@ -4,11 +4,20 @@
 
 #include "base/say.h"
 #include "render/summary.h"
+#include "workload/media.h"
 
 tt_usage tt_most_usage(const tt_trial *trial, const tt_lane *lane) {
     tt_usage usage = tt_trial_most_usage(trial);
     if (lane->cap_rule == TT_CAP_OF_BODY)
         usage.output_tokens = usage.requests * tt_known(lane->protocol.load.max_tokens);
+    const tt_api *api = lane->bodies[0].api;
+    if (api->pooling) {
+        int64_t inputs = tt_inputs_of(&trial->workload, api);
+        usage.prompt_tokens =
+            (usage.prompt_tokens + (api->pooling->ranks ? usage.requests * TT_QUERY_TOKENS : 0)) *
+            (double)inputs;
+        usage.output_tokens = 0;
+    }
     return usage;
 }
 
@@ -38,6 +47,8 @@ void tt_note_most_usage(const tt_trial *trial, const tt_lane *lane, const tt_not
                       protocol->load.has_sessions ? "session" : "request");
     }
     tt_add_usage(usage, &protocol->prices, &text);
+    if (trial->workload.media && !tt_protocol_is_pooling(protocol))
+        tt_buf_puts(&text, "; images and audio come on top of that");
     if (!isnan(protocol->load.mix_share)) tt_buf_puts(&text, ", were it to get the whole mix");
     tt_note(notes, "%s", text.ptr);
     tt_buf_free(&text);

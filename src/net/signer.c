@@ -87,6 +87,16 @@ static void add_sorted_query(tt_buf *out, tt_span query) {
     }
 }
 
+static digest hash_body(const tt_call *call) {
+    if (!call->replaced.len) return hash(call->body);
+    tt_buf whole = {0};
+    tt_buf_reserve(&whole, tt_call_body_bytes(call));
+    while (whole.len < tt_call_body_bytes(call)) tt_buf_add(&whole, tt_call_body_from(call, whole.len));
+    digest result = hash(tt_buf_span(&whole));
+    tt_buf_free(&whole);
+    return result;
+}
+
 /* Also lists in `names` the headers that it covers. */
 static digest hash_request(const tt_call *call, tt_span headers, tt_buf *names) {
     static const char *const covered[] = {"content-type", "host", "x-amz-date", "x-amz-security-token"};
@@ -104,7 +114,7 @@ static digest hash_request(const tt_call *call, tt_span headers, tt_buf *names) 
         tt_buf_printf(names, "%s%s", names->len ? ";" : "", covered[i]);
     }
     tt_buf_printf(&text, "\n%s\n", tt_buf_text(names));
-    add_hex(&text, hash(call->body));
+    add_hex(&text, hash_body(call));
     digest result = hash(tt_buf_span(&text));
     tt_buf_free(&text);
     return result;

@@ -101,8 +101,9 @@ static void add_command(tt_buf *command, const tt_protocol *protocol) {
         add_count(command, "max-tokens", protocol->load.max_tokens, 0);
     add_workload(command, workload);
     if (protocol->load.fixed_length) tt_buf_puts(command, " --fixed-length");
-    if (protocol->load.awaited) tt_buf_puts(command, " --no-stream");
-    if (isnan(protocol->load.temperature)) tt_buf_puts(command, " --temperature none");
+    if (protocol->load.awaited && !tt_protocol_is_pooling(protocol)) tt_buf_puts(command, " --no-stream");
+    if (isnan(protocol->load.temperature) && !tt_protocol_is_pooling(protocol))
+        tt_buf_puts(command, " --temperature none");
     if (protocol->load.temperature > 0)
         tt_buf_printf(command, " --temperature %.10g", protocol->load.temperature);
     add_load(command, protocol);

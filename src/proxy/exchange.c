@@ -98,7 +98,8 @@ static tt_attempt *launch(tt_exchange *self) {
     static const tt_attempt_hooks hooks = {on_head, on_bytes, on_decoded, on_end};
     tt_proxy *proxy = self->proxy;
     tt_upstream *upstream = &proxy->upstreams[self->attempt_count % proxy->config->upstream_count];
-    if (proxy->warmer && self->ask.api) tt_warmer_note_use(proxy->warmer, upstream);
+    if (proxy->warmer && self->ask.api && !self->ask.api->pooling)
+        tt_warmer_note_use(proxy->warmer, upstream);
     tt_attempt *attempt = self->attempts[self->attempt_count++] = tt_attempt_new(upstream, &hooks, self);
     tt_attempt_send(attempt, proxy->config, &self->ask, self->ids.due_us);
     return attempt;
@@ -237,7 +238,7 @@ static void plan_ahead(tt_exchange *self) {
     tt_proxy *proxy = self->proxy;
     const tt_proxy_config *config = proxy->config;
     const tt_observed_ask *ask = &self->ask;
-    if (!ask->api) return;
+    if (!ask->api || ask->api->pooling) return;
     if (ask->turn_key)
         self->mark = tt_turns_begin(&proxy->turns, ask->turn_key, ask->trace.is_set, &self->ids);
     bool may_hedge = config->hedge.is_on && ask->streams && ask->is_portable;

@@ -81,6 +81,7 @@ static void take_ask(tt_attempt *self, const tt_observed_ask *ask, int64_t due_u
     self->api = ask->api;
     self->is_decoded = ask->api != NULL;
     self->is_awaited = !ask->streams;
+    if (ask->api) self->request.inputs = ask->inputs;
     self->request.due_us = due_us;
 }
 

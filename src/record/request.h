@@ -115,6 +115,11 @@ static inline bool tt_request_is_placed(const tt_request *request) {
     return request->due_us >= 0;
 }
 
+/* One of its counts of tokens, as the mean over its texts where it embeds or ranks several. */
+static inline int64_t tt_for_each_input(const tt_request *request, int64_t tokens) {
+    return tokens > 0 && request->inputs > 1 ? (tokens + request->inputs / 2) / request->inputs : tokens;
+}
+
 /* Whether its latencies count. */
 static inline bool tt_request_is_measured(const tt_request *request) {
     return request->outcome == TT_OUTCOME_OK && !request->warmup;

@@ -96,6 +96,7 @@ const tt_field tt_protocol_fields[] = {
     PROTOCOL(labels, JSON),
     PROTOCOL(doubt, TEXT),
     PART(load, awaited, FLAG),
+    PART(load, pooling, TEXT),
     PART(target, driver_options, JSON),
     PART(load, adapted, JSON),
     PROTOCOL(aim, JSON),

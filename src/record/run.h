@@ -55,6 +55,7 @@ typedef struct {
     bool fixed_length;
     double temperature;
     bool awaited;          /* each answer came whole, so only its last token has a time */
+    char pooling[8];       /* "embed" or "rerank", where its requests generate nothing; else empty */
     char *extra, *adapted; /* JSON */
 
     int64_t requests, duration_us, streams, warmup;
@@ -121,6 +122,10 @@ typedef struct {
 static inline bool tt_protocol_is_observed(const tt_protocol *protocol) {
     return protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE ||
            protocol->kind == TT_SEEN_BY_LIBRARY;
+}
+
+static inline bool tt_protocol_is_pooling(const tt_protocol *protocol) {
+    return *protocol->load.pooling;
 }
 
 /* Where it keeps how many visits it makes: sessions, or else requests. */

@@ -60,6 +60,9 @@ static void put_step(tt_buf *out, const tt_step *step) {
     tt_json_put_distribution(out, "ttft_ms", &step->ttft_ms);
     tt_json_put_distribution(out, "tpot_ms", &step->tpot_ms);
     tt_json_put_distribution(out, "gap_ms", &step->gap_ms);
+    tt_json_put_distribution(out, "ttlt_ms", &step->ttlt_ms);
+    tt_json_put_number(out, "inputs_per_s", step->inputs_per_s);
+    tt_json_put_number(out, "input_tokens_per_s", step->input_tokens_per_s);
     tt_json_put_count(out, "streaming", step->streaming);
     tt_json_put_text(out, "strain", strain_names[step->strain]);
     tt_json_put_verdict(out, &step->check);

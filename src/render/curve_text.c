@@ -18,17 +18,21 @@ static tt_short_text format_value(tt_axis axis, double value) {
 }
 
 tt_short_text tt_format_step(tt_axis axis, double value) {
-    static const char *const units[] = {"streams", "a second", "prompt tokens", "tokens deep"};
+    static const char *const units[] = {"streams",     "a second", "prompt tokens",
+                                        "tokens deep", "inputs",   "pixels a side"};
     tt_short_text text;
     snprintf(text.text, sizeof text.text, "%.24s %s", format_value(axis, value).text,
-             axis == TT_OVER_STREAMS && value == 1 ? "stream" : units[axis]);
+             value == 1 && axis == TT_OVER_STREAMS  ? "stream"
+             : value == 1 && axis == TT_OVER_INPUTS ? "input"
+                                                    : units[axis]);
     return text;
 }
 
 #define STEP(step) tt_format_step(curve->axis, (step)->value).text
 
 static double bar_figure(const tt_curve *curve, const tt_step *step) {
-    return tt_axis_is_load(curve->axis) ? step->tokens_per_s : tt_step_length_cost_ms(curve->axis, step);
+    return tt_axis_is_load(curve->axis) ? tt_step_throughput(step)
+                                        : tt_step_length_cost_ms(curve->axis, step);
 }
 
 /* The column that tells whether the step was what it was meant to be. */
@@ -49,26 +53,51 @@ static void add_remark(const tt_curve *curve, const tt_step *step, tt_screen *sc
     tt_buf_putc(&screen->text, '\n');
 }
 
-static const char *const heads[][3] = {{"concurrency", "at once", "tokens/s"},
-                                       {"rate/s", "came/s", "tokens/s"},
-                                       {"prompt", "counted", "TTFT"},
-                                       {"depth", "cached", "TPOT"}};
+static const char *const heads[][3] = {
+    {"concurrency", "at once", "tokens/s"}, {"rate/s", "came/s", "tokens/s"},
+    {"prompt", "counted", "TTFT"},          {"depth", "cached", "TPOT"},
+    {"inputs", "counted", "tokens/s"},      {"image side", "counted", "TTFT"}};
+
+static void add_pooling_head(const tt_curve *curve, bool has_budget, tt_screen *screen) {
+    tt_screen_styled(screen, TT_FAINT, "%37s%7s %7s %7s\n%11s %8s %8s %6s %7s %7s %7s %s\n", "", "latency",
+                     "latency", "latency", heads[curve->axis][0], "inputs/s", "tokens/s", "req/s", "p50 ms",
+                     "p90 ms", "p99 ms",
+                     has_budget                     ? "good/s  SLO"
+                     : tt_axis_is_load(curve->axis) ? "inputs/s"
+                                                    : "latency");
+}
+
+/* These two return whether a figure was marked. */
+static bool add_pooling_figures(const tt_step *step, tt_screen *screen) {
+    tt_buf_printf(&screen->text, "%8s %8s %6s %7s ", NUMBER(step->inputs_per_s),
+                  NUMBER(step->input_tokens_per_s), NUMBER(step->requests_per_s), NUMBER(step->ttlt_ms.p50));
+    bool is_loose = tt_add_percentile_cell(screen, CELL, step->ttlt_ms.p90, step->ttlt_ms.n, 0.9);
+    return tt_add_percentile_cell(screen, CELL, step->ttlt_ms.p99, step->ttlt_ms.n, 0.99) || is_loose;
+}
+
+static bool add_figures(tt_axis axis, const tt_step *step, tt_screen *screen) {
+    tt_buf_printf(&screen->text, "%7s %8s %7s ", witness_of(axis, step).text, NUMBER(step->tokens_per_s),
+                  NUMBER(step->ttft_ms.p50));
+    bool is_loose = tt_add_percentile_cell(screen, CELL, step->ttft_ms.p90, step->ttft_ms.n, 0.9);
+    tt_buf_printf(&screen->text, "%7s ", NUMBER(step->tpot_ms.p50));
+    return tt_add_percentile_cell(screen, CELL, step->gap_ms.p99, step->gap_ms.n, 0.99) || is_loose;
+}
 
 static void add_table(const tt_curve *curve, tt_screen *screen) {
     const char *const *head = heads[curve->axis];
     bool has_budget = curve->aim.budget.count > 0, is_loose = false, is_undecided = false;
-    tt_screen_styled(screen, TT_FAINT, "%29s%7s %7s %7s %7s\n%11s %7s %8s %7s %7s %7s %7s %s\n", "", "TTFT",
-                     "TTFT", "TPOT", tt_figure_label(TT_GAP), head[0], head[1], "tokens/s", "p50 ms",
-                     "p90 ms", "p50 ms", "p99 ms", has_budget ? "good/s  SLO" : head[2]);
+    if (curve->is_pooling) add_pooling_head(curve, has_budget, screen);
+    if (!curve->is_pooling)
+        tt_screen_styled(screen, TT_FAINT, "%29s%7s %7s %7s %7s\n%11s %7s %8s %7s %7s %7s %7s %s\n", "",
+                         "TTFT", "TTFT", "TPOT", tt_figure_label(TT_GAP), head[0], head[1], "tokens/s",
+                         "p50 ms", "p90 ms", "p50 ms", "p99 ms", has_budget ? "good/s  SLO" : head[2]);
     double most = 0;
     for (size_t i = 0; i < curve->count; i++) most = fmax(most, bar_figure(curve, &curve->steps[i]));
     for (const tt_step *step = curve->steps; step < curve->steps + curve->count; step++) {
-        tt_buf_printf(&screen->text, "%11s%s%7s %8s %7s ", format_value(curve->axis, step->value).text,
-                      step->is_steady ? " " : "†", witness_of(curve->axis, step).text,
-                      NUMBER(step->tokens_per_s), NUMBER(step->ttft_ms.p50));
-        is_loose |= tt_add_percentile_cell(screen, CELL, step->ttft_ms.p90, step->ttft_ms.n, 0.9);
-        tt_buf_printf(&screen->text, "%7s ", NUMBER(step->tpot_ms.p50));
-        is_loose |= tt_add_percentile_cell(screen, CELL, step->gap_ms.p99, step->gap_ms.n, 0.99);
+        tt_buf_printf(&screen->text, "%11s%s", format_value(curve->axis, step->value).text,
+                      step->is_steady ? " " : "†");
+        is_loose |=
+            curve->is_pooling ? add_pooling_figures(step, screen) : add_figures(curve->axis, step, screen);
         if (has_budget) {
             tt_buf_printf(&screen->text, "%6s ", NUMBER(step->check.goodput_per_s));
         } else {
@@ -127,7 +156,10 @@ static void add_reason(const tt_curve *curve, const tt_step *past, tt_buf *text)
                       STEP(past));
         break;
     case TT_LEVELS_OFF:
-        tt_buf_puts(text, "more streams add under 15% to throughput, and slow each other");
+        tt_buf_puts(text,
+                    curve->axis == TT_OVER_INPUTS
+                        ? "more inputs in a request add under 15% to throughput, and make it take longer"
+                        : "more streams add under 15% to throughput, and slow each other");
         break;
     case TT_FALLS_BEHIND:
         tt_buf_printf(text, "at %s requests come faster than they are served, and the wait keeps growing",
@@ -139,7 +171,10 @@ static void add_reason(const tt_curve *curve, const tt_step *past, tt_buf *text)
         break;
     default:
         tt_buf_printf(text, "from %s, %s over half again as long as at %s", STEP(past),
-                      curve->axis == TT_OVER_DEPTH ? "TPOT is" : "TTFT is", STEP(curve->steps));
+                      curve->is_pooling              ? "a request is"
+                      : curve->axis == TT_OVER_DEPTH ? "TPOT is"
+                                                     : "TTFT is",
+                      STEP(curve->steps));
     }
 }
 
@@ -170,14 +205,23 @@ static void add_trade(const tt_curve *curve, tt_screen *screen) {
     tt_buf parts = {0};
     if (is_load) {
         tt_screen_row(screen, TT_PLAIN, "buys", "%.2f× the throughput, from %s to %s",
-                      to->tokens_per_s / from->tokens_per_s, format_value(curve->axis, from->value).text,
-                      STEP(to));
+                      tt_step_throughput(to) / tt_step_throughput(from),
+                      format_value(curve->axis, from->value).text, STEP(to));
+    } else if (curve->axis == TT_OVER_IMAGE) {
+        tt_screen_row(screen, TT_PLAIN, "slope",
+                      "over this range, a megapixel more in each image adds %s to TTFT",
+                      MS((to->ttft_ms.p50 - from->ttft_ms.p50) * 1e6 /
+                         (to->value * to->value - from->value * from->value)));
+    } else if (curve->is_pooling) {
+        tt_screen_row(screen, TT_PLAIN, "slope", "100 tokens more in each input add %s to a request",
+                      MS((to->ttlt_ms.p50 - from->ttlt_ms.p50) * 100 / (to->value - from->value)));
     } else {
         double per_thousand = 1000 / (to->value - from->value);
         tt_screen_row(screen, TT_PLAIN, "slope", "each 1,000 tokens add %s ms to TTFT and %s ms to TPOT",
                       NUMBER((to->ttft_ms.p50 - from->ttft_ms.p50) * per_thousand),
                       NUMBER((to->tpot_ms.p50 - from->tpot_ms.p50) * per_thousand));
     }
+    if (curve->is_pooling) add_change(&parts, "latency p50", from->ttlt_ms.p50, to->ttlt_ms.p50);
     add_change(&parts, "TTFT p50", from->ttft_ms.p50, to->ttft_ms.p50);
     add_change(&parts, "TPOT p50", from->tpot_ms.p50, to->tpot_ms.p50);
     add_change(&parts, tt_measure_label((tt_measure){TT_GAP, 0.99}).text, from->gap_ms.p99, to->gap_ms.p99);
@@ -215,10 +259,13 @@ static void add_basis(const tt_summary *summary, tt_screen *screen) {
     tt_buf text = {0};
     tt_buf_printf(&text, "that goodput rests on %s requests in %s, with on average ", COUNT(ok),
                   MS(1e3 * ok / summary->requests_per_s));
+    bool pools = tt_protocol_is_pooling(summary->protocol);
     if (summary->prompt_tokens >= 0)
-        tt_buf_printf(&text, "%s prompt and ", COUNT(tt_known(summary->prompt_tokens) / ok));
-    tt_buf_printf(&text, "%s output tokens; longer ones would give less",
-                  COUNT(tt_known(summary->output_tokens) / ok));
+        tt_buf_printf(&text, "%s %s ", COUNT(tt_known(summary->prompt_tokens) / ok),
+                      pools ? "tokens in" : "prompt and");
+    tt_buf_printf(&text, "%s %s; longer ones would give less",
+                  COUNT(tt_known(pools ? summary->inputs : summary->output_tokens) / ok),
+                  pools ? "inputs" : "output tokens");
     tt_screen_parts(screen, TT_PLAIN, "basis", &text);
 }
 

@@ -64,7 +64,7 @@ static void add_table(const tt_ranking *ranking, tt_screen *screen) {
             is_loose |= tt_add_percentile_cell(screen, CELL, summary->ttft_ms.p90, summary->ttft_ms.n, 0.9);
             tt_buf_printf(&screen->text, "%7s ", NUMBER(summary->tpot_ms.p50));
             is_loose |= tt_add_percentile_cell(screen, CELL, summary->gaps.ms.p99, summary->gaps.ms.n, 0.99);
-            tt_buf_printf(&screen->text, "%8s", NUMBER(summary->output_tokens_per_s));
+            tt_buf_printf(&screen->text, "%8s", NUMBER(tt_throughput(summary)));
             is_undecided |= tt_add_verdict_cell(screen, &each->check);
             add_remarks(ranking, each, screen);
         }

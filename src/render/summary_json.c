@@ -8,6 +8,7 @@
 #include "render/answers.h"
 #include "render/energy.h"
 #include "render/fleet.h"
+#include "render/summary_inputs.h"
 #include "render/summary_load.h"
 
 void tt_json_put_distribution(tt_buf *out, const char *key, const tt_distribution *distribution) {
@@ -162,6 +163,7 @@ void tt_render_summary_json(const tt_summary *summary, tt_buf *out) {
     put_gaps(&summary->gaps, out);
     tt_render_answers_json(summary, out);
     tt_render_load_json(summary, out);
+    tt_render_inputs_json(summary, out);
     tt_render_energy_json(summary, out);
     put_what_stands_apart(summary, out);
     tt_json_put_count(out, "peak_memory_bytes", summary->peak_memory_bytes);

@@ -54,7 +54,11 @@ static void add_steady(const tt_summary *summary, tt_screen *screen) {
     tt_buf parts = {0};
     tt_add_part(&parts, "%s, past %s of opening and before %s of drain", MS(tt_ms(steady->steady_us)),
                 MS(tt_ms(steady->opening_us)), MS(tt_ms(steady->drain_us)));
-    tt_add_part(&parts, "%s tokens a second", NUMBER(steady->output_tokens_per_s));
+    if (tt_protocol_is_pooling(summary->protocol)) {
+        tt_add_part(&parts, "%s requests a second", NUMBER(steady->requests_per_s));
+    } else {
+        tt_add_part(&parts, "%s tokens a second", NUMBER(steady->output_tokens_per_s));
+    }
     if (steady->ttft_ms.n)
         tt_add_part(&parts, "TTFT p50 %s, p95 %s", MS(steady->ttft_ms.p50), MS(steady->ttft_ms.p95));
     if (steady->gap_ms.n)
@@ -63,6 +67,7 @@ static void add_steady(const tt_summary *summary, tt_screen *screen) {
 }
 
 const char *tt_how_to_time_publishing(const tt_protocol *protocol) {
+    if (tt_protocol_is_pooling(protocol)) return "embeddings and rerank publish no answer";
     if (protocol->load.awaited) return "it needs streamed answers";
     if (protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE)
         return "have an agent send one X-Session-Id, or one trace, on all the calls of a turn";

@@ -9,6 +9,7 @@
 #include "render/answers.h"
 #include "render/energy.h"
 #include "render/fleet.h"
+#include "render/summary_inputs.h"
 #include "render/summary_load.h"
 
 enum { BAR_COLUMNS = 36, STALLS_SHOWN = 3 };
@@ -23,7 +24,9 @@ static void add_verdict(const tt_summary *summary, tt_screen *screen) {
     }
     tt_buf text = {0};
     if (summary->protocol->kind == TT_PREDICTED) tt_buf_puts(&text, "Predicted: ");
-    if (summary->decode_tokens_per_s.n) {
+    if (tt_protocol_is_pooling(summary->protocol)) {
+        tt_say_pooling_verdict(summary, &text);
+    } else if (summary->decode_tokens_per_s.n) {
         tt_buf_printf(&text, "The first token comes in %s, then %s tokens a second%s.",
                       MS(summary->ttft_ms.p50), NUMBER(summary->decode_tokens_per_s.p50),
                       endings[summary->gaps.smoothness]);
@@ -68,8 +71,10 @@ void tt_add_target_name(const tt_protocol *protocol, tt_buf *parts) {
     }
     tt_add_part(parts, "%s%s%s", model, *model ? " on " : "",
                 *protocol->server.name ? protocol->server.name : protocol->target.url);
-    if (protocol->load.awaited &&
-        (protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE))
+    if (tt_protocol_is_pooling(protocol)) {
+        tt_buf_printf(parts, ", %s", strcmp(protocol->load.pooling, "embed") == 0 ? "embeddings" : "rerank");
+    } else if (protocol->load.awaited &&
+               (protocol->kind == TT_SEEN_BY_PROXY || protocol->kind == TT_SEEN_BY_CAPTURE))
         tt_buf_puts(parts, ", not streamed");
 }
 
@@ -114,7 +119,8 @@ static bool add_metric(const tt_summary *summary, tt_metric metric, tt_screen *s
         return false;
     tt_buf name = {0};
     tt_buf_puts(&name, row->label);
-    if (row->short_form) tt_buf_printf(&name, " (%s)", row->short_form);
+    if (row->short_form && !tt_protocol_is_pooling(summary->protocol))
+        tt_buf_printf(&name, " (%s)", row->short_form);
     if (metric == TT_TPOT ? summary->tpot_is_estimated : metric == TT_GAP && tt_gaps_are_estimated(summary))
         tt_buf_puts(&name, " ~");
     bool marked = add_figures(screen, tt_buf_text(&name), tt_metric_distribution(summary, metric));
@@ -294,7 +300,8 @@ void tt_render_summary(const tt_summary *summary, tt_screen *screen) {
         add_histogram(&summary->gaps, screen);
         add_stalls(&summary->gaps, screen);
         tt_render_fleet(summary, screen);
-        add_tokens(summary, screen);
+        if (!tt_protocol_is_pooling(summary->protocol)) add_tokens(summary, screen);
+        tt_render_inputs(summary, screen);
         tt_render_answers(summary, screen);
         tt_render_load(summary, screen);
         tt_render_energy(summary, screen);

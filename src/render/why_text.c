@@ -28,7 +28,10 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     if (!diagnosis->finding_count) {
         tt_screen_row(
             screen, TT_STRONG, NULL,
-            diagnosis->ok && diagnosis->run->protocols->load.awaited
+            diagnosis->ok && tt_protocol_is_pooling(diagnosis->run->protocols)
+                ? "Embeddings and scores come whole, so they do not show where their time went; a sweep over "
+                  "inputs or streams shows what it grows with."
+            : diagnosis->ok && diagnosis->run->protocols->load.awaited
                 ? "Answers that came whole do not show where their time went; run again without --no-stream."
             : !diagnosis->ok             ? "No request finished, so there is nothing to explain."
             : tt_saw_it_whole(diagnosis) ? "No cause found: nothing cost this run much time."

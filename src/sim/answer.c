@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "net/url.h"
+#include "sim/media.h"
 #include "sim/metrics.h"
 #include "sim/words.h"
 
@@ -62,6 +63,8 @@ static const char *read_call(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_
     call->wish.streamed = route.streams;
     if (stage->batch && !tt_span_is(tt_json_get(call->body, "cache_prompt").raw, "false"))
         call->prompt.max_blocks = stage->batch->cache.capacity;
+    call->api = answer->dialect->api;
+    if (!call->api->pooling) tt_sim_read_media(&call->prompt, request.body);
     const char *problem = answer->dialect->read_request(call);
     if (!problem || call->prompt.tokens) call->prompt_tokens = call->prompt.tokens;
     return problem;
@@ -184,7 +187,10 @@ static void write_ending(tt_sim_answer *answer, tt_sim_stage *stage, tt_sim_repl
         tt_sim_reply_close_stream(reply);
     } else if (kind == TT_STEP_FINISH) {
         dialect->write_whole(text, call);
-        tt_sim_reply_json(reply, 200, "", tt_buf_span(text));
+        char header[48] = "";
+        if (dialect->counts_in_head)
+            snprintf(header, sizeof header, "X-Compute-Tokens: %lld\r\n", (long long)call->prompt_tokens);
+        tt_sim_reply_json(reply, 200, header, tt_buf_span(text));
         note_chunk(answer->truth, call->plan.tokens, reply);
     } else {
         reply_error(stage, dialect, 500, "", PLANTED_ERROR, reply);

@@ -10,7 +10,9 @@ enum { TT_SIM_MAX_MODEL_BYTES = 255 };
 
 /* The facts of one generating request, for a dialect to read into and write from. */
 typedef struct {
+    const tt_api *api;
     tt_json body;
+    int64_t inputs; /* to embed or rank */
     char model[TT_SIM_MAX_MODEL_BYTES + 1];
     tt_sim_prompt prompt;
     int64_t prompt_tokens; /* TT_UNKNOWN until the request has been read */
@@ -39,7 +41,8 @@ typedef struct {
     const char *prefix; /* pages and errors under it are this dialect's; or NULL */
     const char *stream_type;
     bool head_waits_for_output;
-    bool needs_role; /* every stream opens with write_role's events */
+    bool counts_in_head; /* the prompt's tokens, as TEI does */
+    bool needs_role;     /* every stream opens with write_role's events */
     const tt_sim_page *pages;
 
     /* Reads `call->body`, a JSON object. Returns what is wrong with it, or NULL. */
@@ -57,6 +60,9 @@ typedef struct {
 
 extern const tt_sim_dialect tt_sim_openai, tt_sim_completions, tt_sim_responses, tt_sim_anthropic,
     tt_sim_gemini, tt_sim_bedrock, tt_sim_ollama, tt_sim_llamacpp, tt_sim_tgi, tt_sim_triton;
+
+/* NULL unless the API embeds or ranks. */
+const tt_sim_dialect *tt_sim_pooling_dialect(const tt_api *api);
 
 typedef struct {
     const tt_sim_dialect *dialect; /* every path has one, if only for the shape of its 404 */

@@ -14,6 +14,8 @@ static const tt_sim_dialect *const dialects[] = {
 tt_sim_route tt_sim_route_of(tt_span path) {
     if (tt_span_is(path, tt_api_tgi.awaited_path)) return (tt_sim_route){&tt_sim_tgi, true};
     tt_route_match found = tt_match_route(path);
+    const tt_sim_dialect *pools = tt_sim_pooling_dialect(found.api);
+    if (pools) return (tt_sim_route){pools, true};
     size_t i = 0;
     for (; i + 1 < TT_COUNT(dialects); i++)
         if (found.api ? dialects[i]->api == found.api

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/units.h"
 
-static void add_token(tt_sim_prompt *prompt, tt_span token) {
+void tt_sim_add_token(tt_sim_prompt *prompt, tt_span token) {
     tt_blocks *blocks = &prompt->blocks;
     prompt->tokens++;
     if (blocks->count == prompt->max_blocks) return;
@@ -24,7 +24,7 @@ void tt_sim_read_text(tt_sim_prompt *prompt, tt_span text) {
         to = from + 1;
         if (is_letter(text.ptr[from]))
             while (to < text.len && is_letter(text.ptr[to])) to++;
-        if (!tt_is_space(text.ptr[from])) add_token(prompt, (tt_span){text.ptr + from, to - from});
+        if (!tt_is_space(text.ptr[from])) tt_sim_add_token(prompt, (tt_span){text.ptr + from, to - from});
     }
 }
 
@@ -43,7 +43,7 @@ void tt_sim_read_content(tt_sim_prompt *prompt, tt_json content) {
     for (tt_json_walk parts = tt_json_enter(content); tt_json_next(&parts);) {
         tt_json part = tt_json_is_object(parts.value) ? tt_json_get(parts.value, "text") : parts.value;
         if (tt_json_count(part) != TT_UNKNOWN) {
-            add_token(prompt, part.raw);
+            tt_sim_add_token(prompt, part.raw);
         } else {
             read_string(prompt, part);
         }

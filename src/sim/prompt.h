@@ -12,6 +12,7 @@ typedef struct {
     uint64_t hash;
 } tt_sim_prompt;
 
+void tt_sim_add_token(tt_sim_prompt *prompt, tt_span token);
 void tt_sim_read_text(tt_sim_prompt *prompt, tt_span text);
 /* A JSON string, or an array of strings, token ids and {"text"} parts. */
 void tt_sim_read_content(tt_sim_prompt *prompt, tt_json content);

@@ -24,6 +24,12 @@ static bool choose_api(tt_target *target, const char *name, tt_error *err) {
     tt_buf names = {0};
     for (const tt_api *const *api = tt_apis; *api; api++)
         tt_buf_printf(&names, "%s%s", api == tt_apis ? "give " : api[1] ? ", " : " or ", (*api)->name);
+    for (const tt_api *const *api = tt_pooling_apis; *api; api++)
+        tt_buf_printf(&names, "%s%s",
+                      api == tt_pooling_apis ? "; or "
+                      : api[1]               ? ", "
+                                             : " or ",
+                      (*api)->name);
     tt_error_set(err, TT_EXIT_INPUT, tt_buf_text(&names), "there is no API '%s'", name);
     tt_buf_free(&names);
     return false;
@@ -228,6 +234,7 @@ static void choose_path(tt_target *target) {
 static bool detect(tt_target *target, tt_error *err) {
     if (!wait_until_ready(target, err)) return false;
     tt_buf others = {0};
+    target->inquiry.wants_pooling = target->api && target->api->pooling;
     tt_identify_server(&target->inquiry, target->model ? target->model : "", &target->server, &others);
     if (!target->model && others.len && *target->server.model)
         tt_note(target->settings->notes, "measuring %s; --model can name another: %s", target->server.model,
@@ -242,8 +249,10 @@ static bool detect(tt_target *target, tt_error *err) {
         kind->also_speaks_openai && tt_span_ends(tt_span_of(target->route.url.path), "/v1");
     if (!target->api) target->api = kind->api && !asks_for_openai ? kind->api : &tt_api_openai;
     if (kind->how_to_get_a_model && *target->server.version && !*target->model) {
-        tt_error_set(err, TT_EXIT_TARGET, kind->how_to_get_a_model, "%s has no model that can chat",
-                     kind->name);
+        bool pools = target->api->pooling;
+        tt_error_set(err, TT_EXIT_TARGET,
+                     pools ? "load one, or name one with --model" : kind->how_to_get_a_model,
+                     "%s has no model that %s", kind->name, pools ? "is known to embed" : "can chat");
         return false;
     }
     if (!*target->model && tt_route_names_model(target->api))

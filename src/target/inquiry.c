@@ -41,13 +41,15 @@ static bool names_model(tt_json listed, const char *model) {
     return *model && tt_span_starts(tt_span_of(name), model) && (!tag.len || tt_span_is(tag, ":latest"));
 }
 
-/* The entry for `model`; or, with none named, the first that can chat. */
-static tt_json find_model(tt_json list, const char *key, const char *model) {
+/* The entry for `model`; or, with none named, the first that can do what is wanted. */
+static tt_json find_model(const tt_inquiry *inquiry, tt_json list, const char *key, const char *model) {
     for (tt_json_walk walk = tt_json_enter(list); tt_json_next(&walk);) {
         tt_json name = tt_json_get(walk.value, key);
         bool embeds = tt_span_has_nocase(name.raw, "embed") ||
+                      (inquiry->wants_pooling && tt_span_has_nocase(name.raw, "rerank")) ||
                       tt_span_has_nocase(tt_json_get(walk.value, "details.family").raw, "bert");
-        if (*model ? names_model(name, model) : tt_json_has_text(name) && !embeds) return walk.value;
+        if (*model ? names_model(name, model) : tt_json_has_text(name) && embeds == inquiry->wants_pooling)
+            return walk.value;
     }
     return (tt_json){0};
 }
@@ -94,7 +96,8 @@ static void describe_llama_server(tt_inquiry *inquiry, tt_server *server) {
 
 bool tt_describe_loaded_model(tt_inquiry *inquiry, tt_server *server) {
     if (!is(server, "ollama")) return false;
-    tt_json loaded = find_model(tt_json_get(ask(inquiry, "/api/ps"), "models"), "name", server->model);
+    tt_json loaded =
+        find_model(inquiry, tt_json_get(ask(inquiry, "/api/ps"), "models"), "name", server->model);
     SET_TEXT(server->model, tt_json_get(loaded, "name"));
     tt_keep_count(&server->context_tokens, tt_json_get(loaded, "context_length"));
     tt_keep_count(&server->loaded_bytes, tt_json_get(loaded, "size"));
@@ -112,7 +115,7 @@ static void describe_ollama(tt_inquiry *inquiry, const char *model, tt_server *s
     snprintf(server->model, sizeof server->model, "%s", model);
     server->was_asleep = !tt_describe_loaded_model(inquiry, server) && inquiry->fetcher->status == 200;
     tt_json list = tt_json_get(ask(inquiry, "/api/tags"), "models"),
-            entry = find_model(list, "name", server->model);
+            entry = find_model(inquiry, list, "name", server->model);
     SET_TEXT(server->model, tt_json_get(entry, "name"));
     SET_TEXT(inquiry->weights, tt_json_get(entry, "name"));
     SET_TEXT(server->quantisation, tt_json_get(entry, "details.quantization_level"));
@@ -152,10 +155,13 @@ static void name_from_listing(const tt_fetcher *fetcher, tt_json list, tt_server
 }
 
 void tt_identify_server(tt_inquiry *inquiry, const char *model, tt_server *server, tt_buf *others) {
-    tt_json list = tt_json_get(ask(inquiry, "/v1/models"), "data"), entry = find_model(list, "id", model);
+    tt_json list = tt_json_get(ask(inquiry, "/v1/models"), "data"),
+            entry = find_model(inquiry, list, "id", model);
     name_from_listing(inquiry->fetcher, list, server);
     const tt_server_kind *kind = tt_kind_of_server(server);
-    if (!tt_json_is_set(entry) && kind->serves_any_name) entry = tt_json_first(list);
+    /* A name need not say that its model embeds. Ollama's other listing tells. */
+    bool takes_first = inquiry->wants_pooling && !*model && !is(server, "ollama");
+    if (!tt_json_is_set(entry) && (kind->serves_any_name || takes_first)) entry = tt_json_first(list);
     if (kind->default_model) {
         snprintf(server->model, sizeof server->model, "%s", *model ? model : kind->default_model);
         return;

@@ -11,6 +11,7 @@ typedef struct {
     int64_t timeout_us;
     char weights[1024]; /* the path or Ollama name of the model, as the server gives it; never stored */
     bool gave_up;       /* it does not answer, so no more is asked */
+    bool wants_pooling; /* a model that embeds or ranks, and not one that chats */
 } tt_inquiry;
 
 /* Fills `server`, whose name may hold a guess. `model` is the user's choice, or empty; the server's

@@ -18,6 +18,19 @@ bool tt_target_parse(tt_target *target, const char *operand, const tt_target_set
            target->kind->parse(target, operand, err);
 }
 
+bool tt_check_target_generates(const char *operand, const tt_target_settings *settings, const char *work,
+                               tt_error *err) {
+    tt_target *target = tt_alloc(1, sizeof *target);
+    tt_target_settings quiet = *settings;
+    quiet.notes = NULL;
+    bool pools =
+        tt_target_parse(target, operand, &quiet, &(tt_error){0}) && target->api && target->api->pooling;
+    tt_target_free(target);
+    free(target);
+    return !pools || tt_fail(err, "measure it with tokentail run, or sweep --vary inputs",
+                             "%s need generated tokens, which embeddings and rerank have none of", work);
+}
+
 bool tt_target_identify(tt_target *target, tt_error *err) {
     return target->kind->identify(target, err);
 }

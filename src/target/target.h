@@ -7,6 +7,9 @@
  * which stand in for those options. Free the target whatever the result. */
 bool tt_target_parse(tt_target *target, const char *operand, const tt_target_settings *settings,
                      tt_error *err);
+/* For work that needs tokens, such as "the experiments". It refuses only a target that embeds or ranks. */
+bool tt_check_target_generates(const char *operand, const tt_target_settings *settings, const char *work,
+                               tt_error *err);
 /* Waits for the server if told to, and asks it what it is. One that does not answer is no error here:
  * the run's own requests will fail, and say why. */
 bool tt_target_identify(tt_target *target, tt_error *err);

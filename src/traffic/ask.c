@@ -137,8 +137,22 @@ static void read_body(tt_observed_ask *ask, const tt_route_match *route, tt_json
     ask->may_have_opener = wants_an_opener(ask, body);
 }
 
+/* Another model's vectors would be of no use to the caller, so it goes to no other upstream or model. It is
+ * no step of a turn either. */
+static void read_pooling_body(tt_observed_ask *ask, const tt_api *api, tt_json body) {
+    enum { MODEL, DOCUMENTS, TEXTS, KEYS };
+    static const char *const keys[KEYS] = {"model", "documents", "texts"};
+    tt_json values[KEYS];
+    tt_json_pick(body, keys, KEYS, values);
+    ask->api = api;
+    tt_json_clean_text(values[MODEL], ask->model_name, sizeof ask->model_name);
+    /* The reply counts embeddings, but may hold only the best scores. */
+    tt_json_walk ranked = tt_json_enter(values[tt_json_is_set(values[DOCUMENTS]) ? DOCUMENTS : TEXTS]);
+    while (api->pooling->ranks && tt_json_next(&ranked)) ask->inputs = TT_MAX(ask->inputs, 0) + 1;
+}
+
 tt_observed_ask tt_read_ask(const tt_http_head *head, tt_span body, const char *session_header) {
-    tt_observed_ask ask = {.head = head, .body = body};
+    tt_observed_ask ask = {.head = head, .body = body, .inputs = TT_UNKNOWN};
     tt_span rest = head->target;
     ask.path = tt_span_cut(&rest, '?');
     ask.query = tt_span_skip(head->target, ask.path.len);
@@ -147,8 +161,12 @@ tt_observed_ask tt_read_ask(const tt_http_head *head, tt_span body, const char *
     if (!route.api || !tt_span_is(head->method, "POST") || tt_json_parse(body, &json) != TT_JSON_OK ||
         !tt_json_is_object(json))
         return ask;
-    read_body(&ask, &route, json);
     ask.trace = read_trace_parent(tt_http_header(head->headers, "traceparent"));
+    if (route.api->pooling) {
+        read_pooling_body(&ask, route.api, json);
+        return ask;
+    }
+    read_body(&ask, &route, json);
     tt_span turn =
         ask.trace.is_set ? tt_span_of(ask.trace.trace_id) : tt_http_header(head->headers, session_header);
     if (turn.len) ask.turn_key = tt_mix(tt_hash(TT_HASH_START, turn), 0) | 1;

@@ -19,6 +19,7 @@ typedef struct {
     tt_span path, query;  /* the query with its '?' */
     const tt_api *api;    /* NULL where the request generates nothing that we can decode */
     tt_span model;        /* as written: a JSON string in the body, or a part of the path */
+    int64_t inputs;       /* that it asks to have ranked, or TT_UNKNOWN */
     char model_name[160]; /* safe to print */
     /* Of Ollama's API: the two members that say how the model is loaded, unless they are far too long. */
     tt_json options, keep_alive;

@@ -41,7 +41,8 @@ tt_protocol tt_observed_protocol(tt_protocol_kind kind, const tt_observed_server
              by_proxy ? tt_socket_clock : "kernel");
     snprintf(protocol.load.prompts, sizeof protocol.load.prompts, "observed");
     protocol.load.awaited = call->awaited;
-    protocol.load.shares_prefixes = true;
+    protocol.load.shares_prefixes = !call->api->pooling;
+    tt_span_copy(protocol.load.pooling, sizeof protocol.load.pooling, tt_span_of(tt_pooling_name(call->api)));
     return protocol;
 }
 

@@ -34,6 +34,7 @@ static const struct {
 enum { KIND_CLIENT = 3, STATUS_ERROR = 2, CUMULATIVE = 2, NS_PER_US = 1000 };
 
 static const char *operation_of(const tt_api *api) {
+    if (api->pooling) return api->pooling->ranks ? "rerank" : "embeddings";
     if (api == &tt_api_gemini || api == &tt_api_interactions) return "generate_content";
     return api->takes_messages || api == &tt_api_bedrock_invoke ? "chat" : "text_completion";
 }

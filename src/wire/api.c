@@ -20,6 +20,10 @@ const tt_api *const tt_apis[] = {&tt_api_openai,
 const tt_api *const tt_side_apis[] = {&tt_api_vertex_claude, &tt_api_bedrock_invoke, &tt_api_ollama_generate,
                                       &tt_api_interactions, NULL};
 
+const tt_api *const tt_pooling_apis[] = {
+    &tt_api_embeddings, &tt_api_ollama_embed,  &tt_api_cohere_embed, &tt_api_tei_embed,
+    &tt_api_rerank,     &tt_api_cohere_rerank, &tt_api_tei_rerank,   NULL};
+
 static const tt_api *find_named(const tt_api *const *api, const char *name) {
     while (*api && !tt_span_is_nocase(tt_span_of(name), (*api)->name)) api++;
     return *api;
@@ -27,6 +31,7 @@ static const tt_api *find_named(const tt_api *const *api, const char *name) {
 
 const tt_api *tt_api_named(const char *name) {
     const tt_api *api = find_named(tt_apis, name);
+    if (!api) api = find_named(tt_pooling_apis, name);
     return api ? api : find_named(tt_side_apis, name);
 }
 

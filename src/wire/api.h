@@ -44,8 +44,16 @@ typedef struct {
     bool signs_calls; /* the server refuses a tool call that has no signature */
 } tt_conversation;
 
+/* Of an API that embeds or ranks a list of texts, and generates nothing. Servers call that pooling. */
+typedef struct {
+    bool ranks;
+    int64_t usual_inputs;
+} tt_pooling;
+
 typedef struct tt_api {
     const char *name;
+    const tt_pooling *pooling; /* NULL where it generates */
+    bool pins_version;         /* the version in its path tells it from another API */
     /* From the server's root; "{model}" stands for the model. The second is NULL where it is the same. */
     const char *path, *awaited_path;
     tt_framing framing;
@@ -91,6 +99,16 @@ extern const tt_api tt_api_vertex_claude, tt_api_bedrock_invoke, tt_api_ollama_g
 /* Both end in NULL. The second are other routes to the same servers, which the sim does not serve. */
 extern const tt_api *const tt_apis[], *const tt_side_apis[];
 
+/* Those that embed or rank. It ends in NULL too. */
+extern const tt_api *const tt_pooling_apis[];
+extern const tt_api tt_api_embeddings, tt_api_ollama_embed, tt_api_cohere_embed, tt_api_tei_embed,
+    tt_api_rerank, tt_api_cohere_rerank, tt_api_tei_rerank;
+
+/* As a protocol records it. */
+static inline const char *tt_pooling_name(const tt_api *api) {
+    return !api->pooling ? "" : api->pooling->ranks ? "rerank" : "embed";
+}
+
 const tt_api *tt_api_named(const char *name);
 
 /* For write_settings: the stop sequences as an array, if there are any. */
@@ -101,5 +119,7 @@ void tt_keep_count(int64_t *count, tt_json value);
 void tt_keep_duration(int64_t *duration_us, tt_json value, double us_per_unit);
 /* For APIs whose count of the prompt leaves out what was read from the cache or written to it. */
 void tt_keep_split_prompt(tt_request *request, tt_json fresh, tt_json cache_read, tt_json cache_written);
+/* TEI counts tokens and times itself in the reply's head. */
+void tt_decode_pooling_head(tt_span headers, tt_request *request);
 /* llama-server's "timings", which it adds on every route. */
 void tt_decode_llamacpp_timings(tt_json timings, tt_request *request);

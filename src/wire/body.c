@@ -106,7 +106,9 @@ static void settle(tt_body *body, const json_t *fields) {
     tt_json settings;
     body->settings = json_dumps(fields, DUMP_FLAGS);
     tt_json_parse(tt_span_of(body->settings), &settings);
-    body->temperature = tt_json_number(tt_json_get(settings, body->api->temperature_path));
+    const char *temperature_path = body->api->temperature_path;
+    body->temperature =
+        tt_json_number(temperature_path ? tt_json_get(settings, temperature_path) : (tt_json){0});
     body->forces_length = tt_json_is_true(tt_json_get(settings, "ignore_eos")) ||
                           tt_json_count(tt_json_get(settings, "min_tokens")) > 1;
     body->max_tokens = TT_UNKNOWN;

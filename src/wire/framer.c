@@ -119,6 +119,12 @@ tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
         drop_spent(framer);
         return gather(framer, input, TT_MAX_EVENT_BYTES + 1) ? TT_FRAME_TOO_LARGE : TT_FRAME_MORE;
     }
+    if (framer->framing == TT_FRAMING_SKIMMED) {
+        drop_spent(framer);
+        tt_skim(&framer->skimmer, *input, &framer->data);
+        *input = tt_span_skip(*input, input->len);
+        return framer->data.len > TT_MAX_EVENT_BYTES ? TT_FRAME_TOO_LARGE : TT_FRAME_MORE;
+    }
     if (framer->framing == TT_FRAMING_AWS && input->len) {
         /* No message within the limit starts as text does. A page or an error is read by lines, for its
          * words. */
@@ -150,7 +156,7 @@ tt_frame tt_framer_next(tt_framer *framer, tt_span *input, tt_span *out) {
 tt_frame tt_framer_flush(tt_framer *framer, tt_span *out) {
     drop_spent(framer);
     if (framer->framing == TT_FRAMING_AWS) return TT_FRAME_MORE;
-    if (framer->framing == TT_FRAMING_WHOLE) {
+    if (tt_framing_is_whole(framer->framing)) {
         *out = tt_buf_span(&framer->data);
         *out = tt_span_trim(tt_span_skip(*out, tt_span_starts(*out, "\xEF\xBB\xBF") ? 3 : 0));
         return out->len ? TT_FRAME_EVENT : TT_FRAME_MORE;

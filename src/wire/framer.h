@@ -3,6 +3,7 @@
 
 #include "base/buf.h"
 #include "base/units.h"
+#include "wire/skimmer.h"
 
 #define TT_MAX_EVENT_BYTES (32 * TT_MIB)
 
@@ -10,8 +11,13 @@ typedef enum {
     TT_FRAMING_SSE,
     TT_FRAMING_NDJSON,
     TT_FRAMING_AWS,
-    TT_FRAMING_WHOLE, /* the body is one event, which only the flush gives */
+    TT_FRAMING_WHOLE,   /* the body is one event, which only the flush gives */
+    TT_FRAMING_SKIMMED, /* the same, with its lists cut down to their counts */
 } tt_framing;
+
+static inline bool tt_framing_is_whole(tt_framing framing) {
+    return framing == TT_FRAMING_WHOLE || framing == TT_FRAMING_SKIMMED;
+}
 
 typedef enum {
     TT_FRAME_MORE,      /* the input is used up */
@@ -26,6 +32,7 @@ typedef enum {
 typedef struct {
     tt_framing framing;
     tt_buf line, data;
+    tt_skimmer skimmer;
     tt_span type;         /* of the last binary message */
     size_t message_bytes; /* of the one at hand, once its prelude is whole */
     bool past_first_line, after_cr, is_error, is_ping;

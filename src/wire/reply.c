@@ -20,7 +20,7 @@ void tt_reply_begin(tt_reply *reply, const tt_api *api, tt_request *request, boo
     memset(&reply->now, 0, sizeof reply->now);
     reply->now.api = api;
     reply->now.request = request;
-    reply->now.keep_answer = keep_answer;
+    reply->now.keep_answer = keep_answer && !api->pooling;
 }
 
 void tt_reply_free(tt_reply *reply) {
@@ -77,6 +77,7 @@ void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us) 
         tt_span_has_nocase(tt_http_header(headers, "content-type"), "application/json");
     if (reply->now.refused) note_advice(reply, headers);
     note_limits_and_front(request, headers);
+    if (reply->now.api->pooling) tt_decode_pooling_head(headers, request);
     tt_span encoding = tt_http_header(headers, "content-encoding");
     if (!reply->now.refused && encoding.len && !tt_span_is_nocase(encoding, "identity"))
         tt_request_fail(request, TT_FAIL_MALFORMED,
@@ -198,7 +199,7 @@ static void take_ending(tt_reply *reply, const tt_event *event, bool has_output,
 }
 
 static bool is_awaited(const tt_reply *reply) {
-    return reply->now.api->framing == TT_FRAMING_WHOLE;
+    return tt_framing_is_whole(reply->now.api->framing);
 }
 
 static void take_event(tt_reply *reply, tt_span data, const tt_arrival *arrival) {
@@ -375,6 +376,7 @@ void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, 
     if (!request->error) request->outcome = TT_OUTCOME_OK;
     /* Some gateways fill the usage with zeros when they have no count. */
     if (request->chunk_count && request->output_tokens == 0) request->output_tokens = TT_UNKNOWN;
+    if (reply->now.api->pooling && !request->error) request->output_tokens = 0;
     request->hid_reasoning = count_hides_reasoning(reply);
     if (request->prompt_tokens == 0) request->prompt_tokens = TT_UNKNOWN;
     if (reply->answer.len) {

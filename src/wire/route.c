@@ -8,7 +8,7 @@ static bool is_version(tt_span part) {
 
 tt_span tt_route_version(const tt_api *api) {
     tt_span first = {api->path, 1 + strcspn(api->path + 1, "/")};
-    return is_version(first) ? first : TT_SPAN("");
+    return is_version(first) && !api->pins_version ? first : TT_SPAN("");
 }
 
 tt_span tt_last_version(tt_span path) {
@@ -54,7 +54,8 @@ static tt_route_match match_among(const tt_api *const *api, tt_span path) {
 
 tt_route_match tt_match_route(tt_span path) {
     tt_route_match found = match_among(tt_apis, path);
-    return found.api ? found : match_among(tt_side_apis, path);
+    if (!found.api) found = match_among(tt_side_apis, path);
+    return found.api ? found : match_among(tt_pooling_apis, path);
 }
 
 void tt_add_route(tt_buf *out, const tt_api *api, bool awaited, tt_span model) {

@@ -377,7 +377,7 @@ def test_every_flag_that_is_not_honoured_is_named(tokentail):
     "line",
     [
         "vllm serve --port 1",
-        "--backend openai-embeddings",
+        "--backend openai-audio",
         "--num-prompts many",
         "--random 1",
         "--model $M",

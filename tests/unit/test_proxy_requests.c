@@ -70,7 +70,7 @@ TEST(a_request_says_its_api_and_what_may_be_done_with_it) {
         {"/v1beta/models/m:streamGenerateContent", "{\"generationConfig\":{\"candidateCount\":2}}"},
         {"/v1/completions", "{\"stream\":true,\"prompt\":[\"a\",\"b\"]}"},
         {"/v1/completions", "{\"stream\":true,\"prompt\":[1,2]}", &tt_api_completions, true, true},
-        {"/v1/embeddings", "{}"},
+        {"/v1/moderations", "{}"},
         {"/v1/responses", "{\"background\":true}"},
         {"/v1beta/interactions", "{\"stream\":true,\"previous_interaction_id\":\"i\"}", &tt_api_interactions,
          true},
