@@ -18,6 +18,7 @@ from pathlib import Path
 
 ZIG_CC = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-macos"]
 LIBRARY_HEADERS = ["event2/event.h", "curl/curl.h", "jansson.h", "jansson_config.h"]
+LIBRARY_HEADERS += ["openssl/ssl.h", "nghttp2/nghttp2.h"]
 LIBRARY_HEADERS += ["zlib.h", "zconf.h", "zstd.h", "zstd_errors.h", "sndfile.h"]
 LIBRARY_HEADERS += ["png.h", "pngconf.h", "pnglibconf.h", "jpeglib.h", "jconfig.h", "jmorecfg.h"]
 LIBRARY_SYMBOL = re.compile(r"_(event_|evbuffer_|evutil_|evthread_|evconnlistener_|json_|curl_|iconv)")
@@ -34,9 +35,15 @@ def gather_library_headers(compiler: str, into: Path) -> None:
     source = "".join(f"#include <{header}>\n" for header in ["stdio.h", *LIBRARY_HEADERS])
     rule = subprocess.check_output([compiler, *shlex.split(flags), "-M", "-xc", "-"], input=source, text=True)
     for header in LIBRARY_HEADERS:
-        found = next(path for path in rule.split() if path.endswith("/" + header))
         top = Path(header).parts[0]
-        (into / top).symlink_to(found.removesuffix(header) + top)
+        if top == header:
+            (into / top).symlink_to(next(path for path in rule.split() if path.endswith("/" + header)))
+            continue
+        # Debian keeps some of a library's headers in a second folder of the same name.
+        (into / top).mkdir()
+        for folder in {Path(path).parent for path in rule.split() if Path(path).parent.name == top}:
+            for file in folder.iterdir():
+                (into / top / file.name).symlink_to(file)
 
 
 def link_errors(objects: list[str], out: Path) -> list[str]:

@@ -116,7 +116,8 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"insecure", 'k', TT_OPT_FLAG, TT_AT(settings.target.insecure), NULL, "accept any certificate"}, \
     {"proxy", 0, TT_OPT_TEXT, TT_AT(settings.target.proxy), "URL", "go through this proxy ('' for none)"}, \
     {"http", 0, TT_OPT_TEXT, TT_AT(settings.target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}, \
-    {"libcurl", 0, TT_OPT_FLAG, TT_AT(settings.target.by_libcurl), NULL, "send plain HTTP/1.1 through libcurl too, as TLS is"}
+    {"multiplex", 0, TT_OPT_COUNT, TT_AT(settings.target.multiplex), "N", "HTTP/2 streams that share a connection (1)", 1, TT_MAX_STREAMS}, \
+    {"libcurl", 0, TT_OPT_FLAG, TT_AT(settings.target.by_libcurl), NULL, "send through libcurl, as requests to a proxy are"}
 
 #define TT_DRIVER_OPTIONS \
     {"driver", 0, TT_OPT_TEXT, TT_AT(settings.target.driver.program), "NAME", "libllama, llama-cpp-python, mlx, or your own program", .heading = "A model file"}, \

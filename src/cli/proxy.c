@@ -14,6 +14,7 @@ typedef struct {
     tt_words upstreams, metrics_urls;
     const char *token_env, *hedge, *hedge_cap, *opener_model, *log, *otlp_url, *ca_file;
     int64_t port;
+    int64_t multiplex;
     bool race, insecure, no_log, watch;
     tt_proxy_config proxy;
     tt_record_thread_config records;
@@ -43,9 +44,13 @@ static bool read_secret(const char *variable, const char **secret, tt_error *err
 
 /* URL[#model=NAME][#key-env=VARIABLE]. `copy` is cut into its parts. */
 static bool parse_upstream(settings *chosen, char *copy, tt_upstream_config *upstream, tt_error *err) {
-    upstream->route = (tt_route){.ca_file = chosen->ca_file, .insecure = chosen->insecure};
+    upstream->route = (tt_route){.ca_file = chosen->ca_file,
+                                 .insecure = chosen->insecure,
+                                 .follows_name = true,
+                                 .multiplex = chosen->multiplex};
     if (!tt_url_parse(strsep(&copy, "#"), &upstream->route.url, err)) return false;
     const tt_url *url = &upstream->route.url;
+    if (url->is_tls && !tt_route_check_multiplex(&upstream->route, err)) return false;
     if (*url->user || *url->query)
         return tt_fail(err, "give a key by #key-env=VARIABLE",
                        "an upstream's URL can hold no password and no query");
@@ -251,6 +256,8 @@ static const tt_option options[] = {
     {"timeout", 0, TT_OPT_DURATION, AT(proxy.timeout_us), "D", "for an upstream that is silent (10m)", 1},
     {"drain", 0, TT_OPT_DURATION, AT(proxy.drain_us), "D", "for open streams after SIGTERM (60s)"},
     {"cacert", 0, TT_OPT_TEXT, AT(ca_file), "FILE", "trust this private certificate authority"},
+    {"multiplex", 0, TT_OPT_COUNT, AT(multiplex), "N", "HTTP/2 streams that share a connection (1)", 1,
+     100000},
     {"insecure", 'k', TT_OPT_FLAG, AT(insecure), NULL, "accept any certificate"},
     {0},
 };

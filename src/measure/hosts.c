@@ -110,7 +110,7 @@ static void list_target_names(tt_hosts *self) {
         tt_word_list_add(self->target_names[i], sizeof *self->target_names, tt_span_of(url->host));
         tt_resolve(url, &found);
         for (size_t k = 0; k < found.count; k++)
-            tt_list_ip_address((const void *)&found.items[k].address, self->target_names[i],
+            tt_list_ip_address((const void *)&found.items[k].any, self->target_names[i],
                                sizeof *self->target_names);
     }
 }

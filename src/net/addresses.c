@@ -10,11 +10,19 @@ static const char *add_addresses(const char *host, int port, tt_addresses *out) 
     int error = getaddrinfo(host, service, &hints, &found);
     if (error) return gai_strerror(error);
     for (const struct addrinfo *item = found; item && out->count < TT_MAX_ADDRESSES; item = item->ai_next) {
-        memcpy(&out->items[out->count].address, item->ai_addr, item->ai_addrlen);
+        if (item->ai_addrlen > sizeof out->items->largest) continue;
+        memcpy(&out->items[out->count].largest, item->ai_addr, item->ai_addrlen);
         out->items[out->count++].size = item->ai_addrlen;
     }
     freeaddrinfo(found);
     return NULL;
+}
+
+bool tt_addresses_hold(const tt_addresses *addresses, const tt_address *address) {
+    for (const tt_address *each = addresses->items; each < addresses->items + addresses->count; each++)
+        if (each->size == address->size && memcmp(&each->largest, &address->largest, each->size) == 0)
+            return true;
+    return false;
 }
 
 const char *tt_resolve(const tt_url *url, tt_addresses *out) {

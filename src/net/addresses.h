@@ -1,20 +1,27 @@
 /* A host's addresses. */
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "net/url.h"
 
-enum { TT_MAX_ADDRESSES = 8 };
+enum { TT_MAX_ADDRESSES = 16 };
 
 typedef struct {
-    struct {
-        struct sockaddr_storage address;
-        socklen_t size;
-    } items[TT_MAX_ADDRESSES];
+    union {
+        struct sockaddr any;
+        struct sockaddr_in6 largest;
+    };
+    socklen_t size;
+} tt_address;
+
+typedef struct {
+    tt_address items[TT_MAX_ADDRESSES];
     size_t count;
 } tt_addresses;
 
+bool tt_addresses_hold(const tt_addresses *addresses, const tt_address *address);
 /* Blocks. Returns what went wrong, or NULL. `localhost` is both loopbacks, whatever the hosts file says. */
 const char *tt_resolve(const tt_url *url, tt_addresses *out);
 

@@ -1,4 +1,4 @@
-#include "net/transport.h"
+#include "net/direct.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,23 +8,38 @@
 #include "net/signer.h"
 #include "os/limits.h"
 
-static bool environment_names_a_proxy(void) {
-    static const char *const variables[] = {"http_proxy", "all_proxy", "ALL_PROXY"};
+static bool environment_names_a_proxy(const tt_url *url) {
+    const char *const variables[] = {url->is_tls ? "https_proxy" : "http_proxy",
+                                     url->is_tls ? "HTTPS_PROXY" : "http_proxy", "all_proxy", "ALL_PROXY"};
     for (size_t i = 0; i < TT_COUNT(variables); i++)
         if (tt_span_of(getenv(variables[i])).len) return true;
     return false;
 }
 
+bool tt_route_may_use_http_2(const tt_route *route) {
+    return route->version == TT_HTTP_2 || (route->version == TT_HTTP_ANY && route->url.is_tls);
+}
+
 static const tt_transport *transport_for(const tt_route *route) {
     if (route->driver) return &tt_transport_driver;
-    bool proxied =
-        route->proxy ? *route->proxy : !tt_url_is_loopback(&route->url) && environment_names_a_proxy();
-    bool is_plain = !proxied && !route->url.is_tls && route->version != TT_HTTP_2;
-    return is_plain && !route->by_libcurl ? &tt_transport_direct : &tt_transport_curl;
+    bool proxied = route->proxy ? *route->proxy
+                                : !tt_url_is_loopback(&route->url) && environment_names_a_proxy(&route->url);
+    bool is_direct = !proxied && !route->by_libcurl && (!route->url.is_tls || tt_load_tls()) &&
+                     (!tt_route_may_use_http_2(route) || tt_load_http2());
+    return is_direct ? &tt_transport_direct : &tt_transport_curl;
 }
 
 const char *tt_route_transport(const tt_route *route) {
     return transport_for(route)->name;
+}
+
+bool tt_route_check_multiplex(const tt_route *route, tt_error *err) {
+    if (route->multiplex <= 1) return true;
+    if (!tt_route_may_use_http_2(route))
+        return tt_fail(err, "use an https:// URL or add --http 2", "--multiplex needs HTTP/2");
+    return transport_for(route) == &tt_transport_direct ||
+           tt_fail(err, "go without a proxy and --libcurl, and install OpenSSL 3 and nghttp2",
+                   "--multiplex cannot go through libcurl, which this route needs");
 }
 
 tt_client *tt_client_new(tt_loop *loop, const tt_route *route, tt_error *err) {

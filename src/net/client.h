@@ -1,5 +1,5 @@
 /* Moves stamped HTTP bytes. A client knows how to reach one server; a link carries one request at a
- * time over a connection that it keeps. Plain HTTP/1.1 takes a direct socket, and libcurl the rest. */
+ * time over a connection that it keeps. It uses our own sockets, and libcurl only to pass a proxy. */
 #pragma once
 
 #include "net/loop.h"
@@ -13,8 +13,10 @@ typedef struct {
     const char *proxy;   /* NULL: the environment's, which never applies to loopback */
     const char *ca_file; /* NULL: the system's */
     bool insecure;
-    bool by_libcurl; /* even where the direct path would do */
+    bool by_libcurl;   /* even where the direct path would do */
+    bool follows_name; /* it lasts long, so it leaves a connection to which the host's name no longer leads */
     tt_http_version version;
+    int64_t multiplex;              /* the most HTTP/2 streams on one connection; 0 is 1 */
     const struct tt_signer *signer; /* signs each request, or NULL */
     struct tt_driver *driver;       /* a process that stands where the server would, or NULL */
 } tt_route;
@@ -61,6 +63,9 @@ typedef struct tt_link tt_link;
 /* `loop` and `route` must outlive the client, and the client its links. Returns NULL on failure. */
 tt_client *tt_client_new(tt_loop *loop, const tt_route *route, tt_error *err);
 void tt_client_free(tt_client *client);
+/* Fails where streams are to share a connection, and cannot. */
+bool tt_route_check_multiplex(const tt_route *route, tt_error *err);
+bool tt_route_may_use_http_2(const tt_route *route);
 /* "direct", "libcurl" or "driver". */
 const char *tt_route_transport(const tt_route *route);
 

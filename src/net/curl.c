@@ -1,5 +1,4 @@
-/* TLS, HTTP/2 and proxies, through libcurl. Streams do not share a connection: one stamp could not time them
- * all. */
+/* Calls through a proxy, by libcurl. Streams do not share a connection: one peek could not time them all. */
 #include "net/transport.h"
 
 #include <errno.h>

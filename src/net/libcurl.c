@@ -30,7 +30,7 @@ bool tt_libcurl_load(tt_error *err) {
     pthread_once(&once, load);
     return loaded ||
            tt_fail(err, "install it (apt-get install libcurl4), unless the cause is a limit of ulimit",
-                   "TLS, HTTP/2 and proxies need libcurl, which did not load%s", first_fault);
+                   "this route needs libcurl, which did not load%s", first_fault);
 }
 
 void *tt_libcurl_symbol(const char *name) {

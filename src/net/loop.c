@@ -10,6 +10,7 @@
 #include "os/alarm.h"
 #include "os/clock.h"
 #include "os/limits.h"
+#include "os/run_queue.h"
 
 enum {
     NS_PER_US = 1000,
@@ -153,8 +154,16 @@ void tt_loop_free(tt_loop *loop) {
     close_alarm(&loop->alarm);
     if (loop->soon) event_free(loop->soon);
     if (loop->base) event_base_free(loop->base);
+    if (loop->run_queue_fd > 0) close(loop->run_queue_fd);
     if (loop->stamping_fd > 0) close(loop->stamping_fd);
     *loop = (tt_loop){0};
+}
+
+void tt_loop_look_for_delay(tt_loop *loop) {
+    if (!loop->run_queue_fd) loop->run_queue_fd = tt_run_queue_open();
+    int64_t awake_us = tt_thread_cpu_us() + tt_run_queue_wait_us(loop->run_queue_fd);
+    if (awake_us - loop->awake_us > LATE_US) loop->behind_until_us = tt_loop_now_us(loop) + LATE_US;
+    loop->awake_us = awake_us;
 }
 
 void tt_loop_begin_reads(tt_read_history *history, int fd) {

@@ -26,6 +26,8 @@ typedef struct {
     struct event *soon;
     tt_loop_alarm tick, alarm;
     int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us, absent_us;
+    int64_t awake_us; /* at the last look for a delay */
+    int run_queue_fd;
     bool skipped_tick;
     int stamping_fd;
 } tt_loop;
@@ -56,6 +58,10 @@ typedef struct {
     int64_t reads_since_count;
 } tt_read_history;
 
+/* Call it for each read of a socket that streams share. Its newest segment is nearly always fresh, so its
+ * stamp cannot show that we came late; the time for which the thread has run or waited for a core since can.
+ */
+void tt_loop_look_for_delay(tt_loop *loop);
 /* Call before a request's first byte is written. */
 void tt_loop_begin_reads(tt_read_history *history, int fd);
 /* The arrival of one read from `fd`, whose stamp is `wall_ns` or TT_UNKNOWN. Bytes that are known to have

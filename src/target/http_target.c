@@ -135,7 +135,8 @@ static bool parse_route(tt_route *route, const tt_target_settings *settings, tt_
     route->ca_file = settings->ca_file;
     route->insecure = settings->insecure;
     route->by_libcurl = settings->by_libcurl;
-    return true;
+    route->multiplex = settings->multiplex;
+    return tt_route_check_multiplex(route, err);
 }
 
 static bool parse(tt_target *target, const char *operand, tt_error *err) {

@@ -36,7 +36,7 @@ static bool locate(tt_top_server *server, tt_error *err) {
     tt_addresses found = {0};
     const char *fault = tt_resolve(url, &found);
     if (fault) return tt_fail(err, "check the URL", "cannot find %s: %s", url->host, fault);
-    for (size_t i = 0; i < found.count; i++) add_address(server, &found.items[i].address);
+    for (size_t i = 0; i < found.count; i++) add_address(server, &found.items[i].any);
     struct ifaddrs *first = NULL;
     if (getifaddrs(&first) != 0) first = NULL;
     server->is_here = tt_url_is_loopback(url);

@@ -76,8 +76,8 @@ bool tt_otlp_settings_read(tt_otlp_settings *settings, const char *url, tt_error
         return tt_fail(err, "put the key in OTEL_EXPORTER_OTLP_HEADERS", "--otlp cannot hold a password");
     if (at->port == GRPC_PORT)
         fputs("tokentail: port 4317 is usually OTLP over gRPC; --otlp needs HTTP, usually on 4318\n", stderr);
-    /* A collector's address changes when it is deployed anew, and only libcurl looks it up again. */
-    settings->route.by_libcurl = !tt_url_is_loopback(at);
+    /* A collector's address changes when it is deployed anew. */
+    settings->route.follows_name = true;
     tt_span base = tt_span_of(at->path);
     static const char *const endings[] = {"/v1/traces", "/v1/metrics", "/v1"};
     for (size_t i = 0; i < TT_COUNT(endings); i++)

@@ -135,7 +135,7 @@ static void add_chunk(tt_reply *reply, const output *said, int64_t tokens_so_far
     if (kind == TT_CHUNK_BLANK && said->tool.len) kind = TT_CHUNK_TOOL;
     if (kind == TT_CHUNK_BLANK && said->reasoning.len) kind = TT_CHUNK_REASONING;
     /* With no stamp, even a lone chunk of a late read has our time and not its own. */
-    bool is_blurred = !arrival->by_kernel && arrival->window_us;
+    bool is_blurred = (!arrival->by_kernel || arrival->is_overtaken) && arrival->window_us;
     if (is_blurred) request->merge_window_us = TT_MAX(request->merge_window_us, arrival->window_us);
     if (!arrival->by_kernel) request->user_stamped = TT_MAX(request->user_stamped, 0) + 1;
     tt_request_add_chunk(request, (tt_chunk){.at_us = arrival->at_us,
@@ -330,7 +330,8 @@ static void unmark_clumps_of_the_path(tt_request *request) {
     if (count < 2 || request->merge_window_us <= 0 || request->merge_window_us > MAX_SHORT_WINDOW_US) return;
     int64_t pace_us = (chunks[count - 1].at_us - chunks[0].at_us) / (int64_t)(count - 1);
     for (size_t from = 0, to = 0; from < count; from = to + 1) {
-        for (to = from; to < count && chunks[to].merged;) to++;
+        for (to = from; to + 1 < count && chunks[to].merged && chunks[to + 1].at_us == chunks[to].at_us;)
+            to++;
         if (to - from < MIN_PATH_CLUMP || (int64_t)(to - from) * pace_us <= 2 * request->merge_window_us)
             continue;
         for (size_t i = from; i < to; i++) chunks[i].merged = false;

@@ -14,7 +14,8 @@ typedef struct {
     /* Above 0 where we came late to a read that may hold several segments. Only the newest has a
      * stamp, so the earlier ones may have come this much sooner. */
     int64_t window_us;
-    bool was_away; /* so late that a stall of our own could pass for the server's */
+    bool is_overtaken; /* other streams' bytes follow these in the read, and gave it its stamp */
+    bool was_away;     /* so late that a stall of our own could pass for the server's */
 } tt_arrival;
 
 /* Start from {0}. One decoder serves request after request, and reuses its buffers. */
