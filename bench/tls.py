@@ -8,16 +8,18 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from rig import DEFAULT_BINARY, Sim, percentile, print_head, print_row, read_lines, running_sim
 from scale import Rig, Used, measure
+from timing import busy_loop
 
 NGINX_CONF = """
 daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 20000;
@@ -26,7 +28,7 @@ http {{
     access_log off; client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
     uwsgi_temp_path temp; scgi_temp_path temp;
     server {{
-        listen 127.0.0.1:{port} ssl http2 backlog=4096 reuseport; ssl_protocols TLSv1.3;
+        listen 127.0.0.1:{port} ssl http2 backlog=4096; ssl_protocols TLSv1.3;
         ssl_certificate server.pem; ssl_certificate_key server.key; {more}
         location / {{ proxy_pass {upstream}; proxy_http_version 1.1; proxy_buffering off; }}
     }}
@@ -46,16 +48,14 @@ TARGET_US = 100
 
 
 @contextlib.contextmanager
-def behind_nginx(rig: Rig, *options: str, more: str = "", workers: int = 1) -> Iterator[tuple[Sim, str]]:
-    """A worker holds two files a stream, so many streams need several."""
+def behind_nginx(rig: Rig, *options: str, more: str = "") -> Iterator[tuple[Sim, str]]:
     with running_sim(rig.launcher, *options) as sim, contextlib.ExitStack() as servers:
         subprocess.run(CERTIFICATE.split(), cwd=sim.folder, check=True, capture_output=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         (sim.folder / "nginx.conf").write_text(NGINX_CONF.format(port=port, upstream=sim.url, more=more))
-        for _ in range(workers):
-            command = [*rig.launcher[:-1], "nginx", "-p", str(sim.folder), "-e", "stderr", "-c", "nginx.conf"]
-            servers.callback(servers.enter_context(subprocess.Popen(command)).kill)
+        command = [*rig.launcher[:-1], "nginx", "-p", str(sim.folder), "-e", "stderr", "-c", "nginx.conf"]
+        servers.callback(servers.enter_context(subprocess.Popen(command)).kill)
         time.sleep(0.5)
         yield sim, f"https://127.0.0.1:{port}"
 
@@ -87,7 +87,9 @@ def print_pairs(name: str, pairs: Sequence[tuple[float, float]]) -> float:
 
 
 def cpu(rig: Rig) -> bool:
-    print("CPU a chunk in µs, with start-up and handshakes: 300 streams of 200 chunks, 20 ms apart. Medians of 3 pairs.\n")
+    print(
+        "CPU a chunk in µs, with start-up and handshakes: 300 streams of 200 chunks, 20 ms apart. Medians of 3 pairs.\n"
+    )
     print_head("path", "h2load", "tokentail", "ratio", "its range")
     streams, tokens, worst = 300, 200, 0.0
     for name, (ours, its) in MODES.items():
@@ -95,7 +97,9 @@ def cpu(rig: Rig) -> bool:
         with behind_nginx(rig, "--gap", "20ms") as (sim, url):
             for _ in range(3):
                 peer_us, _ = h2load(sim, url, f"{its(streams)} -n {streams}", tokens)
-                used = run(rig, sim, url, f"{ours} -c {streams} -n {streams} --max-tokens {tokens} --warmup 0")
+                used = run(
+                    rig, sim, url, f"{ours} -c {streams} -n {streams} --max-tokens {tokens} --warmup 0"
+                )
                 pairs.append((peer_us / streams / tokens, used.cpu_us / streams / tokens))
         worst = max(worst, print_pairs(name, pairs))
     return worst <= 1.25
@@ -131,8 +135,15 @@ def memory(rig: Rig) -> bool:
     return met
 
 
-def score(sim: Sim, lines: Sequence[dict]) -> tuple[list[float], int]:  # type: ignore[type-arg]
-    """Each gap's error, and how many are unmarked and off by over 100 µs more than the sim's writes took."""
+def print_errors(name: str, rig: Rig, gap: str, options: str, scheme: str = "https") -> tuple[float, float]:
+    """Straight at the sim, whose log then has the write that reached us. Returns the p99, and the share unmarked."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
+        tls = ["--cert", f"{folder}/server.pem", "--key", f"{folder}/server.key"] if scheme == "https" else []
+        with running_sim(rig.launcher, "--gap", gap, *tls) as sim:
+            shutil.copy(f"{folder}/server.pem", sim.folder)
+            timing = run(rig, sim, f"{scheme}://127.0.0.1:{sim.port}", options).output["timing"]
+            lines = read_lines(sim.folder / "run.jsonl")
     salt = next(line["salt"] for line in lines if line["kind"] == "protocol")
     ours = {f"{salt}-{line['id']}": line["chunks"] for line in lines if line["kind"] == "request"}
     errors: list[float] = []
@@ -144,11 +155,35 @@ def score(sim: Sim, lines: Sequence[dict]) -> tuple[list[float], int]:  # type: 
         writes = [b - a for a, b in zip(true["written_us"], true["returned_us"], strict=True)]
         for index, (before, after) in enumerate(itertools.pairwise(lags)):
             errors.append(abs(after - before))
-            unmarked += errors[-1] > TARGET_US + max(writes[index : index + 2]) and not merged & {index, index + 1}
-    return errors, unmarked
+            is_wrong = errors[-1] > TARGET_US + max(writes[index : index + 2])
+            unmarked += is_wrong and not merged & {index, index + 1}
+    shares = [f"{percentile(errors, share):,.0f}" for share in (0.5, 0.99)]
+    marked = f"{timing['merged_chunks'] / timing['chunks']:.1%}"
+    print_row(name, f"{len(errors):,}", *shares, marked, f"{unmarked / len(errors):.3%}", timing["trusted"])
+    return percentile(errors, 0.99), unmarked / len(errors)
 
 
-PARTS: dict[str, Callable[[Rig], bool]] = {part.__name__: part for part in (cpu, connect, memory)}
+ERROR_COLUMNS = ("case", "gaps", "p50", "p99", "merged chunks", "wrong and unmarked", "trusted")
+
+
+def gaps(rig: Rig) -> bool:
+    print("Error per gap in µs, with 400 ms gaps. Every gap counts, merged or not.\n")
+    print_head(*ERROR_COLUMNS)
+    load = "--rate 700 --arrivals constant -n 10000 --max-tokens 50"
+    return print_errors("10,000 TLS streams", rig, "400ms", load)[0] <= TARGET_US
+
+
+def saturation(rig: Rig) -> bool:
+    print("The same for 256 streams with 3 ms gaps, while two busy loops share the client's core.\n")
+    print_head(*ERROR_COLUMNS)
+    with busy_loop(), busy_loop():
+        load = "-c 256 -n 256 --max-tokens 400"
+        return max(print_errors(scheme, rig, "3ms", load, scheme)[1] for scheme in ("http", "https")) < 0.001
+
+
+PARTS: dict[str, Callable[[Rig], bool]] = {
+    part.__name__: part for part in (cpu, connect, memory, gaps, saturation)
+}
 
 
 def main() -> int:

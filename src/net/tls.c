@@ -15,10 +15,12 @@
     X(SSL_CTX_set_verify) X(SSL_CTX_load_verify_locations) X(SSL_CTX_set_default_verify_paths) \
     X(SSL_CTX_get_cert_store) X(X509_STORE_set_flags) X(SSL_CTX_sess_set_new_cb) X(SSL_new) X(SSL_free) \
     X(SSL_ctrl) X(SSL_set1_host) X(SSL_set_alpn_protos) X(SSL_get0_alpn_selected) X(SSL_set_bio) X(SSL_get_rbio) \
-    X(SSL_set_session) X(SSL_SESSION_dup) X(SSL_SESSION_free) X(SSL_connect) X(SSL_read_ex) X(SSL_write_ex) \
+    X(SSL_set_session) X(SSL_SESSION_dup) X(SSL_SESSION_free) X(SSL_do_handshake) X(SSL_read_ex) X(SSL_write_ex) \
     X(SSL_get_error) X(SSL_get_verify_result) X(X509_verify_cert_error_string) X(ERR_peek_last_error) \
     X(ERR_reason_error_string) X(ERR_clear_error) X(BIO_meth_new) X(BIO_meth_set_read) X(BIO_meth_set_write) \
-    X(BIO_meth_set_ctrl) X(BIO_new) X(BIO_set_data) X(BIO_get_data) X(BIO_set_init) X(BIO_set_flags)
+    X(BIO_meth_set_ctrl) X(BIO_new) X(BIO_set_data) X(BIO_get_data) X(BIO_set_init) X(BIO_set_flags) \
+    X(TLS_server_method) X(SSL_CTX_use_certificate_chain_file) X(SSL_CTX_use_PrivateKey_file) X(SSL_CTX_free) \
+    X(SSL_set_connect_state) X(SSL_set_accept_state)
 // clang-format on
 #define TEXT_OF(number) #number
 #define VERSION_TEXT(number) TEXT_OF(number)
@@ -40,6 +42,7 @@ typedef struct context {
 
 struct tt_tls_peer {
     const context *context;
+    context served; /* of a server, which shares it with nobody */
     char host[256], fault[400];
     bool is_address, offers_http_2;
     SSL_SESSION *session;
@@ -147,12 +150,31 @@ static tt_tls_peer *new_peer(tt_tls_settings settings) {
     return peer;
 }
 
+static tt_tls_peer *new_server(const char *certificate, const char *key, tt_error *err) {
+    SSL_CTX *ssl = lib.SSL_CTX_new(lib.TLS_server_method());
+    if (!ssl || !lib.SSL_CTX_use_certificate_chain_file(ssl, certificate) ||
+        !lib.SSL_CTX_use_PrivateKey_file(ssl, key, SSL_FILETYPE_PEM)) {
+        lib.SSL_CTX_free(ssl);
+        lib.ERR_clear_error();
+        tt_fail(err, "give a certificate and its key as PEM files", "%s and %s cannot serve TLS", certificate,
+                key);
+        return NULL;
+    }
+    lib.SSL_CTX_ctrl(ssl, SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS, NULL);
+    tt_tls_peer *peer = tt_alloc(1, sizeof *peer);
+    *peer = (tt_tls_peer){&peer->served, {.ssl = ssl}};
+    return peer;
+}
+
 static void free_peer(tt_tls_peer *peer) {
+    if (peer) lib.SSL_CTX_free(peer->served.ssl);
     if (peer) lib.SSL_SESSION_free(peer->session);
     free(peer);
 }
 
 static bool aim_at(SSL *ssl, tt_tls_peer *peer) {
+    (peer->served.ssl ? lib.SSL_set_accept_state : lib.SSL_set_connect_state)(ssl);
+    if (peer->served.ssl) return true;
     static const unsigned char both[] = "\2h2\10http/1.1";
     unsigned skipped = peer->offers_http_2 ? 0 : sizeof "h2";
     SSL_SESSION *session = peer->session ? lib.SSL_SESSION_dup(peer->session) : NULL;
@@ -218,7 +240,7 @@ static tt_tls_step step_of(tt_tls *tls, int result) {
 
 static tt_tls_step shake_hands(tt_tls *tls, tt_span *input) {
     tls->input = input;
-    return tls->ssl ? step_of(tls, lib.SSL_connect(tls->ssl)) : fail(tls);
+    return tls->ssl ? step_of(tls, lib.SSL_do_handshake(tls->ssl)) : fail(tls);
 }
 
 static tt_tls_step decrypt(tt_tls *tls, tt_span *input, char *plain, size_t *plain_bytes) {
@@ -243,8 +265,8 @@ static const char *fault_of(const tt_tls *tls) {
 }
 
 const tt_tls_library *tt_load_tls(void) {
-    static const tt_tls_library library = {new_peer, free_peer,     open_tls,     close_tls, shake_hands,
-                                           decrypt,  encrypt_bytes, chose_http_2, fault_of};
+    static const tt_tls_library library = {new_peer,    new_server, free_peer,     open_tls,     close_tls,
+                                           shake_hands, decrypt,    encrypt_bytes, chose_http_2, fault_of};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     return in_memory ? &library : NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/error.h"
 
 enum { TT_TLS_RECORD_BYTES = 16384 };
 
@@ -20,6 +21,8 @@ typedef enum { TT_TLS_MORE, TT_TLS_DONE, TT_TLS_CLOSED, TT_TLS_FAILED } tt_tls_s
 typedef struct {
     /* The first for a set of authorities takes tens of milliseconds, so make it before anything is timed. */
     tt_tls_peer *(*new_peer)(tt_tls_settings settings);
+    /* For the sim, which is the server: PEM files of its chain and its key. Returns NULL on failure. */
+    tt_tls_peer *(*new_server)(const char *certificate, const char *key, tt_error *err);
     void (*free_peer)(tt_tls_peer *peer);
     /* What is to be sent to the server is appended to `out`, which must stay where it is. */
     tt_tls *(*open)(tt_tls_peer *peer, tt_buf *out);

@@ -39,6 +39,9 @@ struct tt_sim_connection {
     tt_sim_reply reply; /* written up to `sent_bytes` */
     size_t sent_bytes;
     size_t held_bytes;
+    tt_tls *tls;         /* or NULL */
+    tt_buf sealed;       /* what TLS has made, which is then what `sent_bytes` counts */
+    size_t sealed_bytes; /* of `reply` */
 };
 
 static void wait_for(struct event *event, int64_t us) {
@@ -100,6 +103,8 @@ static void destroy(tt_sim_connection *conn, const char *outcome) {
     event_free(conn->writable);
     event_free(conn->timer);
     close(conn->fd);
+    if (conn->tls) conn->clients->tls->close(conn->tls);
+    tt_buf_free(&conn->sealed);
     tt_http_free(&conn->parser);
     tt_buf_free(&conn->input);
     tt_buf_free(&conn->body);
@@ -108,7 +113,11 @@ static void destroy(tt_sim_connection *conn, const char *outcome) {
 }
 
 static verdict flush(tt_sim_connection *conn) {
-    tt_buf *bytes = &conn->reply.bytes;
+    tt_buf *plain = &conn->reply.bytes, *bytes = conn->tls ? &conn->sealed : plain;
+    if (conn->tls) {
+        conn->clients->tls->encrypt(conn->tls, tt_span_skip(tt_buf_span(plain), conn->sealed_bytes));
+        conn->sealed_bytes = plain->len;
+    }
     while (conn->sent_bytes < bytes->len) {
         int64_t before_us = tt_now_us();
         ssize_t wrote = send(conn->fd, bytes->ptr + conn->sent_bytes, bytes->len - conn->sent_bytes, 0);
@@ -119,9 +128,11 @@ static verdict flush(tt_sim_connection *conn) {
             return WAIT;
         }
         conn->sent_bytes += (size_t)wrote;
-        tt_sim_answer_wrote(&conn->answer, conn->sent_bytes, before_us, tt_now_us());
+        size_t whole_bytes = !conn->tls ? conn->sent_bytes : conn->sent_bytes == bytes->len ? plain->len : 0;
+        tt_sim_answer_wrote(&conn->answer, whole_bytes, before_us, tt_now_us());
     }
-    conn->sent_bytes = 0;
+    conn->sent_bytes = conn->sealed_bytes = 0;
+    tt_buf_truncate(plain, 0);
     tt_buf_truncate(bytes, 0);
     return GO_ON;
 }
@@ -180,6 +191,7 @@ static verdict finish_reply(tt_sim_connection *conn) {
     end_answer(conn, conn->answer.outcome);
     tt_http_reset(&conn->parser);
     recycle(&conn->body);
+    recycle(&conn->sealed);
     recycle(&conn->reply.bytes);
     fits_in_memory(conn);
     event_add(conn->readable, NULL);
@@ -229,6 +241,17 @@ static void work(tt_sim_connection *conn) {
     }
 }
 
+static bool take_input(tt_sim_connection *conn, tt_span bytes) {
+    if (!conn->tls) tt_buf_add(&conn->input, bytes);
+    while (conn->tls && bytes.len) {
+        char plain[TT_TLS_RECORD_BYTES];
+        size_t len = 0;
+        if (conn->clients->tls->decrypt(conn->tls, &bytes, plain, &len) > TT_TLS_DONE) return false;
+        tt_buf_add(&conn->input, (tt_span){plain, len});
+    }
+    return true;
+}
+
 /* Reading goes on during an answer, since that is how a client's leaving shows. */
 static void on_readable(evutil_socket_t fd, short what, void *context) {
     (void)what;
@@ -240,11 +263,10 @@ static void on_readable(evutil_socket_t fd, short what, void *context) {
     char block[READ_BYTES];
     ssize_t got = recv(fd, block, sizeof block, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (got <= 0) {
+    if (got <= 0 || (conn->phase != LINGERING && !take_input(conn, (tt_span){block, (size_t)got}))) {
         destroy(conn, "client-left");
-    } else if (conn->phase != LINGERING) {
-        tt_buf_add(&conn->input, (tt_span){block, (size_t)got});
-        if (conn->phase == READING) work(conn);
+    } else if (conn->phase == READING) {
+        work(conn);
     }
 }
 
@@ -279,6 +301,7 @@ void tt_sim_connection_open(tt_sim_clients *clients, int fd) {
         .timer = evtimer_new(clients->loop, on_timer, conn),
         .parser = {.is_request = true},
     };
+    if (clients->tls) conn->tls = clients->tls->open(clients->identity, &conn->sealed);
     if (conn->next) conn->next->previous = conn;
     clients->first = conn;
     if (event_add(conn->readable, NULL) == 0) {

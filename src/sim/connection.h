@@ -1,6 +1,7 @@
 /* One client's socket: reads its requests, and writes their answers on time. */
 #pragma once
 
+#include "net/tls.h"
 #include "sim/answer.h"
 
 struct event;
@@ -16,6 +17,8 @@ typedef struct {
     size_t held_bytes;
     tt_batch batch;
     struct event *batch_timer;
+    const tt_tls_library *tls; /* or NULL */
+    tt_tls_peer *identity;
 } tt_sim_clients;
 
 /* From now on a batching server makes the tokens. False where it cannot be set up. */

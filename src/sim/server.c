@@ -27,7 +27,18 @@ static bool fail_loop(tt_error *err) {
     return tt_fail(err, "check the memory and open-file limits", "cannot run an event loop");
 }
 
+static bool start_tls(tt_sim_clients *clients, const tt_sim_config *config, tt_error *err) {
+    if (!config->certificate && !config->key) return true;
+    if (!config->certificate || !config->key)
+        return tt_fail(err, "give both", "--cert and --key go together");
+    clients->tls = tt_load_tls();
+    if (!clients->tls)
+        return tt_fail(err, "install it and its headers, and build again", "serving TLS needs OpenSSL 3");
+    return (clients->identity = clients->tls->new_server(config->certificate, config->key, err)) != NULL;
+}
+
 static bool start(server *sim, const tt_sim_config *config, tt_error *err) {
+    if (!start_tls(&sim->clients, config, err)) return false;
     /* With a cached time, a timer set late in a busy turn would fire early by the length of that turn. */
     struct event_base *loop = sim->clients.loop =
         tt_event_base_new(EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NO_CACHE_TIME, err);
@@ -51,6 +62,7 @@ static bool stop(server *sim, tt_error *err) {
     tt_sim_connections_close(&sim->clients);
     if (sim->tick) event_free(sim->tick);
     if (sim->clients.loop) event_base_free(sim->clients.loop);
+    if (sim->clients.identity) sim->clients.tls->free_peer(sim->clients.identity);
     tt_buf_free(&sim->clients.stage.scratch);
     return !sim->clients.truth || tt_truth_close(sim->clients.truth, err);
 }
@@ -64,7 +76,11 @@ bool tt_sim_serve(const tt_sim_config *config, tt_error *err) {
     tt_raise_file_limit();
     bool ok = start(&sim, config, err);
     if (ok) {
-        config->ready(tt_listener_url(sim.listener));
+        tt_buf url = {0};
+        tt_buf_printf(&url, "http%s%s", config->key ? "s" : "",
+                      tt_listener_url(sim.listener) + strlen("http"));
+        config->ready(url.ptr);
+        tt_buf_free(&url);
         ok = event_base_dispatch(sim.clients.loop) == 0 || fail_loop(err);
     }
     return stop(&sim, err) && ok;

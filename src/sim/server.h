@@ -8,7 +8,8 @@ typedef struct {
     const char *host;
     uint16_t port;
     const char *model;
-    const char *truth_path; /* or NULL */
+    const char *certificate, *key; /* for TLS, or NULL */
+    const char *truth_path;        /* or NULL */
     bool overwrite;
     tt_sim_script script;
     const tt_batch_design *batch; /* or NULL, and requests never meet */

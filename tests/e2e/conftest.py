@@ -29,7 +29,7 @@ class Sim:
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen_options)
         ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_S)
         line = self.process.stdout.readline() if ready else ""
-        if not line.startswith("listening on http://"):
+        if not line.startswith("listening on http"):
             pytest.fail(f"the sim printed {line!r} and ended with {self.stop()}")
         self.url = line.removeprefix("listening on ").strip()
         self.port = int(self.url.rpartition(":")[2])

@@ -96,8 +96,7 @@ def test_a_run_goes_through_nginx_on_one_connection(tokentail, sim, nginx, front
     run = tokentail.run(*nginx(sim(*FAST), front), "-n", 4)
     assert (run.summary["tokens"]["output"], run.summary["server"]["model"]) == (20, "sim")
     assert {request["http"] for request in run.requests} == {FRONTS[front][2]}
-    # libcurl 7.88 cannot reuse an h2c connection.
-    assert run.summary["connections"]["opened"] in ({1, 5} if front == "h2c" else {1})
+    assert (run.summary["connections"]["opened"], run.summary["protocol"]["transport"]) == (1, "direct")
     assert (run.summary["connections"]["tls_ms"] is None) == (front == "h2c")
 
 
@@ -112,8 +111,7 @@ def test_a_chunk_that_came_while_the_client_was_frozen_keeps_its_true_time(token
     # nginx adds its own delay; our clock, read on waking, would be 450 ms late.
     assert len(errors) == 2
     assert max(errors) < 100_000
-    # The last chunk rightly loses its stamp if the stream's end overtakes our peek at it.
-    assert run.requests[0].get("user_stamped", 0) <= 1
+    assert "user_stamped" not in run.requests[0]
 
 
 @pytest.mark.parametrize("front", ["https", "h2", "h2c"])
@@ -160,6 +158,33 @@ def test_a_certificate_for_another_host_is_refused(tokentail, mock, tls, pki):
             held.bind(("::1", server.port))
         run = tokentail.once(f"https://localhost:{server.port}", "--cacert", pki / "ca.pem", code=3)
     assert run.errors == {"tls": 1}
+
+
+def test_an_expired_certificate_is_refused(tokentail, sim, pki, tmp_path):
+    for command in (
+        f"req -new -subj /CN=old -key {pki}/server.key -addext subjectAltName=IP:127.0.0.1 -out old.csr",
+        f"x509 -req -in old.csr -copy_extensions copy -CA {pki}/ca.pem -CAkey {pki}/ca.key -days -1 -out old.pem",
+    ):
+        subprocess.run([tool("openssl"), *command.split()], cwd=tmp_path, check=True)
+    server = sim("--cert", tmp_path / "old.pem", "--key", pki / "server.key")
+    (error,) = tokentail.once(server.url, "--cacert", pki / "ca.pem", code=3).summary["errors"]
+    assert (error["kind"], "expired" in error["message"]) == ("tls", True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux stamps TCP reads")
+def test_chunks_over_tls_are_stamped_within_the_sims_own_writes(tokentail, sim, pki):
+    server = sim("--ttft", "2ms", "--gap", "5ms", "--cert", pki / "server.pem", "--key", pki / "server.key")
+    run = tokentail.run(server.url, "--cacert", pki / "ca.pem", "-c", 4, "-n", 8, "--max-tokens", 20)
+    errors = sorted(run.stamp_errors_us(server))
+    assert len(errors) > 20 and errors[len(errors) // 2] <= 2
+
+
+@pytest.mark.parametrize("version", ["TLSv1.2", "TLSv1.3"])
+def test_later_connections_resume_the_first_ones_session(tokentail, mock, nginx, version):
+    server = mock()
+    more = f"ssl_protocols {version}; keepalive_requests 1; proxy_set_header Resumed $ssl_session_reused;"
+    tokentail.run(*nginx(server, "https", more), "-n", 3)
+    assert [post.headers["Resumed"] for post in server.posts] == [".", "r", "r", "r"]
 
 
 def test_https_to_a_plain_port_is_a_tls_failure(tokentail, sim, nginx):
