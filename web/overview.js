@@ -240,6 +240,32 @@ function causeCard(cause, group, goTo) {
   );
 }
 
+function cacheMissCard(miss) {
+  const prices = { tokens: "tokens", gpus: "GPUs" };
+  return make(
+    "li.cause",
+    { "data-miss": miss.kind },
+    make(
+      "header",
+      make("h3", miss.kind),
+      make(
+        "span",
+        joined(
+          `${formatCount(miss.requests)} ${miss.requests === 1 ? "request" : "requests"}`,
+          `about ${formatCount(miss.tokens)} tokens`,
+          miss.cost_ms !== null && formatMs(miss.cost_ms),
+          miss.cost !== null &&
+            `${miss.cost < 1 ? miss.cost.toPrecision(3) : miss.cost.toFixed(2)} at the price of ${prices[miss.priced_by]}`,
+        ),
+      ),
+    ),
+    facts([
+      ["signs", miss.evidence],
+      ["lever", miss.lever],
+    ]),
+  );
+}
+
 function trustCard({ summary, notes }) {
   const [, word, trust] = notes.find(({ label }) => label === "trust")?.text.match(/^(\w+): (.*)/s) ?? [];
   const verdict = { good: "pass", poor: "fail" }[word] ?? "undecided";
@@ -267,7 +293,7 @@ function trustCard({ summary, notes }) {
 
 function causesSection(group, goTo) {
   const { run } = group;
-  const { causes, weaknesses, tradeoffs, unseen, experiments } = run.why;
+  const { causes, weaknesses, tradeoffs, unseen, experiments, cache_misses: misses } = run.why;
   const listed = (title, findings) =>
     findings.length > 0 && [
       title !== "" && make("h3", title),
@@ -277,7 +303,7 @@ function causesSection(group, goTo) {
       ),
     ];
   const split = timeSplit(run);
-  const hasBody = split || causes.length > 0 || experiments.length > 0;
+  const hasBody = split || causes.length > 0 || experiments.length > 0 || misses.length > 0;
   return section(
     "causes",
     "Causes",
@@ -292,6 +318,10 @@ function causesSection(group, goTo) {
           listed("", causes),
           listed("Weaknesses, which only the experiments showed", weaknesses),
           listed("Trade-offs, which are no fault while your SLO is met", tradeoffs),
+          misses.length > 0 && [
+            make("h3", "Prompt cache misses, by what caused them"),
+            make("ol.causes", misses.map(cacheMissCard)),
+          ],
           unseen.length > 0 && facts(unseen.map(({ what, how }) => ["unseen", `${what}; ${how}`])),
         ),
       trustCard(group),

@@ -201,6 +201,7 @@ static void diagnose_on_one_server(tt_diagnosis *diagnosis, const tt_summary *su
     }
     for (tt_owner owner = 0; owner < TT_OWNERS; owner++) diagnosis->ledger_ms[owner] += ledger.ms[owner];
     tt_ledger_free(&ledger);
+    if (!*summary->protocol->probe) tt_add_cache_misses(&diagnosis->cache_misses, &run_case);
     add_sight(diagnosis, &run_case);
     add_time(diagnosis, &run_case);
     add_blames(diagnosis, &run_case);

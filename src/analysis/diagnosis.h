@@ -1,7 +1,7 @@
 /* Where a run's time went, and why. A pure function of the run. */
 #pragma once
 
-#include "analysis/causes/cause.h"
+#include "analysis/causes/cache_misses.h"
 #include "analysis/experiments.h"
 #include "analysis/unseen.h"
 
@@ -51,6 +51,7 @@ typedef struct {
     tt_two_views views[4];
     size_t view_count;
     tt_experiments experiments;
+    tt_cache_misses cache_misses;
     bool has_budget;
     tt_miss misses[TT_LATENCIES];
 } tt_diagnosis;

@@ -5,6 +5,17 @@
 /* About 256 tokens: less is prefilled too quickly to matter. */
 enum { LEAST_LOST_BYTES = 1024 };
 
+const char *const tt_miss_kind_names[TT_MISS_KINDS] = {
+    "tools",        "tool-order",    "time",    "id",      "system-prompt",      "history",
+    "other-change", "other-replica", "expired", "evicted", "expired-or-evicted", "not-held"};
+
+tt_miss_kind tt_change_in(const tt_request *request) {
+    tt_miss_kind kind = 0;
+    while (kind < TT_MISS_OTHER_CHANGE && strcmp(request->prefix_break, tt_miss_kind_names[kind]) != 0)
+        kind++;
+    return kind;
+}
+
 bool tt_breaks_a_prefix(const tt_request *request) {
     return request->prefix_bytes >= 0 && request->repeated_bytes - request->prefix_bytes >= LEAST_LOST_BYTES;
 }

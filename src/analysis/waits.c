@@ -13,22 +13,33 @@ double tt_prompt_tokens(const tt_request *request) {
                 1);
 }
 
+double tt_prefix_tokens(const tt_request *request) {
+    double tokens = tt_prompt_tokens(request);
+    if (request->prompt_bytes <= 0 || request->prefix_bytes <= 0) return 0;
+    return fmin(request->prefix_tokens >= 0
+                    ? (double)request->prefix_tokens
+                    : tokens * (double)request->prefix_bytes / (double)request->prompt_bytes,
+                tokens);
+}
+
+/* Those of them that its own replica had been sent. */
+static double held_tokens(const tt_request *request) {
+    bool is_a_part =
+        request->replica_prefix_bytes >= 0 && request->replica_prefix_bytes < request->prefix_bytes;
+    return tt_prefix_tokens(request) *
+           (is_a_part ? (double)request->replica_prefix_bytes / (double)request->prefix_bytes : 1);
+}
+
 double tt_new_prompt_tokens(const tt_request *request) {
-    double tokens = tt_prompt_tokens(request), cached = tt_known(request->cached_tokens);
-    int64_t held_bytes =
-        request->replica_prefix_bytes >= 0 ? request->replica_prefix_bytes : request->prefix_bytes;
-    if (isnan(cached) && request->prompt_bytes > 0)
-        cached = tokens * tt_known(held_bytes) / (double)request->prompt_bytes;
-    return isnan(cached) ? tokens : fmax(tokens - cached, 1);
+    double cached = request->cached_tokens >= 0 ? (double)request->cached_tokens : held_tokens(request);
+    return fmax(tt_prompt_tokens(request) - cached, 1);
 }
 
 double tt_misrouted_tokens(const tt_request *request) {
     if (request->replica_prefix_bytes < 0 || request->prompt_bytes <= 0) return NAN;
-    double tokens = tt_prompt_tokens(request), tokens_a_byte = tokens / (double)request->prompt_bytes;
     /* Replicas may share a cache, so no more was missed than the server computed. */
-    double held =
-        fmax(tokens_a_byte * (double)request->replica_prefix_bytes, tokens - tt_new_prompt_tokens(request));
-    return fmax(tokens_a_byte * (double)request->prefix_bytes - held, 0);
+    double held = fmax(held_tokens(request), tt_prompt_tokens(request) - tt_new_prompt_tokens(request));
+    return fmax(tt_prefix_tokens(request) - held, 0);
 }
 
 size_t tt_clump_after(const tt_request *request, size_t index, double under_ms) {

@@ -20,6 +20,8 @@ typedef struct {
 tt_wait *tt_waits_of(const tt_summary *summary, const tt_timeline *timeline, tt_crowd crowd);
 /* The server's count, else an estimate from the size. */
 double tt_prompt_tokens(const tt_request *request);
+/* Those that an earlier prompt starts with too. */
+double tt_prefix_tokens(const tt_request *request);
 /* Those that the server had to compute. Where it does not say, a shared prefix is taken to be cached. */
 double tt_new_prompt_tokens(const tt_request *request);
 /* Those of them that another replica had been sent before, and its own had not. NAN where that is not known.

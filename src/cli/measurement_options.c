@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/spelling.h"
+#include "cli/price_arguments.h"
 #include "workload/encoding.h"
 
 static const tt_option rows[] = {TT_SCENARIO_OPTIONS, {0}};
@@ -122,12 +123,6 @@ static bool apply_scenario(tt_measurement_options *options, tt_error *err) {
     return true;
 }
 
-static bool parse_gpu_price(const char *text, double *per_hour, tt_error *err) {
-    if (!text || (tt_parse_number(tt_span_of(text), per_hour) && *per_hour > 0)) return true;
-    return tt_fail(err, "give the price of one GPU for an hour as a number above 0, such as 2.50",
-                   "--gpu-price cannot be '%s'", text);
-}
-
 bool tt_measurement_options_settle(tt_measurement_options *options, tt_error *err) {
     tt_measurement_settings *settings = &options->settings;
     settings->reporter = tt_progress_reporter(&options->progress);
@@ -135,7 +130,7 @@ bool tt_measurement_options_settle(tt_measurement_options *options, tt_error *er
     settings->price_count = options->prices.count;
     for (size_t i = 0; i < options->prices.count; i++)
         if (!tt_prices_parse(options->prices.items[i], &options->parsed_prices[i], err)) return false;
-    return parse_gpu_price(options->gpu_price, &settings->gpu_price_per_hour, err) &&
+    return tt_parse_gpu_price(options->gpu_price, &settings->gpu_price_per_hour, err) &&
            apply_scenario(options, err) && tt_load_parse(&options->text, &settings->load, err);
 }
 

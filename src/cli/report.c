@@ -2,12 +2,14 @@
 
 #include "cli/budget_argument.h"
 #include "cli/page_file.h"
+#include "cli/price_arguments.h"
 #include "cli/sides.h"
 #include "page/page.h"
 
 typedef struct {
     const char *output, *budget, *tolerance;
     tt_words changed;
+    tt_price_arguments prices;
     bool allow_untrusted, force;
 } settings;
 
@@ -42,7 +44,10 @@ static bool write_page(const tt_side_files *side, tt_page_options options, const
                        tt_error *err) {
     tt_page_run runs[TT_MAX_PAGE_RUNS];
     size_t count = TT_MIN(side->count, TT_MAX_PAGE_RUNS);
-    for (size_t i = 0; i < count; i++) runs[i] = (tt_page_run){&side->runs[i], name_of(&side->files, i)};
+    for (size_t i = 0; i < count; i++) {
+        if (!tt_apply_prices(&chosen->prices, &side->runs[i], err)) return false;
+        runs[i] = (tt_page_run){&side->runs[i], name_of(&side->files, i)};
+    }
     tt_buf page = {0};
     tt_render_page(runs, count, options, &page);
     bool ok = tt_write_page(tt_buf_span(&page), chosen->output, chosen->force, err);
@@ -72,6 +77,7 @@ static const tt_option options[] = {
     {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "judge by these presets and limits, or a file of them"},
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a later run may be (5%)"},
     {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "a difference that is the point of the trial"},
+    TT_PRICE_OPTIONS(AT(prices)),
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     {"force", 0, TT_OPT_FLAG, AT(force), NULL, "overwrite a file that is not an earlier report"},
     {0},

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/budget_argument.h"
 #include "cli/measurement_options.h"
+#include "cli/price_arguments.h"
 #include "cli/print.h"
 #include "experiment/probes.h"
 #include "measure/enrichment.h"
@@ -15,6 +16,7 @@
 typedef struct {
     tt_measurement_options measurement;
     const char *budget, *baseline;
+    tt_price_arguments prices;
     tt_probing probing;
     bool json;
 } settings;
@@ -87,7 +89,14 @@ static tt_exit explain(why_state *state, tt_error *err) {
         return TT_EXIT_INPUT;
     }
     tt_run *run = &state->measurement.observation.run;
-    if (!(is_live ? experiment(state, err) : load(chosen, operand, run, err))) return TT_EXIT_INPUT;
+    if (is_live && (chosen->prices.tokens || chosen->prices.gpu)) {
+        tt_fail(err, "give it with a run file",
+                "a price applies to cache misses, and experiments count none");
+        return TT_EXIT_INPUT;
+    }
+    if (!(is_live ? experiment(state, err)
+                  : load(chosen, operand, run, err) && tt_apply_prices(&chosen->prices, run, err)))
+        return TT_EXIT_INPUT;
     if (chosen->baseline && !tt_same_protocols(run, &state->baseline, err)) return TT_EXIT_UNDECIDED;
 
     tt_diagnosis *diagnosis =
@@ -123,6 +132,7 @@ static tt_exit why(int argc, char **argv, tt_error *err) {
 static const tt_option options[] = {
     {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "also explain a miss of this preset, file or list"},
     {"baseline", 0, TT_OPT_TEXT, AT(baseline), "RUN", "weigh causes against this earlier, like run"},
+    TT_PRICE_OPTIONS(AT(prices)),
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the causes as one JSON object"},
     {"idle", 0, TT_OPT_DURATION, AT(probing.idle_us), "D", "first leave the server idle this long",
      .heading = "Experiments"},

@@ -109,8 +109,14 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
     if (!request->prompt) return;
     tt_span prompt = tt_span_of(request->prompt);
     tt_buf masked = {0};
-    tt_overlap_note(&recorder->overlap, request, prompt, request->source >= 0);
-    if (recorder->keep_prompts) tt_secrets_mask(&masked, prompt);
+    const tt_protocol *protocol = tt_run_protocol(&recorder->run, request->protocol);
+    tt_overlap_note(&recorder->overlap, request, prompt, protocol ? protocol->source : TT_UNKNOWN,
+                    request->source >= 0);
+    /* Our own images and clips differ on purpose. */
+    if ((request->images > 0 || request->audio_us > 0) && request->prefix_bytes >= 0)
+        request->repeated_bytes = request->prefix_bytes, *request->prefix_break = 0;
+    if (recorder->keep_prompts)
+        tt_secrets_mask(&masked, tt_span_skip(prompt, (size_t)TT_MAX(request->tools_bytes, 0)));
     free(request->prompt);
     request->prompt = masked.ptr;
 }

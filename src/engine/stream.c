@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "wire/http.h"
+#include "workload/prompt_digest.h"
 
 enum {
     /* Room is made before the send, so that an answer of usual length allocates nothing as it streams. */
@@ -213,7 +214,11 @@ void tt_stream_send(tt_stream *stream, const tt_request *ids, const tt_outgoing 
     if (message->order.prompt_tokens) request->asked_prompt_tokens = message->order.prompt_tokens;
     request->prompt_bytes = (int64_t)text.len;
     tt_request_reserve(request, (size_t)(cap > 0 ? TT_MIN(cap, MAX_RESERVED_CHUNKS) : MAX_RESERVED_CHUNKS));
-    if (message->needs_prompt || endpoint->keep_text) request->prompt = tt_span_dup(text);
+    if (message->needs_prompt && !message->attachments) {
+        tt_leave_prompt_to_digest(message->prompt, request);
+    } else if (message->needs_prompt || endpoint->keep_text) {
+        request->prompt = tt_span_dup(text);
+    }
     tt_reply_begin(&stream->reply, body->api, request, endpoint->keep_text || message->needs_answer);
 
     if (message->attachments) note_attachments(request, message->attachments);

@@ -48,6 +48,7 @@ const tt_field tt_request_fields[] = {
     FIELD(prefix_bytes, COUNT),
     FIELD(repeated_bytes, COUNT),
     FIELD(prefix_break, TEXT),
+    FIELD(prefix_tokens, COUNT),
     FIELD(prefix_age_us, COUNT),
     FIELD(prefix_distance_bytes, COUNT),
     FIELD(inputs, COUNT),

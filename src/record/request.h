@@ -51,8 +51,9 @@ typedef struct {
     int64_t prefix_bytes,
         repeated_bytes;    /* of the prompt, that earlier prompts start with, and hold anywhere */
     char prefix_break[24]; /* what kind of change ended the prefix that it shares with earlier prompts */
+    int64_t prefix_tokens; /* what the server counted for that prefix in an earlier prompt */
     int64_t prefix_age_us; /* how long ago that prefix was last sent */
-    int64_t prefix_distance_bytes;    /* how much new text was sent since */
+    int64_t prefix_distance_bytes;    /* how much other text was sent since */
     int64_t inputs, images, audio_us; /* texts to embed or rank; and what it holds beside text */
     bool truncated;
     bool hid_reasoning;    /* its output count holds reasoning that was neither streamed nor counted apart */

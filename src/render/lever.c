@@ -1,6 +1,7 @@
 #include "render/lever.h"
 
 #include "base/say.h"
+#include "render/cache_misses.h"
 #include "render/sign.h"
 
 /* A smaller change is within the error of any prediction. */
@@ -103,7 +104,10 @@ void tt_add_lever(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_b
     const tt_remedy *remedy = &finding->remedy;
     const struct flag *flag = flag_for(remedy->setting, server);
     if (!lever && finding->cause == &tt_cause_unexplained) lever = next_look(summary);
-    if (lever) {
+    const tt_sign *miss = tt_find_sign(&finding->signs, TT_SIGN_kind_of_miss);
+    if (miss) {
+        tt_add_miss_lever((tt_miss_kind)*miss->with, summary, out);
+    } else if (lever) {
         tt_buf_puts(out, lever);
     } else if (flag) {
         tt_buf_printf(out, "%s %s's %s ",

@@ -187,6 +187,52 @@ static const struct {
      "run tokentail why URL, best on the server's own machine, and with --pid if a proxy stands before it"},
 };
 
+static const struct {
+    tt_miss_kind kind;
+    const char *server, *lever;
+} levers_for_misses[] = {
+    {TT_MISS_TOOLS, ANY,
+     "send the same tools with every call, and narrow the choice with tool_choice or in the last message"},
+    {TT_MISS_TOOL_ORDER, ANY, "sort the tools by name, and write their JSON with sorted keys"},
+    {TT_MISS_TIME, ANY, "move the time to the newest message, or round it to the day"},
+    {TT_MISS_ID, ANY, "send the id in a header or as metadata, or move it to the newest message"},
+    {TT_MISS_SYSTEM, ANY, "keep the system prompt fixed, and put what changes in the newest message"},
+    {TT_MISS_HISTORY, ANY,
+     "only append to the messages; when they must be trimmed, trim much at once and seldom"},
+    {TT_MISS_EXPIRED, LLAMA, "drop or raise --sleep-idle-seconds, since sleep empties the cache"},
+    {TT_MISS_EXPIRED, "ollama", "raise OLLAMA_KEEP_ALIVE, since unloading the model empties the cache"},
+    {TT_MISS_EXPIRED, "@anthropic",
+     "ask for a longer life with \"ttl\": \"1h\" in cache_control, or keep the server from unloading the "
+     "model"},
+    {TT_MISS_EXPIRED, ANY,
+     "keep the cache longer: with --sleep-idle-seconds on llama-server, OLLAMA_KEEP_ALIVE on Ollama, or "
+     "prompt_cache_options.ttl at OpenAI"},
+    {TT_MISS_EVICTED, LLAMA, "raise --cache-ram, or -np, so that every live conversation keeps its prefix"},
+    {TT_MISS_EVICTED, "ollama", "raise OLLAMA_NUM_PARALLEL, since each slot keeps one prefix"},
+    {TT_MISS_EVICTED, "vllm",
+     "raise --gpu-memory-utilization, or use --kv-cache-dtype fp8, so that more prefixes fit"},
+    {TT_MISS_EVICTED, "sglang", "raise --mem-fraction-static, or add --enable-hierarchical-cache"},
+    {TT_MISS_EVICTED, "mlx", "raise --prompt-cache-size and --prompt-cache-bytes"},
+    {TT_MISS_EVICTED, ANY,
+     "give the cache more room (llama-server: --cache-ram), or keep fewer conversations on each replica"},
+    {TT_MISS_EXPIRED_OR_EVICTED, ANY,
+     "send one prompt twice, that far apart, with nothing between: a miss means that it expires, and a hit "
+     "that the cache needs more room"},
+};
+
+/* `whose` is a row's server. */
+static bool fits(const char *whose, const char *server, const char *api, bool *is_servers) {
+    *is_servers = whose && strcmp(whose, server) == 0;
+    return !whose || *is_servers || (*whose == '@' && strcmp(whose + 1, api) == 0);
+}
+
+const char *tt_lever_for_miss(tt_miss_kind kind, const char *server, const char *api, bool *is_servers) {
+    for (size_t i = 0; i < TT_COUNT(levers_for_misses); i++)
+        if (levers_for_misses[i].kind == kind && fits(levers_for_misses[i].server, server, api, is_servers))
+            return levers_for_misses[i].lever;
+    return "";
+}
+
 static bool holds(const char *when, const tt_server_settings *settings) {
     char name[24];
     tt_span value = tt_span_of(when);
@@ -196,12 +242,9 @@ static bool holds(const char *when, const tt_server_settings *settings) {
 
 const char *tt_usual_lever(const tt_cause *cause, const char *server, const char *api,
                            const tt_server_settings *settings, bool *is_servers) {
-    for (size_t i = 0; i < TT_COUNT(levers); i++) {
-        const char *whose = levers[i].server;
-        *is_servers = whose && strcmp(whose, server) == 0;
+    for (size_t i = 0; i < TT_COUNT(levers); i++)
         if (levers[i].cause == cause && holds(levers[i].when, settings) &&
-            (!whose || *is_servers || (*whose == '@' && strcmp(whose + 1, api) == 0)))
+            fits(levers[i].server, server, api, is_servers))
             return levers[i].lever;
-    }
     return "";
 }

@@ -5,6 +5,7 @@
 #include "analysis/prefix_break.h"
 #include "base/json_write.h"
 #include "base/say.h"
+#include "render/cache_misses.h"
 
 static const char *blocked_words(double counter) {
     if (counter == (double)TT_SERVER_STOPPED)
@@ -41,6 +42,7 @@ static bool add_value(const tt_sign *sign, tt_span field, tt_buf *out) {
     switch (*field.ptr) {
     case 't': tt_buf_puts(out, sign->text); return *sign->text;
     case 'w': tt_say_where_it_differs(sign->request, out); return true;
+    case 'k': tt_buf_puts(out, tt_miss_kind_words((tt_miss_kind)*sign->with)); return true;
     case 'b': tt_buf_puts(out, blocked_words(*sign->with)); return true;
     case 'f': tt_buf_puts(out, tt_failure_names[sign->request->error]); return true;
     default: return add_number(value_of(sign, *field.ptr), tt_span_skip(field, 2), out);

@@ -2,8 +2,9 @@
  *
  * {o:F}, {e:F} and {c:F} are its observed, expected and calm values, and {0:F} to {3:F} the rest. F is ms, n
  * (a count), x (a number), % (a share), B (bytes), s (a plural's ending) or if (nothing, but it must be
- * positive). {t} is its text, {w} where its request's prompt differs, {b} what blocked the threads, and {f}
- * the kind of failure. A part in brackets is left out where a value in it is absent. */
+ * positive). {t} is its text, {w} where its request's prompt differs, {k} why a cache missed, {b} what
+ * blocked the threads, and {f} the kind of failure. A part in brackets is left out where a value in it is
+ * absent. */
 #include "render/sign.h"
 
 const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
@@ -43,6 +44,7 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
                                 "after all that stays the same"},
     [TT_SIGN_prompts_alike] =
         {", though the prompts start alike: the server's cache is off, too small, or on another replica"},
+    [TT_SIGN_kind_of_miss] = {"in {o:n} request{o:s} {k}"},
     [TT_SIGN_cached] = {"the replies count {o:n} cached tokens a prompt"},
     [TT_SIGN_hit_rate] = {"its metrics show a hit rate of {o:%}"},
     [TT_SIGN_long_prompts] = {"{0:n} of {1:n} prompts were long, with a mean of {o:n} new tokens"},

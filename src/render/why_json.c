@@ -3,6 +3,7 @@
 #include "analysis/causes/search.h"
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
+#include "render/cache_misses.h"
 #include "render/fleet.h"
 #include "render/lever.h"
 #include "render/sign.h"
@@ -157,6 +158,7 @@ void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
     put_findings(diagnosis, "causes", TT_A_FAULT, out);
     put_findings(diagnosis, "weaknesses", TT_A_WEAKNESS, out);
     put_findings(diagnosis, "tradeoffs", TT_A_TRADEOFF, out);
+    tt_put_cache_misses(diagnosis, out);
     put_sight(diagnosis, out);
     tt_json_open(out, "requests", '{');
     tt_json_put_count(out, "ok", diagnosis->ok);

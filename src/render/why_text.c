@@ -4,6 +4,7 @@
 #include "analysis/likeness.h"
 #include "analysis/run_floor.h"
 #include "base/say.h"
+#include "render/cache_misses.h"
 #include "render/fleet.h"
 #include "render/lever.h"
 #include "render/sign.h"
@@ -240,6 +241,7 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
         tt_screen_parts(screen, TT_PLAIN, diagnosis->experiments.items[i].title, &parts);
     }
     for (size_t i = 0; i < diagnosis->listed_count; i++) add_finding(diagnosis, i, screen);
+    tt_render_cache_misses(diagnosis, screen);
     tt_buf_putc(&screen->text, '\n');
     if (diagnosis->run->protocol_count == 1) tt_render_fleet(diagnosis->summaries, screen);
     add_budget(diagnosis, screen);

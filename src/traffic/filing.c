@@ -55,6 +55,6 @@ void tt_hash_prompt(tt_overlap *overlap, tt_observed_call *call, bool among_repl
     request->prompt_bytes = (int64_t)prompt.len;
     request->tools_bytes = (int64_t)parts.tools_bytes;
     request->system_bytes = (int64_t)parts.system_bytes;
-    tt_overlap_note(overlap, request, tt_buf_span(&prompt), among_replicas);
+    tt_overlap_note(overlap, request, tt_buf_span(&prompt), 0, among_replicas);
     tt_buf_free(&prompt);
 }

@@ -89,6 +89,7 @@ void tt_word_log_line(const tt_observed_call *call, int64_t origin_unix_us, tt_b
         tt_buf where = {0};
         tt_say_where_it_differs(request, &where);
         tt_json_put_text(out, "prefix_break", where.ptr);
+        put_word(out, "prefix_change", request->prefix_break);
         tt_json_put_count(out, "prefix_lost_bytes", request->repeated_bytes - request->prefix_bytes);
         tt_buf_free(&where);
     }

@@ -4,21 +4,20 @@
 #include <stdint.h>
 
 #include "record/request.h"
+#include "workload/hash_slots.h"
+#include "workload/prompt_digest.h"
 
 /* Start from {0}. */
 typedef struct {
-    uint32_t *seen, *seen_at;
+    tt_hash_slot *seen, *seen_at, *masked;
+    tt_prompt_digest *recent; /* a ring, by their numbers */
+    uint32_t *by_last_phrase;
+    uint32_t count;
 } tt_overlap;
 
-typedef struct {
-    int64_t prefix_bytes;   /* that an earlier prompt also starts with: a prefix cache can serve these */
-    int64_t repeated_bytes; /* that stand anywhere in an earlier prompt */
-} tt_overlap_sizes;
-
-/* Measures `prompt` against those added before, to the nearest word, and then adds it. */
-tt_overlap_sizes tt_overlap_add(tt_overlap *overlap, tt_span prompt);
-/* The same for `prefix_bytes`, among the prompts that went to one replica. */
-int64_t tt_overlap_add_at(tt_overlap *overlap, tt_span prompt, int64_t replica);
-/* Does both for a request that was answered, and notes in it what of its prompt was seen before. */
-void tt_overlap_note(tt_overlap *overlap, tt_request *request, tt_span prompt, bool among_replicas);
+/* Measures the prompt of a request that was answered against those before it, to the nearest word, and then
+ * adds it. It fills in the request's `repeated_bytes` and its fields of a prefix. Prompts for another
+ * `server` or model do not count as seen; replicas of one service are one server. */
+void tt_overlap_note(tt_overlap *overlap, tt_request *request, tt_span prompt, int64_t server,
+                     bool among_replicas);
 void tt_overlap_free(tt_overlap *overlap);

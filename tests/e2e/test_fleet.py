@@ -113,4 +113,5 @@ def test_turns_that_a_balancer_scatters_miss_the_cache(tokentail, replica, balan
     why = json.loads(tokentail("why", tokentail.run(balancer(*servers), *load).path, "--json").stdout)
     (miss,) = [cause for cause in why["causes"] if cause["id"] == "prefix-cache-miss"]
     assert "another replica" in miss["evidence"] and "same replica" in miss["lever"]
+    assert why["cache_misses"][0]["kind"] == "other-replica"
     assert sum(each["misrouted_tokens"] for each in why["replicas"]) > 2000

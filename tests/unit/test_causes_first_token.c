@@ -175,7 +175,41 @@ TEST(one_lost_handshake_is_no_fault_of_the_set_up) {
     assert_causes("");
 }
 
-RUN_TESTS(BOTH(one_lost_handshake_is_no_fault_of_the_set_up),
+/* Every second request loses its unchanged start. The others are hits that had waited so long and so far. */
+static const char *kind_of_loss(double age_s, int64_t distance, double hit_age_s, int64_t hit_distance) {
+    for (int i = 0; i < REQUESTS; i++) {
+        bool is_hit = i % 2;
+        tt_request *request = with_prompt(answer((is_hit ? 12 : 400) * step, TOKENS, step), 4000);
+        request->prefix_bytes = request->repeated_bytes = 15800;
+        request->cached_tokens = is_hit ? 3950 : 0;
+        request->prefix_age_us = us(1000 * (is_hit ? hit_age_s : age_s));
+        request->prefix_distance_bytes = is_hit ? hit_distance : distance;
+    }
+    assert_causes("prefix-cache-miss");
+    return tt_miss_kind_names[tt_main_miss_kind(&found->cache_misses)];
+}
+
+TEST(a_loss_that_only_its_age_sets_apart_has_expired) {
+    assert_string_equal(kind_of_loss(400, 50000, 100, 60000), "expired");
+}
+
+TEST(a_loss_that_only_the_text_between_sets_apart_was_evicted) {
+    assert_string_equal(kind_of_loss(20, 900000, 0.1, 60000), "evicted");
+}
+
+TEST(a_loss_that_is_both_old_and_far_is_either) {
+    assert_string_equal(kind_of_loss(400, 900000, 100, 60000), "expired-or-evicted");
+    assert_contains(lever_of(0), "with nothing between");
+}
+
+TEST(a_loss_that_is_like_the_hits_gets_no_kind) {
+    assert_string_equal(kind_of_loss(90, 50000, 100, 60000), "not-held");
+}
+
+RUN_TESTS(BOTH(a_loss_that_only_its_age_sets_apart_has_expired),
+          BOTH(a_loss_that_only_the_text_between_sets_apart_was_evicted),
+          BOTH(a_loss_that_is_both_old_and_far_is_either), BOTH(a_loss_that_is_like_the_hits_gets_no_kind),
+          BOTH(one_lost_handshake_is_no_fault_of_the_set_up),
           BOTH(a_repeated_prompt_that_costs_no_more_than_a_short_one_is_no_cache_miss),
           BOTH(filling_the_cache_once_is_no_long_prompt),
           BOTH(a_first_request_many_times_slower_is_a_cold_start),

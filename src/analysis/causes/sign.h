@@ -33,6 +33,7 @@ typedef enum {
     X(free_slots, NOBODY) X(refused, ITSELF) X(no_allowance, REPLIES) \
     /* The prompt and the answer. */ \
     X(computed_again, REQUESTS) X(prompts_differ, REQUESTS) X(prompts_alike, REQUESTS) X(cached, REPLIES) \
+    X(kind_of_miss, REQUESTS) \
     X(hit_rate, METRICS) X(long_prompts, REQUESTS) X(timed_prefill, REPLIES) X(untimed_prefill, CLOCK) \
     X(reasoned, REPLIES) X(text_came_late, CLOCK) X(unstreamed, NOBODY) X(missed, CLOCK) \
     X(long_answers, REPLIES) X(near_floor, MACHINE) X(agent_wait, ITSELF) X(longest_step, ITSELF) \
