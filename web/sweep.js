@@ -15,23 +15,30 @@ function stepName({ knee }, step) {
   ];
 }
 
+// Embeddings and rerank have inputs, and no token times.
+function isPooling({ steps }) {
+  return steps.some((step) => step.inputs_per_s != null);
+}
+
 function stepsCard({ label, curve }, keyRow) {
-  const columns = [
-    ["ttft", "p50"],
-    ["ttft", "p90"],
-    ["tpot", "p50"],
-    ["gap", "p50"],
-    ["gap", "p99"],
-  ];
+  const rates = isPooling(curve)
+    ? { "inputs/s": "inputs_per_s", "tokens/s": "input_tokens_per_s" }
+    : { "tokens/s": "output_tokens_per_s" };
+  const columns = (
+    isPooling(curve)
+      ? ["ttlt.p50", "ttlt.p90", "ttlt.p99"]
+      : ["ttft.p50", "ttft.p90", "tpot.p50", "gap.p50", "gap.p99"]
+  ).map((name) => name.split("."));
   const rows = curve.steps.map((step) => [
     stepName(curve, step),
     step.steady ? "steady state" : "whole step",
-    formatNumber(step.output_tokens_per_s),
+    ...Object.values(rates).map((key) => formatNumber(step[key])),
     ...columns.map(([metric, name]) =>
       step[`${metric}_ms`] ? percentile(step[`${metric}_ms`], name) : ABSENT,
     ),
   ]);
-  const heading = [label, "figures of", "tokens/s", ...columns.map((column) => shortLabel(column.join(".")))];
+  const latencies = columns.map((column) => shortLabel(column.join(".")));
+  const heading = [label, "figures of", ...Object.keys(rates), ...latencies];
   const { p90, p99 } = report.samples_to_bound;
   return make(
     "div.card",
@@ -105,16 +112,20 @@ function efficiencyChart({ label, curve }) {
 function sweepSection({ sweep }) {
   if (!sweep) return null;
   const { over, knee, steps, limits } = sweep.curve;
-  const isLoad = over === "streams" || over === "rate";
+  const isLoad = ["streams", "rate", "inputs"].includes(over);
+  const pools = isPooling(sweep.curve);
+  const rateOf = (step) => (pools ? step.inputs_per_s : step.output_tokens_per_s);
+  const rateUnit = pools ? "inputs a second" : "tokens a second";
+  const sizeUnit = over === "image-size" ? "pixels a side" : "tokens";
   const chart = (metric) => {
     const label = shortLabel(`${metric}.p50`);
     const pointOf = (step, basis) => ({
-      x: isLoad ? step.output_tokens_per_s : step.value,
+      x: isLoad ? rateOf(step) : step.value,
       y: step[`${metric}_ms`]?.p50,
       name: step.value === knee ? `knee: ${formatTick(step.value)}` : isLoad ? formatTick(step.value) : "",
       lines: [
         joined(`${sweep.label} ${formatTick(step.value)}`, basis),
-        `${formatNumber(step.output_tokens_per_s)} tokens a second`,
+        `${formatNumber(rateOf(step))} ${rateUnit}`,
         `${label} ${formatMs(step[`${metric}_ms`]?.p50)}`,
       ],
       isKey: step.value === knee,
@@ -126,7 +137,7 @@ function sweepSection({ sweep }) {
     return tradeChart(
       capitalised(longLabel(metric)),
       steps.map((step) => pointOf(step, step.steady ? "steady state" : "whole step")),
-      { label: isLoad ? "throughput, tokens a second" : `${over}, in tokens` },
+      { label: isLoad ? `throughput, ${rateUnit}` : `${over}, in ${sizeUnit}` },
       { label },
       `A point is a step's steady state, if it had one${isLoad ? `, named by its ${sweep.label}` : ""}.${model}`,
       sweep.predicted?.curve.steps.map((step) => pointOf(step, "predicted")),
@@ -139,7 +150,7 @@ function sweepSection({ sweep }) {
     "sweep",
     `Sweep over ${sweep.label}`,
     null,
-    make("div.grid", chart("ttft"), chart("tpot"), efficiencyChart(sweep)),
+    make("div.grid", ...(pools ? ["ttlt"] : ["ttft", "tpot"]).map(chart), efficiencyChart(sweep)),
     steps.length > 0 && [stepsCard(sweep, keyRow), limits.length > 0 && limitsCard(sweep, keyRow)],
     labelledNotes(notes),
   );

@@ -44,6 +44,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         compare(*api, 200, body);
         compare((*api)->awaited, 200, body);
     }
+    compare(&tt_api_embeddings, 200, body);
+    compare(&tt_api_rerank, 200, body);
     compare(&tt_api_openai, 404, body);
     return 0;
 }
