@@ -121,14 +121,14 @@ function latencyTiles(group) {
   return [
     make(
       "div.tiles",
-      latencyTile(group, ["ttft", "first_visible"]),
-      latencyTile(group, ["gap", "tpot", "tail_ratio", "smooth"]),
+      !summary.protocol.pooling && latencyTile(group, ["ttft", "first_visible"]),
+      !summary.protocol.pooling && latencyTile(group, ["gap", "tpot", "tail_ratio", "smooth"]),
       latencyTile(group, ["ttlt", "publish", "valid"]),
     ),
     steady &&
       make(
         "p.note",
-        `The steady state is the ${formatMs(steady.steady_ms)} from the first answer's end to the last send. It holds ${counted(steady.requests, "whole request")}, at ${formatNumber(steady.output_tokens_per_s)} tokens a second.`,
+        `The steady state is the ${formatMs(steady.steady_ms)} from the first answer's end to the last send. It holds ${counted(steady.requests, "whole request")}, at ${summary.protocol.pooling ? `${formatNumber(steady.requests_per_s)} requests` : `${formatNumber(steady.output_tokens_per_s)} tokens`} a second.`,
       ),
     starNote([summary, steady ?? {}].flatMap((each) => [each.ttft_ms, each.gap_ms, each.ttlt_ms])),
     check &&
@@ -161,6 +161,7 @@ function contextLine({ summary, load }) {
     concurrencyReached(summary) && `concurrency ${concurrencyReached(summary)}`,
     summary.output_tokens_per_s != null &&
       `${formatNumber(summary.output_tokens_per_s)} tokens a second in all`,
+    summary.inputs_per_s != null && `${formatNumber(summary.inputs_per_s)} inputs a second`,
     summary.stalls != null && counted(summary.stalls, "stall"),
   );
 }

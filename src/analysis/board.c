@@ -87,7 +87,7 @@ static void read_counters(const tt_run *run, tt_server_row *row) {
 
 typedef struct {
     tt_model_row row;
-    tt_samples ttft_ms;
+    tt_samples ttft_ms, whole_ms;
     tt_gaps_tally gaps;
 } model_tally;
 
@@ -112,6 +112,8 @@ static void read_requests(const tt_run *run, tt_server_row *row) {
         ++*(request->outcome == TT_OUTCOME_OK ? &own->row.ok : &own->row.failed);
         if (request->cached_tokens >= 0 && request->prompt_tokens > 0)
             prompt_tokens += (double)request->prompt_tokens, cached_tokens += (double)request->cached_tokens;
+        if (request->outcome == TT_OUTCOME_OK && protocol->load.awaited)
+            tt_samples_add(&own->whole_ms, tt_ttlt_ms(request));
         if (request->outcome != TT_OUTCOME_OK || protocol->load.awaited) continue;
         tt_samples_add(&own->ttft_ms, tt_ttft_ms(request));
         tt_gaps_add(&own->gaps, request);
@@ -120,6 +122,7 @@ static void read_requests(const tt_run *run, tt_server_row *row) {
     for (size_t i = 0; i < count; i++) {
         models[i] = tallies[i].row;
         models[i].ttft_ms = tt_distribution_take(&tallies[i].ttft_ms);
+        models[i].whole_ms = tt_distribution_take(&tallies[i].whole_ms);
         models[i].gap_ms = tt_gaps_finish(&tallies[i].gaps).ms;
     }
     qsort(models, count, sizeof *models, by_requests);

@@ -30,6 +30,7 @@ typedef struct {
     const char *model;
     int64_t ok, failed;
     tt_distribution ttft_ms, gap_ms;
+    tt_distribution whole_ms; /* of replies that were not streamed, such as embeddings */
 } tt_model_row;
 
 enum { TT_MAX_MODEL_ROWS = 8 };

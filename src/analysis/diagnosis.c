@@ -146,6 +146,8 @@ static void add_views(tt_diagnosis *diagnosis) {
         {"prompt", "prompt_tokens", TT_PROMPT_SIZE_SUM, TT_PROMPT_SIZE_COUNT, 1, prompt_tokens}};
     const tt_run *run = diagnosis->run;
     const tt_counters *counters = &diagnosis->summaries->counters;
+    /* A server counts each text that it embeds or ranks as a request. */
+    if (tt_protocol_is_pooling(diagnosis->summaries->protocol)) return;
     for (size_t h = 0; h < TT_COUNT(histograms); h++) {
         tt_window window = tt_sampled_around(counters, histograms[h].count, (tt_window){0, INT64_MAX});
         double server =
@@ -202,6 +204,8 @@ static void diagnose_on_one_server(tt_diagnosis *diagnosis, const tt_summary *su
     for (tt_owner owner = 0; owner < TT_OWNERS; owner++) diagnosis->ledger_ms[owner] += ledger.ms[owner];
     tt_ledger_free(&ledger);
     if (!*summary->protocol->probe) tt_add_cache_misses(&diagnosis->cache_misses, &run_case);
+    for (size_t i = seen.measured.count; i < summary->measured.count; i++)
+        diagnosis->ledger_ms[TT_BY_UNKNOWN] += tt_ttlt_ms(summary->measured.items[i]);
     add_sight(diagnosis, &run_case);
     add_time(diagnosis, &run_case);
     add_blames(diagnosis, &run_case);

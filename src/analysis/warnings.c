@@ -72,6 +72,14 @@ static bool sends_own_prompts(const tt_protocol *protocol) {
            (strcmp(protocol->load.prompts, "file") == 0 || strcmp(protocol->load.prompts, "text") == 0);
 }
 
+/* A generated image or clip stands before the text, and is new each time. */
+static bool leads_with_new_media(const tt_protocol *protocol) {
+    tt_json workload = {tt_span_of(protocol->load.workload)};
+    tt_json first =
+        tt_json_get(workload, tt_json_is_set(tt_json_get(workload, "images")) ? "images" : "audio");
+    return tt_json_is_set(first) && !tt_span_has_nocase(first.raw, "FILES");
+}
+
 static bool hit_the_cache(const tt_protocol *protocol, const tt_request *request) {
     double share = tt_known(request->cached_tokens) / tt_known(request->prompt_tokens);
     /* A server computes the last token of a repeated prompt again. */
@@ -214,10 +222,12 @@ static void warn_of_other_work(const tt_warnings_tally *tally, tt_summary *summa
              "prompt; use more prompts, or --prompt-tokens",
              seen.share);
     } else if (sends_own_prompts(protocol) && summary->cached_tokens < 0 &&
-               summary->ok > protocol->load.prompt_count) {
+               TT_MAX(summary->ok, summary->inputs) > protocol->load.prompt_count &&
+               !leads_with_new_media(protocol)) {
         warn(summary, "prompts-repeat",
-             "prompts were repeated, and a prefix cache would make the first token look faster; use more "
-             "prompts, or --prompt-tokens");
+             "prompts were repeated, and a prefix cache would make %s look faster; use more "
+             "prompts, or --prompt-tokens",
+             tt_protocol_is_pooling(protocol) ? "them" : "the first token");
     }
 }
 

@@ -33,6 +33,7 @@ static void look(tt_progress_line *line) {
     int64_t now_us = tt_now_us(), since_us = line->counts->measuring_since_us;
     live->is_warming_up = !since_us;
     live->has_sessions = line->has_sessions;
+    live->is_awaited = line->is_awaited;
     live->elapsed_us = now_us - (since_us ? since_us : self->began_us);
     live->ended = line->counts->visits_ended - line->visits_before;
     live->visits = line->visits;
@@ -95,6 +96,7 @@ static void expect(tt_progress_line *line, tt_expected expected) {
     if (expected.goes_on) return;
     line->duration_us = expected.duration_us;
     line->has_sessions = expected.has_sessions;
+    line->is_awaited = expected.is_awaited;
     line->visits_before = line->counts->visits_ended;
     line->counts->measuring_since_us = 0;
 }

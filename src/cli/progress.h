@@ -8,7 +8,7 @@ typedef struct {
     tt_reporter reporter;
     tt_progress *counts;
     atomic_llong visits, duration_us, visits_before;
-    atomic_bool has_sessions;
+    atomic_bool has_sessions, is_awaited;
     struct tt_live_view *view;
 } tt_progress_line;
 

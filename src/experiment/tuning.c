@@ -151,7 +151,8 @@ static bool measure(runner *self, size_t index, int64_t round, start *now, tt_er
     lane->protocol = who->protocol;
     tt_fields_unshare(tt_protocol_fields, &lane->protocol);
     tt_observation_expect(self->observation,
-                          (tt_expected){trial->visits, trial->duration_us, lane->protocol.load.has_sessions});
+                          (tt_expected){trial->visits, trial->duration_us, lane->protocol.load.has_sessions,
+                                        .is_awaited = lane->protocol.load.awaited});
     tt_stint plan = {round, trial->warmup, who->next_index,
                      trial->visits < 0 ? TT_UNKNOWN : who->next_index + trial->visits, trial->duration_us};
     if (!tt_run_stint(trial, plan, lane, self->recorder, &self->observation->progress, self->end,

@@ -255,7 +255,8 @@ bool tt_measurement_open(tt_measurement *measurement, tt_error *err) {
 static tt_expected expected_of(const tt_measurement *self, int64_t visits) {
     int64_t targets = (int64_t)self->rival_count;
     return (tt_expected){visits * targets, self->plan.trial.duration_us * targets,
-                         self->plan.protocol.load.has_sessions};
+                         self->plan.protocol.load.has_sessions,
+                         .is_awaited = self->lanes->protocol.load.awaited};
 }
 
 bool tt_measurement_run(tt_measurement *measurement, tt_error *err) {

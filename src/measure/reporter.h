@@ -8,7 +8,8 @@
 typedef struct {
     int64_t visits, duration_us;
     bool has_sessions;
-    bool goes_on; /* it is the stretch at hand, made longer */
+    bool goes_on;    /* it is the stretch at hand, made longer */
+    bool is_awaited; /* each reply comes whole */
 } tt_expected;
 
 typedef struct {

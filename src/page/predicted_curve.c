@@ -34,7 +34,8 @@ static void put_curve(const tt_curve *measured, const tt_server_model *model, si
 }
 
 void tt_page_put_predicted_curve(const tt_curve *measured, tt_buf *out) {
-    if (measured->count < LEAST_STEPS) return;
+    /* The model has no term for encoding an image. */
+    if (measured->count < LEAST_STEPS || measured->axis == TT_OVER_IMAGE) return;
     size_t fitted = (measured->count + 1) / 2;
     tt_recordings recordings = {0};
     for (const tt_step *step = measured->steps; step < measured->steps + fitted; step++)

@@ -94,6 +94,12 @@ static void add_models(const tt_board *board, const tt_top_view *view, int colum
             tt_buf_putc(&screen->text, ' ');
             add_cell(&screen->text, tt_buf_span(&name), columns - 1);
             tt_buf_free(&name);
+            if (row->whole_ms.n && !row->ttft_ms.n) {
+                tt_buf_printf(&screen->text, "%6s%7s  whole reply: p50 %s, p95 %s%s\n", COUNT(row->ok),
+                              COUNT(row->failed), NUMBER(row->whole_ms.p50), NUMBER(row->whole_ms.p95),
+                              row->whole_ms.n < tt_samples_to_bound(0.95) ? "*" : "");
+                continue;
+            }
             tt_buf_printf(&screen->text, "%6s%7s%10s%8s%c%9s%10s%c\n", COUNT(row->ok), COUNT(row->failed),
                           NUMBER(row->ttft_ms.p50), NUMBER(row->ttft_ms.p95),
                           row->ttft_ms.n && row->ttft_ms.n < tt_samples_to_bound(0.95) ? '*' : ' ',
@@ -239,6 +245,8 @@ void tt_render_top_lines(const tt_top_moment *moment, tt_buf *out) {
             add_pair(out, "ttft_p95_ms", model->ttft_ms.p95);
             add_pair(out, "itl_p50_ms", model->gap_ms.p50);
             add_pair(out, "itl_p99_ms", model->gap_ms.p99);
+            if (model->whole_ms.n) add_pair(out, "whole_p50_ms", model->whole_ms.p50);
+            if (model->whole_ms.n) add_pair(out, "whole_p95_ms", model->whole_ms.p95);
             tt_buf_printf(out, " name=%s", model->model);
         }
         tt_buf_putc(out, '\n');

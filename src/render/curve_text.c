@@ -196,6 +196,22 @@ static void add_change(tt_buf *parts, const char *name, double from_ms, double t
     if (!isnan(from_ms + to_ms)) tt_add_part(parts, "%s %s → %s", name, MS(from_ms), MS(to_ms));
 }
 
+static void add_image_slope(const tt_step *from, const tt_step *to, tt_screen *screen) {
+    double added_tokens = tt_known(to->summary->prompt_tokens) / (double)to->summary->ok -
+                          tt_known(from->summary->prompt_tokens) / (double)from->summary->ok,
+           added_ms = to->ttft_ms.p50 - from->ttft_ms.p50,
+           megapixels = (to->value * to->value - from->value * from->value) / 1e6;
+    if (fabs(added_tokens) < 1) {
+        tt_screen_row(screen, TT_PLAIN, "slope",
+                      "the server counted as many tokens for the largest images as for the smallest, as it "
+                      "does if it resizes them");
+    } else if (added_ms > 0) {
+        tt_screen_row(screen, TT_PLAIN, "slope",
+                      "over this range, a megapixel more in each image adds %s to TTFT",
+                      MS(added_ms / megapixels));
+    }
+}
+
 static void add_trade(const tt_curve *curve, tt_screen *screen) {
     const tt_step *from = curve->steps, *to = &curve->steps[curve->count - 1];
     while (to > from && !to->summary->ok) to--;
@@ -208,10 +224,7 @@ static void add_trade(const tt_curve *curve, tt_screen *screen) {
                       tt_step_throughput(to) / tt_step_throughput(from),
                       format_value(curve->axis, from->value).text, STEP(to));
     } else if (curve->axis == TT_OVER_IMAGE) {
-        tt_screen_row(screen, TT_PLAIN, "slope",
-                      "over this range, a megapixel more in each image adds %s to TTFT",
-                      MS((to->ttft_ms.p50 - from->ttft_ms.p50) * 1e6 /
-                         (to->value * to->value - from->value * from->value)));
+        add_image_slope(from, to, screen);
     } else if (curve->is_pooling) {
         tt_screen_row(screen, TT_PLAIN, "slope", "100 tokens more in each input add %s to a request",
                       MS((to->ttlt_ms.p50 - from->ttlt_ms.p50) * 100 / (to->value - from->value)));

@@ -51,6 +51,11 @@ static tt_short_text about(double ms) {
 void tt_render_live_line(const tt_live *live, tt_buf *out) {
     add_progress(live, ", ", out);
     if (live->is_warming_up || live->elapsed_us < 0) return;
+    if (live->is_awaited) {
+        tt_buf_printf(out, "; %s open, %s failed; latency p50 %s", COUNT(live->open), COUNT(live->failed),
+                      about(live->ttft_ms[0]).text);
+        return;
+    }
     tt_buf_printf(out, "; %s open, %s failed, %s chunks, %s stall%s", COUNT(live->open), COUNT(live->failed),
                   COUNT(live->chunks), COUNT(live->stalls), tt_plural(live->stalls));
     if (!isnan(live->ttft_ms[0])) tt_buf_printf(out, "; TTFT p50 %s", about(live->ttft_ms[0]).text);
@@ -143,8 +148,14 @@ static void add_sparkline(frame *self, const tt_live *live) {
 void tt_render_live(const tt_live *live, size_t columns, size_t rows, tt_screen *screen) {
     frame self = {screen, columns ? columns - 1 : 0, rows};
     add_bar(&self, live);
-    if (!live->is_warming_up && live->elapsed_us >= 0) {
-        long long window_s = (long long)(live->window_us / TT_US_PER_S);
+    bool is_measuring = !live->is_warming_up && live->elapsed_us >= 0;
+    long long window_s = (long long)(live->window_us / TT_US_PER_S);
+    if (is_measuring && live->is_awaited) {
+        add_row(&self, live->failed ? TT_BAD : TT_PLAIN, "now", "%s open · %s replies a second · %s failed",
+                COUNT(live->open), NUMBER(live->chunks_per_s), COUNT(live->failed));
+        add_row(&self, TT_PLAIN, "latency", "p50 %-8s p95 %-8s in the last %lld s",
+                about(live->ttft_ms[0]).text, about(live->ttft_ms[1]).text, window_s);
+    } else if (is_measuring) {
         add_row(&self, live->failed ? TT_BAD : TT_PLAIN, "now",
                 "%s stream%s open · %s chunks a second · %s failed", COUNT(live->open), tt_plural(live->open),
                 NUMBER(live->chunks_per_s), COUNT(live->failed));

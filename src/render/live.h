@@ -16,6 +16,7 @@ typedef struct {
 /* What is not known is negative, or NAN. */
 typedef struct {
     bool is_warming_up, has_sessions;
+    bool is_awaited;    /* a reply is one chunk, so `ttft_ms` is its whole time */
     int64_t elapsed_us; /* under 0 before an agreed start */
     int64_t ended, visits, duration_us;
     int64_t open, failed, chunks, stalls;

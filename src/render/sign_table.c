@@ -13,7 +13,7 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_was_asleep] = {"the model was asleep when the run began"},
     [TT_SIGN_loads] =
         {"the server spent {o:ms} loading the model for {0:n} of {1:n} requests[ (the warm-up){2:if}]"},
-    [TT_SIGN_waited_for_loads] = {"their first token took {o:ms}[, against {c:ms} for the rest]"},
+    [TT_SIGN_waited_for_loads] = {"their first output took {o:ms}[, against {c:ms} for the rest]"},
     [TT_SIGN_first_request] =
         {"the first request waited {o:ms} for its first token[, and later ones {c:ms}]"},
     [TT_SIGN_like_a_queue] = {"a queue at that moment would look the same"},

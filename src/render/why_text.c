@@ -22,6 +22,16 @@ static void add_cost(const tt_diagnosis *diagnosis, const tt_finding *finding, t
         tt_buf_printf(out, ", %.0f%% of the time", 100 * finding->cost_ms / diagnosis->total_ms);
 }
 
+static bool is_awaited(const tt_protocol *protocol) {
+    return protocol->load.awaited;
+}
+
+static bool all_are(const tt_run *run, bool (*is_so)(const tt_protocol *)) {
+    for (size_t i = 0; i < run->protocol_count; i++)
+        if (!is_so(&run->protocols[i])) return false;
+    return true;
+}
+
 static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_finding *top = diagnosis->findings;
     tt_buf cost = {0};
@@ -29,10 +39,10 @@ static void add_verdict(const tt_diagnosis *diagnosis, tt_screen *screen) {
     if (!diagnosis->finding_count) {
         tt_screen_row(
             screen, TT_STRONG, NULL,
-            diagnosis->ok && tt_protocol_is_pooling(diagnosis->run->protocols)
+            diagnosis->ok && all_are(diagnosis->run, tt_protocol_is_pooling)
                 ? "Embeddings and scores come whole, so they do not show where their time went; a sweep over "
                   "inputs or streams shows what it grows with."
-            : diagnosis->ok && diagnosis->run->protocols->load.awaited
+            : diagnosis->ok && all_are(diagnosis->run, is_awaited)
                 ? "Answers that came whole do not show where their time went; run again without --no-stream."
             : !diagnosis->ok             ? "No request finished, so there is nothing to explain."
             : tt_saw_it_whole(diagnosis) ? "No cause found: nothing cost this run much time."
@@ -254,7 +264,7 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
 
 void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
     if (!diagnosis->finding_count) {
-        if (!diagnosis->run->protocols->load.awaited)
+        if (!all_are(diagnosis->run, is_awaited))
             tt_screen_row(screen, TT_GOOD, "cause",
                           tt_saw_it_whole(diagnosis)
                               ? "none found"

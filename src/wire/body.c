@@ -289,7 +289,7 @@ static bool remove_at(json_t *object, const char *dotted) {
 }
 
 static bool change_a_field(tt_body *body, json_t *settings, tt_span message, char *words, size_t size) {
-    enum { TEMPERATURE = 1, CAP = 2, STREAM_OPTIONS = 4, IGNORE_EOS = 8, STOP = 16 };
+    enum { TEMPERATURE = 1, CAP = 2, STREAM_OPTIONS = 4, IGNORE_EOS = 8, STOP = 16, INPUT_TYPE = 32 };
     const tt_api *api = body->api;
     const struct {
         unsigned bit;
@@ -303,6 +303,7 @@ static bool change_a_field(tt_body *body, json_t *settings, tt_span message, cha
         {STREAM_OPTIONS, "stream_options", "stream_options", NULL, "sent no stream_options"},
         {STREAM_OPTIONS, "include_usage", "stream_options", NULL, "sent no stream_options"},
         {IGNORE_EOS, "ignore_eos", "ignore_eos", NULL, "sent no ignore_eos, so lengths may vary"},
+        {INPUT_TYPE, "input_type", "input_type", NULL, "sent no input_type"},
         {STOP, "stop", api->stop_path, NULL, "sent no stop sequences, so answers may be longer"},
     };
     if (!body->signs_calls && (tt_span_has_nocase(message, "thought_signature") ||

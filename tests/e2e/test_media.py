@@ -63,8 +63,8 @@ SDK_CHECKS = {
     ),
     "bedrock": fits_converse,
     "ollama": lambda body: [
-        ollama.Message(content=body["messages"][0]["content"]),
-        *body["messages"][0]["images"],
+        ollama.Message(**body["messages"][0] | {"images": None}),
+        *(ollama.Image(value=image).model_dump() for image in body["messages"][0]["images"]),
     ],
 }
 
@@ -94,6 +94,7 @@ def test_a_session_keeps_its_image_after_the_system_prompt(tokentail, mock):
 def test_the_same_words_after_another_image_share_no_prefix(tokentail, mock):
     run = tokentail.run(mock().url, "--images", "32x32", "--prompt", "Describe this. " * 500, "-n", 3)
     assert not any(request.get("prefix_bytes") for request in run.requests)
+    assert "prompts-repeat" not in run.warnings
 
 
 def test_own_files_go_in_turn_and_their_names_are_not_kept(tokentail, mock):
@@ -141,8 +142,8 @@ def test_a_sweep_raises_the_side_and_keeps_the_count(tokentail, sim):
 
 def test_images_that_are_made_too_slowly_count_against_us(tokentail, sim):
     url = sim("--ttft", "1ms").url
-    run = tokentail.run(url, "--images", "400x400:png", "--max-tokens", 1, "--rate", 100000, "-n", 100)
-    assert run.summary["requests"]["ok"] == 100
+    run = tokentail.run(url, "--images", "256x256:png", "--max-tokens", 1, "--rate", 100000, "-n", 150)
+    assert run.summary["requests"]["ok"] == 150
     assert not run.summary["timing"]["trusted"]
 
 
