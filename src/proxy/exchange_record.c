@@ -20,6 +20,17 @@ static void place_in_turn(const tt_request *ids, tt_request *request) {
     request->branch = ids->branch;
 }
 
+/* Most large batches of vectors outrun their client. They were all made before the first was sent, so such a
+ * call is timed to when it was held back. */
+static void leave_out_the_client(const tt_api *api, tt_request *request) {
+    if (api->pooling) {
+        request->chunks[0].at_us = request->slow_client_us;
+        request->slow_client_us = TT_UNKNOWN;
+    } else {
+        request->outcome = TT_OUTCOME_CANCELLED;
+    }
+}
+
 static void hand_to_records(tt_exchange *self, tt_attempt *attempt) {
     tt_proxy *proxy = self->proxy;
     const tt_request *ids = &self->ids;
@@ -27,8 +38,7 @@ static void hand_to_records(tt_exchange *self, tt_attempt *attempt) {
     request->late_us = ids->late_us;
     request->slow_client_us = ids->slow_client_us;
     if (ids->slow_client_us < 0) request->proxy_wait_us = attempt->longest_wait_us;
-    if (ids->slow_client_us >= 0 && request->outcome == TT_OUTCOME_OK)
-        request->outcome = TT_OUTCOME_CANCELLED;
+    if (ids->slow_client_us >= 0 && request->outcome == TT_OUTCOME_OK) leave_out_the_client(self->ask.api, request);
     request->upstream = attempt->upstream - proxy->upstreams;
     request->attempts = (int64_t)self->attempt_count;
     request->clock_stepped = proxy->loop.clock_steps != self->clock_steps_before;
