@@ -38,7 +38,8 @@ static void hand_to_records(tt_exchange *self, tt_attempt *attempt) {
     request->late_us = ids->late_us;
     request->slow_client_us = ids->slow_client_us;
     if (ids->slow_client_us < 0) request->proxy_wait_us = attempt->longest_wait_us;
-    if (ids->slow_client_us >= 0 && request->outcome == TT_OUTCOME_OK) leave_out_the_client(self->ask.api, request);
+    if (ids->slow_client_us >= 0 && request->outcome == TT_OUTCOME_OK)
+        leave_out_the_client(self->ask.api, request);
     request->upstream = attempt->upstream - proxy->upstreams;
     request->attempts = (int64_t)self->attempt_count;
     request->clock_stepped = proxy->loop.clock_steps != self->clock_steps_before;

@@ -55,7 +55,7 @@ static void decode(tt_json json, tt_event *event, tt_request *request, bool may_
     if (results < 0) {
         tt_request_fail(request, TT_FAIL_MALFORMED, "the reply holds no list of embeddings or scores");
     } else if (!results || (request->inputs > results && !may_be_fewer)) {
-        tt_request_fail(request, TT_FAIL_NO_OUTPUT, "the reply holds %lld results, fewer than its inputs",
+        tt_request_fail(request, TT_FAIL_UNFINISHED, "the reply holds %lld results, fewer than its inputs",
                         (long long)results);
     }
     if (request->inputs < 0 && results > 0) request->inputs = results;

@@ -7,6 +7,7 @@ import openai
 import pytest
 from browser import browser, report, visit  # noqa: F401
 from captures import Connection, write_pcap
+from client import wait_for
 from mocks import reply
 
 ROUTES = {
@@ -98,6 +99,16 @@ def test_the_proxy_times_the_sdks_and_keeps_their_model(tokentail, sim, proxy):
         (line["inputs"], line["outcome"], line.get("prompt_tokens")) for line in front.lines("request")
     )
     assert calls == [(2, "ok", 3), (3, "ok", 3), (5, "ok", None)]
+
+
+def test_a_large_reply_is_timed_though_it_outruns_its_client(sim, proxy):
+    front = proxy(sim("--ttft", "1ms").url)
+    answer = front.post({"input": ["a"] * 4, "dimensions": 300000}, path="/v1/embeddings")
+    wait_for(lambda: front.metric("slow_clients_total"))
+    assert len(answer.read()) > 14e6
+    (line,) = front.log(1)
+    assert (line["outcome"], line["prompt_tokens"]) == ("ok", 4)
+    assert line["ttlt_ms"] < line["duration_ms"]
 
 
 def test_a_capture_times_them(tokentail):

@@ -41,9 +41,9 @@ TEST(every_form_of_reply_gives_its_inputs_and_tokens) {
 
 TEST(a_reply_that_lacks_results_is_no_success) {
     play_for(&tt_api_embeddings, 3, "", "{\"data\":[{},{}]}");
-    assert_failed(TT_FAIL_NO_OUTPUT, "fewer than its inputs");
+    assert_failed(TT_FAIL_UNFINISHED, "fewer than its inputs");
     play_for(&tt_api_rerank, 3, "", "{\"results\":[ ]}");
-    assert_failed(TT_FAIL_NO_OUTPUT, "0 results");
+    assert_failed(TT_FAIL_UNFINISHED, "0 results");
     play_for(&tt_api_embeddings, 1, "", "{\"status\":\"ok\"}");
     assert_failed(TT_FAIL_MALFORMED, "no list");
     play_for(&tt_api_tei_embed, 1, "", "[[0.1,0.2");
