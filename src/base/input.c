@@ -65,7 +65,7 @@ static ssize_t read_input(void *cookie, char *out, size_t size) {
 
 static int close_input(void *cookie) {
     input *self = cookie;
-    if (self->state) self->format->close(self->state);
+    if (self->format && self->state) self->format->close(self->state);
     int status = close(self->fd);
     free(self);
     return status;

@@ -88,7 +88,10 @@ static bool holds_an_id(tt_span token) {
 }
 
 static token_kind kind_of(tt_span token, token_kind previous, tt_span after) {
-    if (is_calendar_word(token) || is_clock_or_date(token)) return TIME;
+    bool has_digit = false;
+    for (size_t i = 0; i < token.len; i++) has_digit |= is_digit(token.ptr[i]);
+    if (!has_digit) return is_calendar_word(token) ? TIME : PLAIN;
+    if (is_clock_or_date(token)) return TIME;
     /* The day or the year beside a month's name. */
     if (is_digit(token.ptr[0]) && token.len <= 4 &&
         (previous == TIME || is_calendar_word(token_at(tt_span_skip(after, 1)))))

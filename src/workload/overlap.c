@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "workload/masked_prefix.h"
 
-enum { PHRASE_WORDS = 12, MAX_WORD_BYTES = 24, RECENT_PROMPTS = 1 << 13, LAST_PHRASE_SLOTS = 1 << 16 };
+enum { PHRASE_WORDS = 12, MAX_WORD_BYTES = 24, RECENT_PROMPTS = 1 << 13, LAST_PHRASE_SLOTS = 1 << 16, KEPT_STRETCHES = 32 };
 /* So much more must be shared without the times or the ids, for them to be what ended a prefix. */
 enum { TELLING_BYTES = 512 };
 /* A few more words may match by chance, so a prefix is dated by the last prompt that held this much of it. */
@@ -34,17 +34,29 @@ typedef struct {
     uint32_t holder, holder_of_bulk;
 } shared_prefix;
 
-static shared_prefix add_prefixes(tt_hash_slot *slots, uint64_t seed, tt_span prompt, uint32_t number) {
+static shared_prefix add_prefixes(tt_hash_slot *slots, uint64_t hash, tt_span prompt, uint32_t number) {
+    /* The last stretches with one holder each, in a ring. */
+    struct {
+        size_t from;
+        uint32_t holder;
+    } stretches[KEPT_STRETCHES];
+    size_t count = 0;
     shared_prefix prefix = {0};
-    for (int keeps = 0; keeps < 2; keeps++) {
-        uint64_t hash = seed;
-        for (size_t at = 0; at < prompt.len;) {
-            tt_span word = tt_span_skip(prompt, at);
-            at += word.len = word_length(word);
-            uint32_t holder = tt_swap_holder(slots, hash = tt_hash(hash, word), keeps ? number : 0);
-            if (holder && !keeps) prefix.bytes = (int64_t)at, prefix.holder = holder;
-            if (holder && keeps && (double)at <= BULK * (double)prefix.bytes) prefix.holder_of_bulk = holder;
+    for (size_t at = 0; at < prompt.len;) {
+        tt_span word = tt_span_skip(prompt, at);
+        word.len = word_length(word);
+        hash = tt_hash(hash, word);
+        uint32_t holder = tt_swap_holder(slots, hash, number);
+        if (holder && holder != prefix.holder) {
+            stretches[count % KEPT_STRETCHES].from = at;
+            stretches[count++ % KEPT_STRETCHES].holder = holder;
         }
+        at += word.len;
+        if (holder) prefix.bytes = (int64_t)at, prefix.holder = holder;
+    }
+    for (size_t back = 1; back <= TT_MIN(count, KEPT_STRETCHES); back++) {
+        prefix.holder_of_bulk = stretches[(count - back) % KEPT_STRETCHES].holder;
+        if ((double)stretches[(count - back) % KEPT_STRETCHES].from <= BULK * (double)prefix.bytes) break;
     }
     return prefix;
 }
@@ -83,6 +95,9 @@ typedef struct {
 static repeated_phrases find_phrases(const tt_overlap *overlap, phrase_walk walk, size_t prefix_bytes) {
     repeated_phrases found = {(int64_t)prefix_bytes};
     size_t counted_to = prefix_bytes, lead = 0, words_at_its_end = 0;
+    /* Only phrases that end after the prefix matter. Any space starts a word. */
+    walk.to = prefix_bytes - TT_MIN(prefix_bytes, (size_t)PHRASE_WORDS * MAX_WORD_BYTES);
+    while (walk.to && !tt_is_space(walk.prompt.ptr[walk.to - 1])) walk.to--;
     while (next_phrase(&walk)) {
         if (walk.to <= prefix_bytes) continue;
         tt_prompt_digest *ended = digest_of(overlap, overlap->by_last_phrase[walk.hash % LAST_PHRASE_SLOTS]);
