@@ -7,7 +7,13 @@
 #include "base/memory.h"
 #include "workload/masked_prefix.h"
 
-enum { PHRASE_WORDS = 12, MAX_WORD_BYTES = 24, RECENT_PROMPTS = 1 << 13, LAST_PHRASE_SLOTS = 1 << 16, KEPT_STRETCHES = 32 };
+enum {
+    PHRASE_WORDS = 12,
+    MAX_WORD_BYTES = 24,
+    RECENT_PROMPTS = 1 << 13,
+    LAST_PHRASE_SLOTS = 1 << 16,
+    KEPT_STRETCHES = 32
+};
 /* So much more must be shared without the times or the ids, for them to be what ended a prefix. */
 enum { TELLING_BYTES = 512 };
 /* A few more words may match by chance, so a prefix is dated by the last prompt that held this much of it. */

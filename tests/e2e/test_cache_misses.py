@@ -5,6 +5,8 @@ import json
 import pytest
 from agents import CHANGES, Agent, misses, prose, tool
 from browser import browser, report, visit  # noqa: F401
+from captures import Connection, write_pcap
+from test_capture import chunked, request_for
 
 # ruff: noqa: F811 (the fixtures above are named again as arguments)
 
@@ -99,3 +101,16 @@ def test_the_report_shows_each_kind(tokentail, front, report, visit):
     card = visit(report(front.path, "--price", "3/15/0.5")).locator("[data-miss=time]").inner_text()
     assert "at the price of tokens" in card
     assert "move the time" in card
+
+
+def test_a_capture(tokentail, tmp_path):
+    packets = []
+    for minute in range(3):
+        link = Connection(packets, 5000 + minute, at=minute)
+        fields = {"system": f"It is 09:0{minute}. {prose('secret', 400)}", "prompt": "Hi"}
+        link.send(0, request_for("/api/generate", fields), minute + 0.001)
+        reply = chunked({"response": "Yes"}, {"response": "", "done": True, "done_reason": "stop"})
+        head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+        link.send(1, b"".join([head, *reply, b"0\r\n\r\n"]), minute + 0.5)
+    tokentail("import", write_pcap(tmp_path / "c.pcap", packets), "-o", "run.jsonl")
+    assert list(misses(tokentail, tokentail.folder / "run.jsonl")[0]) == ["time"]

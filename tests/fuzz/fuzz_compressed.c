@@ -9,6 +9,11 @@
 /* Through a pipe, which must hold them all before anything reads it. */
 enum { MAX_INPUT_BYTES = 8192 };
 
+/* A zstd frame may ask for a window of 2 GiB, which libFuzzer would count though it is never touched. */
+const char *__asan_default_options(void) { // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+    return "max_allocation_size_mb=64:allocator_may_return_null=1";
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tt_span bytes = {(const char *)data, TT_MIN(size, MAX_INPUT_BYTES)};
     int ends[2];
