@@ -21,6 +21,7 @@ typedef struct {
     tt_socket_address servers[TT_MAX_CAPTURED_SERVERS];
     tt_metrics groups;
     tt_overlap overlap;
+    tt_lineage lineage;
     tt_turn_queue unfiled;
     int64_t origin_ns, now_us, segments, cut_segments, calls, left_out;
 } reader;
@@ -72,7 +73,7 @@ static void take_call(void *context, const tt_socket_address *address, tt_observ
     }
     call->request.source = (int64_t)at;
     call->request.id = self->calls++;
-    tt_hash_prompt(&self->overlap, call, true);
+    tt_hash_prompt(&self->overlap, &self->lineage, call, true);
     tt_call_group *group = tt_call_group_of(&self->groups, call);
     int64_t *id = &group->protocols[call->awaited];
     if (*id < 0) {
@@ -142,6 +143,7 @@ bool tt_import_capture(tt_import *import, FILE *file, int port, tt_error *err) {
     run->end.reason = TT_END_DONE, run->end.at_us = self.now_us;
     tt_connections_free(self.connections);
     tt_overlap_free(&self.overlap);
+    tt_lineage_free(&self.lineage);
     free(self.groups.groups);
     return was_read && check_has_calls(import, &self, err);
 }

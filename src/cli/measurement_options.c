@@ -23,7 +23,7 @@ static bool is_given(const tt_option *option, const tt_measurement_options *opti
 
 /* Giving one of a kind on the command line sets all that kind's lines aside. */
 static bool is_overruled(const tt_option *option, const tt_measurement_options *typed) {
-    static const char *const kinds[] = {" prompt prompts prompt-tokens trace ", " requests duration ",
+    static const char *const kinds[] = {" prompt prompts prompt-tokens trace replay ", " requests duration ",
                                         " arrivals burstiness "};
     for (const tt_option *other = rows; other->name; other++) {
         bool is_commands = (typed->makes_own_prompts && other->offset == TT_AT(text.prompt_tokens)) ||

@@ -228,6 +228,8 @@ static const tt_option options[] = {
      "remove all but the last N set aside (keep all)", 1, INT32_MAX},
     {"log", 0, TT_OPT_TEXT, AT(log), "FILE", "append the log here (standard output)"},
     {"no-log", 0, TT_OPT_FLAG, AT(no_log), NULL, "write no log"},
+    {"bodies", 0, TT_OPT_TEXT, AT(records.bodies_path), "FILE",
+     "keep whole requests, prompts too, to send again"},
     {"otlp", 0, TT_OPT_TEXT, AT(otlp_url), "URL", "send spans and metrics to this OTLP/HTTP collector"},
     {"session-header", 0, TT_OPT_TEXT, AT(proxy.session_header), "NAME",
      "joins calls into a turn (X-Session-Id)"},

@@ -80,6 +80,7 @@ static const tt_option options[] = {
     {"output", 'o', TT_OPT_TEXT, AT(top.output), "RUN", "keep a run file", .heading = "Recording"},
     {"force", 0, TT_OPT_FLAG, AT(top.force), NULL, "overwrite it"},
     {"log", 0, TT_OPT_TEXT, AT(top.log), "FILE", "append a JSON line for each call, as the proxy does"},
+    {"bodies", 0, TT_OPT_TEXT, AT(top.bodies), "FILE", "keep whole requests, prompts too, to send again"},
     {"otlp", 0, TT_OPT_TEXT, AT(top.otlp_url), "URL", "send spans and metrics to this OTLP/HTTP collector"},
     {"port", 0, TT_OPT_COUNT, AT(top.metrics_port), "N", "serve /metrics here; 0 picks a free port", 0,
      UINT16_MAX},
@@ -95,8 +96,8 @@ const tt_command tt_command_top = {
                 "  tokentail top http://localhost:11434 -o calls.jsonl\n",
     .details = "With no URL it finds the model servers among this machine's processes. It times\n"
                "requests from their packets, which takes the right to capture; it gives that up\n"
-               "before it reads one. Prompts, answers and keys are neither stored nor shown.\n"
-               "Press h for the keys.\n",
+               "before it reads one. Answers and keys are neither stored nor shown, and prompts\n"
+               "are stored only with --bodies. Press h for the keys.\n",
     .options = options,
     .max_operands = TT_MAX_TOP_SERVERS,
     .main = top,

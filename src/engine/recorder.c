@@ -16,6 +16,7 @@
 #include "os/thread.h"
 #include "record/replicas.h"
 #include "record/run_file.h"
+#include "workload/lineage.h"
 #include "workload/overlap.h"
 
 /* It looks now and then instead of being woken, which would cost the measuring thread a system call. */
@@ -35,6 +36,7 @@ struct tt_recorder {
     bool keep_prompts, keep_all;
     size_t kept_bytes;
     tt_overlap overlap;
+    tt_lineage lineage;
 
     pthread_mutex_t queue_lock; /* never held across I/O */
     queued *first, **last;
@@ -109,6 +111,7 @@ static void digest_prompt(tt_recorder *recorder, tt_request *request) {
     if (!request->prompt) return;
     tt_span prompt = tt_span_of(request->prompt);
     tt_buf masked = {0};
+    tt_lineage_note(&recorder->lineage, request, prompt);
     const tt_protocol *protocol = tt_run_protocol(&recorder->run, request->protocol);
     tt_overlap_note(&recorder->overlap, request, prompt, protocol ? protocol->source : TT_UNKNOWN,
                     request->source >= 0);
@@ -190,6 +193,7 @@ static char *unused_name(void) {
 
 static void free_recorder(tt_recorder *recorder) {
     tt_overlap_free(&recorder->overlap);
+    tt_lineage_free(&recorder->lineage);
     tt_buf_free(&recorder->lines);
     tt_rotation_free(&recorder->rotation);
     free(recorder->path);

@@ -5,6 +5,7 @@
 #include "engine/supply.h"
 #include "os/clock.h"
 #include "os/interrupt.h"
+#include "workload/playback.h"
 
 enum {
     /* Reads get their turn between batches, so that a long wave of sends merges no chunks. */
@@ -30,6 +31,9 @@ typedef struct tt_caller {
     tt_paced start;
     int64_t waiting_since_us;
     bool has_waited;
+    /* The calls of a recorded visit overlap in any way, so each has a caller of its own. */
+    tt_playback *playback;
+    size_t place;
 } caller;
 
 static const tt_job *job_of(const tt_worker *self) {
@@ -49,19 +53,61 @@ static caller *new_caller(const tt_worker *self, int64_t index) {
     return who;
 }
 
+static caller *take_recorded_call(caller *who, tt_playback *playback, size_t place) {
+    const tt_recorded_call *call = tt_playback_call(playback, place);
+    who->playback = playback;
+    who->place = place;
+    who->visit.turn = call->turn, who->visit.step = call->step, who->visit.publishes = call->publishes;
+    playback->holders++;
+    return who;
+}
+
+static caller *new_visit(const tt_worker *self, int64_t index) {
+    const tt_job *job = job_of(self);
+    caller *who = new_caller(self, index);
+    return job->workload->recorded.count && !job->warmup
+               ? take_recorded_call(who, tt_playback_new(job->workload, index), 0)
+               : who;
+}
+
+static void book_recorded_calls(tt_worker *self, tt_playback *playback) {
+    size_t place = 0;
+    for (int64_t due_us = 0; tt_playback_take_ready(playback, &place, &due_us);)
+        if (due_us < tt_deadline_us(self->shared) && !self->shared->stop)
+            tt_agenda_add(&self->agenda, due_us,
+                          take_recorded_call(new_caller(self, playback->index), playback, place));
+}
+
+static bool needs_answer(const caller *who) {
+    return who->playback ? tt_playback_call(who->playback, who->place)->is_echoed
+                         : tt_visit_goes_on(&who->visit);
+}
+
+static void word(tt_worker *self, const caller *who, int64_t branch, tt_order *order, tt_prompt *prompt) {
+    if (who->playback) {
+        tt_playback_word(who->playback, who->place, order, prompt, &self->scratch);
+    } else {
+        tt_visit_word(&who->visit, branch, order, prompt, &self->scratch);
+    }
+}
+
 static void free_caller(caller *who) {
     if (!who) return;
+    if (who->playback && !--who->playback->holders) tt_playback_free(who->playback);
     tt_visit_free(&who->visit);
     free(who->to_resend);
     free(who);
 }
 
 static void end_visit(tt_worker *self, caller *who, int64_t at_us) {
+    if (who->playback) book_recorded_calls(self, who->playback);
+    if (who->attachments) tt_supply_give_back(self->shared->supply, who->attachments);
+    bool goes_on = who->playback && who->playback->holders > 1;
+    free_caller(who);
+    if (goes_on) return;
     if (!is_open_loop(self)) tt_agenda_add(&self->freed, at_us, NULL);
     tt_pacer_visit_ended(&self->pacer);
     self->progress->visits_ended += !job_of(self)->warmup;
-    if (who->attachments) tt_supply_give_back(self->shared->supply, who->attachments);
-    free_caller(who);
 }
 
 static tt_request new_request(const tt_worker *self, const caller *who) {
@@ -81,6 +127,8 @@ static tt_request new_request(const tt_worker *self, const caller *who) {
     request.turn = visit->turn;
     request.step = visit->step;
     request.publishes = visit->publishes;
+    const tt_recorded_call *call = who->playback ? tt_playback_call(who->playback, who->place) : NULL;
+    if (call && call->has_siblings) request.branch = call->branch;
     return request;
 }
 
@@ -104,13 +152,12 @@ static void send_worded(tt_worker *self, caller *who, int64_t branch, int64_t du
     self->progress->in_flight++;
     tt_stream_send(stream, &request,
                    &(tt_outgoing){tt_lane_body(lane), &self->prompt, self->order,
-                                  .attachments = who->attachments,
-                                  .needs_answer = tt_visit_goes_on(&who->visit),
+                                  .attachments = who->attachments, .needs_answer = needs_answer(who),
                                   .needs_prompt = !tt_prompts_are_all_new(&lane->protocol)});
 }
 
 static void send_branch(tt_worker *self, caller *who, int64_t branch, int64_t due_us, int64_t held_us) {
-    tt_visit_word(&who->visit, branch, &self->order, &self->prompt, &self->scratch);
+    word(self, who, branch, &self->order, &self->prompt);
     send_worded(self, who, branch, due_us, held_us);
 }
 
@@ -121,7 +168,7 @@ static void leave_step(tt_worker *self, caller *who, int64_t now_us) {
     bool is_stopped = self->shared->stop != TT_END_NONE;
     if (who->resend_count && !is_stopped) {
         tt_agenda_add(&self->agenda, now_us, who);
-    } else if (who->failed || is_stopped || !tt_visit_goes_on(visit)) {
+    } else if (who->failed || is_stopped || who->playback || !tt_visit_goes_on(visit)) {
         end_visit(self, who, now_us);
     } else {
         bool is_new_turn = visit->publishes;
@@ -166,9 +213,13 @@ static void keep_answer(caller *who, const tt_stream *stream, const tt_request *
         tt_visit_add_calls(&who->visit, TT_MAX(request->branch, 0), tt_buf_span(&stream->calls));
     tt_span rest = tt_buf_span(&stream->reply.answer);
     for (const tt_chunk *chunk = request->chunks; chunk < request->chunks + request->chunk_count; chunk++) {
-        if (chunk->kind != TT_CHUNK_REASONING && !(keeps_calls && chunk->kind == TT_CHUNK_TOOL))
-            tt_visit_add_answer(&who->visit, TT_MAX(request->branch, 0),
-                                tt_span_head(rest, chunk->size_bytes));
+        bool is_text = chunk->kind != TT_CHUNK_REASONING && !(keeps_calls && chunk->kind == TT_CHUNK_TOOL);
+        tt_span text = tt_span_head(rest, is_text ? chunk->size_bytes : 0);
+        if (who->playback) {
+            tt_playback_add_answer(who->playback, who->place, text);
+        } else {
+            tt_visit_add_answer(&who->visit, TT_MAX(request->branch, 0), text);
+        }
         rest = tt_span_skip(rest, chunk->size_bytes);
     }
 }
@@ -176,7 +227,8 @@ static void keep_answer(caller *who, const tt_stream *stream, const tt_request *
 static void record(tt_worker *self, caller *who, tt_stream *stream, tt_request *request) {
     bool failed = request->outcome == TT_OUTCOME_FAILED;
     who->failed |= failed;
-    if (!failed && tt_visit_goes_on(&who->visit)) keep_answer(who, stream, request);
+    if (!failed && needs_answer(who)) keep_answer(who, stream, request);
+    if (!failed && who->playback) tt_playback_end(who->playback, who->place, request);
     tt_patience_note(&self->job_pools[0]->patience, request, is_open_loop(self));
     self->result.asked_prompt_tokens = tt_for_each_input(request, request->asked_prompt_tokens);
     self->result.counted_prompt_tokens =
@@ -210,7 +262,7 @@ static void on_request_done(void *context, tt_stream *stream, tt_request *reques
 }
 
 static caller *caller_for(tt_worker *self, int64_t index) {
-    return self->ahead && self->ahead->visit.index == index ? self->ahead : new_caller(self, index);
+    return self->ahead && self->ahead->visit.index == index ? self->ahead : new_visit(self, index);
 }
 
 /* The wait counts against us: in an open loop the request is late, and in a closed one its stream is idle. */
@@ -233,6 +285,10 @@ static void start_visit(tt_worker *self, const tt_paced *paced, int64_t now_us) 
     caller *who = caller_for(self, paced->index);
     if (self->freed.count) who->idle_us = now_us - tt_agenda_take(&self->freed).at_us;
     self->started++;
+    if (who->playback) {
+        tt_playback_start(who->playback, now_us);
+        book_recorded_calls(self, who->playback);
+    }
     who->start = *paced;
     who->waiting_since_us = now_us;
     if (self->shared->supply) {
@@ -243,7 +299,7 @@ static void start_visit(tt_worker *self, const tt_paced *paced, int64_t now_us) 
 }
 
 static void record_unsent(tt_worker *self, const tt_paced *paced) {
-    caller *who = new_caller(self, paced->index);
+    caller *who = new_visit(self, paced->index);
     tt_request request = new_request(self, who);
     request.outcome = TT_OUTCOME_UNSENT;
     request.due_us = paced->due_us;
@@ -255,8 +311,8 @@ static void record_unsent(tt_worker *self, const tt_paced *paced) {
 /* A long prompt takes a while to make, which must not make it late. */
 static void word_ahead(tt_worker *self, int64_t index) {
     if (self->ahead) return;
-    self->ahead = new_caller(self, index);
-    tt_visit_word(&self->ahead->visit, 0, &self->ahead_order, &self->ahead_prompt, &self->scratch);
+    self->ahead = new_visit(self, index);
+    word(self, self->ahead, 0, &self->ahead_order, &self->ahead_prompt);
 }
 
 static bool may_start(const tt_worker *self) {

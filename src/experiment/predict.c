@@ -32,7 +32,7 @@ static bool shapes_requests(const tt_load *load) {
 }
 
 static bool has_a_level(const tt_load *load) {
-    return load->streams > 0 || tt_load_has_rate(load) || load->trace_path;
+    return load->streams > 0 || tt_load_has_rate(load) || load->trace_path || load->replay_path;
 }
 
 /* A queue builds up over many answers' time, so an open loop must last that long. */
@@ -51,7 +51,7 @@ static double usual_visits(const tt_load *load, const tt_server_model *model) {
 static bool make_plan(tt_plan *plan, tt_load load, const tt_server_model *model, tt_error *err) {
     load.ranks = 1;
     load.is_virtual = true;
-    if (load.requests < 0 && load.duration_us < 0 && !load.trace_path)
+    if (load.requests < 0 && load.duration_us < 0 && !load.trace_path && !load.replay_path)
         load.requests = llround(usual_visits(&load, model));
     return tt_plan_make(plan, &load, 1, 0, err);
 }

@@ -52,7 +52,9 @@ static void plan_call(void *context, const tt_visit *visit, tt_call_size size) {
     tt_plan_call(self->visit,
                  (tt_planned_call){
                      visit->turn, visit->step, size.branch, pause_us, TT_MAX(size.prompt_tokens, 1),
-                     self->how->design->cache_tokens ? self->how->model->template_cached_tokens : 0,
+                     self->how->design->cache_tokens
+                         ? TT_MAX(self->how->model->template_cached_tokens, size.shared_tokens)
+                         : 0,
                      is_cancelled ? size.cancel_after : size.answer_tokens, visit->publishes, is_cancelled});
 }
 
@@ -78,7 +80,8 @@ static void plan_workload(void *context, int64_t index, tt_planned_visit *visit)
     const tt_workload *workload = &self->how->plan->trial.workload;
     self->visit = visit;
     tt_visit_sizes(workload, index, plan_call, self);
-    if (tt_prompts_are_all_new(protocol) || !self->how->design->cache_tokens) return;
+    if (tt_prompts_are_all_new(protocol) || workload->recorded.count || !self->how->design->cache_tokens)
+        return;
     const tt_planned_call *last = &visit->calls[visit->count - 1];
     bool repeats = strcmp(protocol->load.prompts, "file") == 0 || strcmp(protocol->load.prompts, "text") == 0;
     int64_t prefix_tokens = tt_workload_prefix(workload, index, NULL);

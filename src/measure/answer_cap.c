@@ -4,7 +4,7 @@ enum { DEFAULT_MAX_TOKENS = 60 };
 
 void tt_cap_workload(tt_workload *workload) {
     workload->has_usual_cap =
-        !workload->max_tokens.count && !workload->trace.count && !workload->dialogues.count;
+        !workload->max_tokens.count && !tt_workload_is_recorded(workload) && !workload->dialogues.count;
     if (workload->has_usual_cap) workload->max_tokens = tt_spread_fixed(DEFAULT_MAX_TOKENS);
 }
 

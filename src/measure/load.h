@@ -61,5 +61,5 @@ static inline bool tt_load_has_rate(const tt_load *load) {
 }
 
 static inline bool tt_load_has_own_prompts(const tt_load *load) {
-    return load->prompt || load->prompts_path || load->trace_path;
+    return load->prompt || load->prompts_path || load->trace_path || load->replay_path;
 }

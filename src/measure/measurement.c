@@ -216,7 +216,7 @@ bool tt_measurement_identify(tt_measurement *measurement, tt_error *err) {
             tt_note_line_settings(&measurement->plan.trial.workload, target->api, target->model,
                                   tt_notes_of(measurement));
         bool ignores_it = tt_kind_of_server(&target->server)->ignores_fixed_length;
-        if (load->fixed_length && (ignores_it || !target->api->fixes_length))
+        if (measurement->plan.ask.fixed_length && (ignores_it || !target->api->fixes_length))
             tt_note(tt_notes_of(measurement),
                     "%s cannot hold an answer to a fixed length; the summary will tell if any fell short",
                     ignores_it ? target->server.name : "this API");

@@ -30,13 +30,17 @@ uint64_t tt_fresh_salt(void) {
 }
 
 static bool choose_arrivals(tt_trial *trial, const tt_load *load, tt_error *err) {
-    bool has_rate = tt_load_has_rate(load), keeps_time = load->trace_path && !has_rate,
+    const tt_recorded_calls *recorded = trial->workload.recorded.count ? &trial->workload.recorded : NULL;
+    bool has_rate = tt_load_has_rate(load),
+         keeps_time = !has_rate &&
+                      (recorded ? !recorded->lacks_arrivals && load->streams < 0 : load->trace_path != NULL),
          has_shape = !isnan(load->burstiness);
     tt_arrivals *arrivals = &trial->arrivals;
     *arrivals = (tt_arrivals){.pattern = keeps_time ? TT_ARRIVE_TRACE : TT_ARRIVE_CLOSED,
                               .seed = trial->workload.seed,
                               .trace = &trial->workload.trace,
-                              .trace_speed = isnan(load->trace_speed) ? 1 : load->trace_speed};
+                              .trace_speed = isnan(load->trace_speed) ? 1 : load->trace_speed,
+                              .recorded = recorded};
     if (has_rate) {
         arrivals->pattern = load->pattern ? load->pattern : has_shape ? TT_ARRIVE_BURSTY : TT_ARRIVE_POISSON;
         arrivals->burstiness = has_shape ? load->burstiness : USUAL_BURSTINESS;
@@ -47,8 +51,8 @@ static bool choose_arrivals(tt_trial *trial, const tt_load *load, tt_error *err)
            tt_check_is_used(has_shape, "burstiness", has_rate, "--rate", err) &&
            tt_check_is_used(has_shape, "burstiness", arrivals->pattern == TT_ARRIVE_BURSTY,
                             "--arrivals bursty", err) &&
-           tt_check_is_used(!isnan(load->trace_speed), "trace-speed", keeps_time, "--trace (and no --rate)",
-                            err);
+           tt_check_is_used(!isnan(load->trace_speed), "trace-speed", keeps_time || recorded,
+                            "--replay, or --trace and no --rate", err);
 }
 
 static void choose_length(tt_trial *trial, const tt_load *load) {
@@ -61,7 +65,8 @@ static void choose_length(tt_trial *trial, const tt_load *load) {
     if (load->requests < 0 && load->duration_us < 0) {
         int64_t usual = TT_MAX(DEFAULT_VISITS, llround(mean_rate * (double)DEFAULT_SECONDS_OF_RATE)),
                 least = arrivals->pattern == TT_ARRIVE_CLOSED ? load->streams : 0;
-        trial->visits = TT_MAX(load->prompts_path || load->trace_path ? listed : usual, least);
+        trial->visits =
+            TT_MAX(load->prompts_path || tt_workload_is_recorded(&trial->workload) ? listed : usual, least);
     }
     if (arrivals->pattern == TT_ARRIVE_TRACE)
         trial->visits = trial->visits < 0 ? listed : TT_MIN(trial->visits, listed);
@@ -129,7 +134,8 @@ static void describe_load(const tt_trial *trial, tt_protocol *protocol) {
     protocol->load.start_unix_us = trial->start_unix_us;
     snprintf(protocol->load.arrivals, sizeof protocol->load.arrivals, "%s",
              tt_arrival_names[arrivals->pattern]);
-    if (arrivals->pattern == TT_ARRIVE_TRACE) protocol->load.trace_speed = arrivals->trace_speed;
+    if (arrivals->pattern == TT_ARRIVE_TRACE || arrivals->recorded)
+        protocol->load.trace_speed = arrivals->trace_speed;
     if (arrivals->end_rate_per_s + arrivals->rate_per_s > 0) protocol->load.rate_per_s = arrivals->rate_per_s;
     if (arrivals->ramp_s > 0) protocol->load.end_rate_per_s = arrivals->end_rate_per_s;
     if (arrivals->pattern == TT_ARRIVE_BURSTY) protocol->load.burstiness = arrivals->burstiness;
@@ -152,7 +158,7 @@ bool tt_plan_make(tt_plan *plan, const tt_load *load, size_t target_count, int64
     tt_plan_line_models(workload, load, target_count);
     plan->ask = (tt_ask){.max_tokens = tt_workload_most_tokens(workload),
                          .temperature = load->temperature,
-                         .fixed_length = load->fixed_length,
+                         .fixed_length = plan->protocol.load.fixed_length,
                          .marks_cache = load->marks_cache,
                          .stops = load->stops.items,
                          .stop_count = load->stops.count};

@@ -7,6 +7,7 @@
 #include "base/say.h"
 #include "base/secrets.h"
 #include "measure/answer_cap.h"
+#include "measure/plan_replay.h"
 
 typedef enum { ALWAYS, WITH_CANCEL, WITH_TURNS, WITH_STEPS } condition;
 
@@ -72,9 +73,11 @@ static bool choose_shape(tt_workload *workload, const tt_load *load, tt_error *e
 }
 
 static bool load_prompts(tt_workload *workload, const tt_load *load, const char **kind, tt_error *err) {
-    if (!!load->prompt + !!load->prompts_path + !!load->prompt_tokens.count + !!load->trace_path > 1)
+    if (!!load->prompt + !!load->prompts_path + !!load->prompt_tokens.count + !!load->trace_path +
+            !!load->replay_path >
+        1)
         return tt_fail(err, "give one of them",
-                       "--prompt, --prompts, --prompt-tokens and --trace exclude each other");
+                       "--prompt, --prompts, --prompt-tokens, --trace and --replay exclude each other");
     if (load->prompt) {
         *kind = "text";
         return (workload->prompts = tt_prompts_single(load->prompt, err)) != NULL;
@@ -85,17 +88,21 @@ static bool load_prompts(tt_workload *workload, const tt_load *load, const char 
             tt_prompts_generated(tt_spread_usual(&workload->prompt_tokens), workload->seed, workload->salt);
         return true;
     }
-    *kind = load->prompts_path ? "file" : load->trace_path ? "trace" : "builtin";
+    *kind = load->prompts_path ? "file" : "builtin";
     if (load->prompts_path && !tt_workload_load(workload, load->prompts_path, load->encoding, err))
         return false;
-    if (load->trace_path && !tt_trace_load(load->trace_path, load->encoding, &workload->trace, err))
-        return false;
+    if (load->trace_path || load->replay_path) {
+        if (!tt_plan_replay(workload, load, err)) return false;
+        *kind = workload->recorded.count ? "replay" : "trace";
+    }
     if (!workload->prompts) workload->prompts = tt_prompts_builtin(workload->salt);
     return true;
 }
 
 void tt_note_workload_file(const tt_workload *workload, const tt_load *load, const tt_notes *notes) {
-    const char *path = load->prompts_path ? load->prompts_path : load->trace_path;
+    const char *path = load->prompts_path  ? load->prompts_path
+                       : load->replay_path ? load->replay_path
+                                           : load->trace_path;
     tt_buf lines = {0};
     if (path) tt_workload_describe_file(workload, path, &lines);
     for (tt_span rest = tt_buf_span(&lines); rest.len;) {
@@ -103,6 +110,7 @@ void tt_note_workload_file(const tt_workload *workload, const tt_load *load, con
         tt_note(notes, "%.*s", TT_SPAN_ARGS(line));
     }
     tt_buf_free(&lines);
+    tt_note_replay(workload, load, notes);
     if (workload->trace.skipped)
         tt_note(notes, "leaving out %s of the trace's rows, which have no prompt or no answer",
                 COUNT(workload->trace.skipped));
@@ -149,11 +157,13 @@ bool tt_plan_workload(tt_workload *workload, const tt_load *load, tt_protocol_lo
     snprintf(described->prompts, sizeof described->prompts, "%s", kind);
     snprintf(described->prompts_hash, sizeof described->prompts_hash, "%016" PRIx64,
              tt_workload_hash(workload));
-    described->prompt_count = tt_workload_count(workload);
+    described->prompt_count = workload->trace.was_cut ? TT_UNKNOWN : tt_workload_count(workload);
     if (load->prompt_tokens.count) described->prompt_tokens = tt_spread_usual(&workload->prompt_tokens);
     described->has_sessions = tt_workload_has_sessions(workload);
     described->shares_prefixes = tt_workload_shares_prefixes(workload);
-    described->fixed_length = load->fixed_length;
+    /* Generated text does not ask for the answer that was recorded. */
+    described->fixed_length =
+        load->fixed_length || (workload->recorded.count && !workload->recorded.has_own_prompts);
     described->workload = describe_shape(workload, load);
     return true;
 }

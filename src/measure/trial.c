@@ -61,7 +61,7 @@ static bool is_sound(const tt_job_result *result, const tt_server *server) {
 }
 
 static bool has_one_length(const tt_workload *workload) {
-    return !workload->trace.count && !tt_spread_varies(&workload->prompt_tokens) &&
+    return !tt_workload_is_recorded(workload) && !tt_spread_varies(&workload->prompt_tokens) &&
            !workload->prefix_tokens.count;
 }
 

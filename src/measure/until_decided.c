@@ -40,7 +40,7 @@ static bool go_on(void *context) {
 /* A ramp and a trace have an end of their own, and ranks could not agree to go on. */
 static bool can_go_on(const tt_trial *trial) {
     return trial->duration_us < 0 && trial->ranks <= 1 && trial->start_unix_us <= 0 &&
-           !trial->workload.trace.count && !(trial->arrivals.ramp_s > 0) &&
+           !tt_workload_is_recorded(&trial->workload) && !(trial->arrivals.ramp_s > 0) &&
            trial->visits <= INT32_MAX / MOST_GROWTH;
 }
 

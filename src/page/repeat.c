@@ -82,7 +82,9 @@ static void add_load(tt_buf *command, const tt_protocol *protocol) {
     if (protocol->load.burstiness > 0)
         tt_buf_printf(command, " --burstiness %.10g", protocol->load.burstiness);
     if (protocol->load.trace_speed > 0)
-        tt_buf_printf(command, " --trace FILE --trace-speed %.10g", protocol->load.trace_speed);
+        tt_buf_printf(command, " --%s FILE --trace-speed %.10g",
+                      strcmp(protocol->load.prompts, "replay") == 0 ? "replay" : "trace",
+                      protocol->load.trace_speed);
     add_count(command, "warmup", protocol->load.warmup, 1);
     add_count(command, "threads", protocol->load.threads, 1);
 }

@@ -51,6 +51,8 @@ const tt_field tt_request_fields[] = {
     FIELD(prefix_tokens, COUNT),
     FIELD(prefix_age_us, COUNT),
     FIELD(prefix_distance_bytes, COUNT),
+    FIELD(shared_with, COUNT),
+    FIELD(shared_bytes, COUNT),
     FIELD(inputs, COUNT),
     FIELD(images, COUNT),
     FIELD(audio_us, COUNT),

@@ -53,8 +53,9 @@ typedef struct {
     char prefix_break[24]; /* what kind of change ended the prefix that it shares with earlier prompts */
     int64_t prefix_tokens; /* what the server counted for that prefix in an earlier prompt */
     int64_t prefix_age_us; /* how long ago that prefix was last sent */
-    int64_t prefix_distance_bytes;    /* how much other text was sent since */
-    int64_t inputs, images, audio_us; /* texts to embed or rank; and what it holds beside text */
+    int64_t prefix_distance_bytes;     /* how much other text was sent since */
+    int64_t shared_with, shared_bytes; /* the id of the earlier request that starts most alike, and how far */
+    int64_t inputs, images, audio_us;  /* texts to embed or rank; and what it holds beside text */
     bool truncated;
     bool hid_reasoning;    /* its output count holds reasoning that was neither streamed nor counted apart */
     char unread_field[32]; /* that carried text which no decoder takes for output */

@@ -224,7 +224,8 @@ const tt_request *tt_run_next_request(const tt_run *run, const tt_protocol *prot
 bool tt_prompts_are_all_new(const tt_protocol *protocol) {
     tt_span source = tt_span_of(protocol->load.prompts);
     return !protocol->load.shares_prefixes &&
-           (tt_span_is(source, "builtin") || tt_span_is(source, "generated") || tt_span_is(source, "trace"));
+           (tt_span_is(source, "builtin") || tt_span_is(source, "generated") || tt_span_is(source, "trace") ||
+            tt_span_is(source, "replay"));
 }
 
 void tt_run_drop_requests(tt_run *run) {

@@ -15,8 +15,9 @@ void tt_add_load_name(const tt_protocol *protocol, tt_buf *parts) {
         tt_add_part(parts, "%s arrivals at %g", protocol->load.arrivals, protocol->load.rate_per_s);
         if (protocol->load.end_rate_per_s >= 0) tt_buf_printf(parts, " to %g", protocol->load.end_rate_per_s);
         tt_buf_puts(parts, " a second");
-    } else if (*protocol->load.arrivals) {
-        tt_add_part(parts, "a trace");
+    }
+    if (protocol->load.trace_speed > 0 || (*protocol->load.arrivals && !(protocol->load.rate_per_s >= 0))) {
+        tt_add_part(parts, strcmp(protocol->load.prompts, "replay") == 0 ? "a replay" : "a trace");
         if (protocol->load.trace_speed > 0 && protocol->load.trace_speed != 1)
             tt_buf_printf(parts, " at %g times its speed", protocol->load.trace_speed);
     }

@@ -90,7 +90,8 @@ static bool start_records(tt_watching *self, const tt_top_settings *settings, tt
                                       settings->log,
                                       settings->log != NULL,
                                       watches,
-                                      .otlp = settings->otlp_url ? &self->otlp : NULL};
+                                      .otlp = settings->otlp_url ? &self->otlp : NULL,
+                                      .bodies_path = settings->bodies};
     for (size_t i = 0; i < self->servers.count; i++) {
         const tt_top_server *server = &self->servers.items[i];
         self->observed[i] = observed_as(server);

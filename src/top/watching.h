@@ -9,7 +9,7 @@
 typedef struct {
     tt_target_settings target;
     tt_words metrics_urls;
-    const char *interface, *session_header, *output, *log, *otlp_url, *listen_host;
+    const char *interface, *session_header, *output, *log, *bodies, *otlp_url, *listen_host;
     int64_t metrics_port; /* TT_UNKNOWN for none */
     bool force, no_capture;
 } tt_top_settings;

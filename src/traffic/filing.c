@@ -46,7 +46,7 @@ tt_protocol tt_observed_protocol(tt_protocol_kind kind, const tt_observed_server
     return protocol;
 }
 
-void tt_hash_prompt(tt_overlap *overlap, tt_observed_call *call, bool among_replicas) {
+void tt_hash_prompt(tt_overlap *overlap, tt_lineage *lineage, tt_observed_call *call, bool among_replicas) {
     tt_request *request = &call->request;
     if (!call->body.len) return;
     tt_buf prompt = {0};
@@ -56,5 +56,6 @@ void tt_hash_prompt(tt_overlap *overlap, tt_observed_call *call, bool among_repl
     request->tools_bytes = (int64_t)parts.tools_bytes;
     request->system_bytes = (int64_t)parts.system_bytes;
     tt_overlap_note(overlap, request, tt_buf_span(&prompt), 0, among_replicas);
+    tt_lineage_note(lineage, request, tt_buf_span(&prompt));
     tt_buf_free(&prompt);
 }

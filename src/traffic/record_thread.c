@@ -5,6 +5,7 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
+#include "traffic/body_file.h"
 #include "traffic/exporter.h"
 #include "traffic/live_page.h"
 #include "traffic/log.h"
@@ -39,6 +40,8 @@ struct tt_record_thread {
     tt_random span_ids;
     int64_t start_unix_us, next_export_us;
     tt_overlap overlap;
+    tt_lineage lineage;
+    tt_body_file *bodies;
     tt_turn_queue unfiled;
     pthread_mutex_t recent_lock;
     tt_recent recent;
@@ -116,13 +119,14 @@ static int64_t add_protocol(tt_record_thread *self, const tt_call_group *group,
 static void note(tt_record_thread *self, tt_observed_call *call) {
     tt_request *request = &call->request;
     request->source = server_of(self, request->upstream);
-    tt_hash_prompt(&self->overlap, call, self->config.server_count > 1);
+    request->id = self->calls++;
+    if (self->bodies) tt_body_file_add(self->bodies, call);
+    tt_hash_prompt(&self->overlap, &self->lineage, call, self->config.server_count > 1);
     tt_buf_free(&call->body);
     tt_call_group *group = tt_call_group_of(&self->metrics, call);
     int64_t *protocol = &group->protocols[call->awaited];
     if (*protocol < 0) *protocol = add_protocol(self, group, call);
     request->protocol = *protocol;
-    request->id = self->calls++;
     tt_call_group_add(group, call);
     if (self->exporter) tt_call_group_add(tt_call_group_of(&self->exported[request->source], call), call);
     int64_t origin_unix_us = self->origin_us + tt_wall_offset_ns() / 1000;
@@ -226,9 +230,12 @@ tt_record_thread *tt_record_thread_start(const tt_record_thread_config *config, 
     pthread_mutex_init(&self->recent_lock, NULL);
     tt_recorder_settings recording = config->recording;
     recording.origin_us = origin_us;
-    bool ok = (!self->otlp || (self->exporter = tt_exporter_start(self->otlp, &counts->lost_spans, err))) &&
-              (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
-              (self->recorder = tt_recorder_open(&recording, err));
+    bool ok =
+        (!self->otlp || (self->exporter = tt_exporter_start(self->otlp, &counts->lost_spans, err))) &&
+        (!config->has_log || (self->log = tt_log_open(config->log_path, &counts->lost_lines, err))) &&
+        (!config->bodies_path || (self->bodies = tt_body_file_open(config->bodies_path, recording.overwrite,
+                                                                   self->config.notes, err))) &&
+        (self->recorder = tt_recorder_open(&recording, err));
     self->recent.run = tt_run_blank();
     if (ok) {
         self->recent.run.header = tt_recorder_hold(self->recorder)->header;
@@ -301,6 +308,8 @@ int64_t tt_record_thread_stop(tt_record_thread *records, tt_run *last) {
     for (size_t i = 0; i < records->config.server_count; i++) free(records->exported[i].groups);
     free(records->exported);
     tt_overlap_free(&records->overlap);
+    tt_lineage_free(&records->lineage);
+    tt_body_file_close(records->bodies);
     tt_recent_free(&records->recent);
     tt_buf_free(&records->live_page.html);
     tt_buf_free(&records->text);

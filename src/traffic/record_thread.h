@@ -21,6 +21,7 @@ typedef struct {
     const tt_scrape_plan *scrapes; /* and so does each of these */
     size_t watch_count, scrape_count;
     const tt_otlp_settings *otlp; /* or NULL */
+    const char *bodies_path;      /* where whole request bodies are kept, or NULL */
 } tt_record_thread_config;
 
 /* The rest may be read once `is_ready` is set. */

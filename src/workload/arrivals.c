@@ -20,8 +20,11 @@ static double seconds_until(const tt_arrivals *arrivals, double expected) {
 }
 
 int64_t tt_arrival_us(const tt_arrivals *arrivals, tt_arrival_walk *walk, int64_t index) {
-    if (arrivals->pattern == TT_ARRIVE_TRACE)
-        return llround(fmin((double)arrivals->trace->rows[index].at_us / arrivals->trace_speed, NEVER_US));
+    if (arrivals->pattern == TT_ARRIVE_TRACE) {
+        int64_t at_us = arrivals->recorded ? tt_visit_call(arrivals->recorded, (size_t)index, 0)->due_us
+                                           : arrivals->trace->rows[index].at_us;
+        return llround(fmin((double)at_us / arrivals->trace_speed, NEVER_US));
+    }
     double shape = arrivals->pattern == TT_ARRIVE_BURSTY ? arrivals->burstiness : 1;
     if (arrivals->pattern == TT_ARRIVE_CONSTANT) *walk = (tt_arrival_walk){index, (double)index};
     for (; walk->index < index; walk->index++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "workload/recorded_calls.h"
 #include "workload/trace.h"
 
 typedef enum {
@@ -23,6 +24,7 @@ typedef struct {
     uint64_t seed;
     const tt_trace *trace;
     double trace_speed;
+    const tt_recorded_calls *recorded; /* stands for the trace, unless it is NULL */
 } tt_arrivals;
 
 /* A place in the schedule. Start from {0}. */

@@ -5,16 +5,18 @@
 #include <stdlib.h>
 
 #include "base/date.h"
-#include "base/file.h"
 #include "base/json_scan.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "workload/csv.h"
 #include "workload/encoding.h"
 #include "workload/prompts.h"
+#include "workload/text_blocks.h"
 
 enum { TIME, PROMPT, OUTPUT, COLUMNS };
 enum { MAX_LINES_ABOVE_HEADER = 20, MAX_NAME_BYTES = 32 };
+/* Up to so many rows a trace is always read to its end. They also stand for the rest in any choice. */
+enum { SMALL_TRACE_ROWS = 500000 };
 
 static const char FORMATS[] =
     "give Mooncake's JSON Lines (timestamp, input_length, output_length), Azure's CSV "
@@ -35,8 +37,17 @@ static const struct format {
 };
 
 typedef struct {
+    tt_csv start, below;
+    size_t columns[COLUMNS], blocks_column, width;
+} header;
+
+typedef struct {
     const char *name;
-    tt_span text;
+    tt_span text; /* the block at hand */
+    size_t lines_before;
+    header head; /* of a table */
+    int64_t first_us, last_us;
+    bool is_json, is_out_of_order;
     const char *row_start;
     const struct format *format;
     bool has_decimal_comma, has_dates;
@@ -55,8 +66,8 @@ static bool is_named(tt_span cell, const char *name) {
 
 static bool refuse(const reader *in, const char *next_step, const char *fault, tt_span cell) {
     return tt_fail(in->err, next_step, "%s line %zu: %s%s%.*s%s", in->name,
-                   tt_line_at(in->text, (size_t)(in->row_start - in->text.ptr)), fault, cell.len ? " '" : "",
-                   TT_SPAN_ARGS(tt_span_head(cell, 40)), cell.len ? "'" : "");
+                   in->lines_before + tt_line_at(in->text, (size_t)(in->row_start - in->text.ptr)), fault,
+                   cell.len ? " '" : "", TT_SPAN_ARGS(tt_span_head(cell, 40)), cell.len ? "'" : "");
 }
 
 /* As NumPy and spreadsheets write numbers: "1.2E+03". */
@@ -92,6 +103,7 @@ static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
     tt_span_copy(number, sizeof number, cell);
     char *comma = strchr(number, ',');
     if (comma && in->has_decimal_comma) *comma = '.';
+    if (in->has_dates && tt_parse_date(cell, at_us)) return true;
     double value = 0;
     bool is_number = cell.len < sizeof number && (tt_parse_number(tt_span_of(number), &value) ||
                                                   parse_exponent(tt_span_of(number), &value));
@@ -108,6 +120,11 @@ static bool parse_time(reader *in, tt_span cell, int64_t *at_us) {
 
 static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
     int64_t count = 0;
+    size_t digits = 0;
+    while (digits < TT_MIN(cell.len, 6) && tt_is_digit(cell.ptr[digits]))
+        count = count * 10 + cell.ptr[digits++] - '0';
+    *tokens = (int32_t)count;
+    if (digits == cell.len) return true;
     double value = 0;
     bool is_whole =
         parse_exponent(cell, &value) && value <= (double)TT_MAX_PROMPT_TOKENS && value == floor(value);
@@ -116,6 +133,10 @@ static bool parse_tokens(const reader *in, tt_span cell, int32_t *tokens) {
         return refuse(in, "write a whole number up to 2,000,000", "cannot read the token count", cell);
     *tokens = (int32_t)count;
     return true;
+}
+
+static void hash_row(tt_trace *trace, const tt_trace_row *row) {
+    trace->hash = tt_mix(tt_mix(tt_mix(trace->hash, row->at_us), row->prompt_tokens), row->output_tokens);
 }
 
 static bool add_row(reader *in, const tt_span cells[COLUMNS], tt_json blocks) {
@@ -133,18 +154,24 @@ static bool add_row(reader *in, const tt_span cells[COLUMNS], tt_json blocks) {
     }
     if (tt_json_is_set(blocks) && !tt_json_is_array(blocks))
         return refuse(in, "write them as [0, 1, 2]", "hash_ids is not a list", TT_SPAN(""));
+    if (!trace->count) in->first_us = row.at_us;
+    row.at_us -= in->first_us;
+    in->is_out_of_order |= row.at_us < in->last_us;
+    in->last_us = row.at_us;
+    hash_row(trace, &row);
     for (tt_json_walk walk = tt_json_enter(blocks); tt_json_next(&walk); row.block_count++) {
-        trace->blocks =
-            tt_grow(trace->blocks, &trace->block_capacity, trace->block_count + 1, sizeof(int64_t));
         /* By their text, since real hashes are too long for a double. */
-        trace->blocks[trace->block_count++] =
-            (int64_t)(tt_hash(TT_HASH_START, without_point(unquoted(walk.value))) >> 2);
+        int64_t id = (int64_t)(tt_hash(TT_HASH_START, without_point(unquoted(walk.value))) >> 2);
+        trace->hash = tt_mix(trace->hash, id);
+        if (!tt_spool_add(&trace->block_spool, &id, sizeof id, in->err)) return false;
     }
-    if (trace->count == TT_MAX_TRACE_ROWS)
-        return tt_fail(in->err, "use its first lines", "%s is over the limit of 10 million rows", in->name);
-    trace->rows = tt_grow(trace->rows, &trace->capacity, trace->count + 1, sizeof row);
-    trace->rows[trace->count++] = row;
-    return true;
+    trace->count++;
+    trace->block_count += row.block_count;
+    trace->most_output_tokens = TT_MAX(trace->most_output_tokens, row.output_tokens);
+    if (trace->count > INT32_MAX || trace->block_count > UINT32_MAX)
+        return tt_fail(in->err, "give --duration or -n",
+                       "%s is over the limit of 2 billion rows or 4 billion hash_ids", in->name);
+    return tt_spool_add(&trace->row_spool, &row, sizeof row, in->err);
 }
 
 static void note_other_column(const reader *in, tt_span name) {
@@ -209,11 +236,6 @@ static bool read_json(reader *in) {
     return true;
 }
 
-typedef struct {
-    tt_csv start, below;
-    size_t columns[COLUMNS], blocks_column, width;
-} header;
-
 static bool read_header(tt_csv csv, const struct format *format, header *out) {
     size_t found[COLUMNS] = {0}, column = 0;
     bool has_mark = !format->mark;
@@ -240,13 +262,9 @@ static bool find_header(reader *in, header *out) {
                    "%s has no header with one column each for the time and both token counts", in->name);
 }
 
-static bool read_table(reader *in) {
-    header head = {0};
-    if (!find_header(in, &head)) return false;
-    in->has_decimal_comma = head.below.separator != ',';
-    for (tt_csv_cell cell = {0}; !cell.ends_row && tt_csv_next(&head.start, &cell);)
-        note_other_column(in, cell.raw);
-    for (tt_csv csv = head.below; csv.rest.len;) {
+static bool read_rows(reader *in, tt_span text) {
+    const header head = in->head;
+    for (tt_csv csv = {text, head.below.separator}; csv.rest.len;) {
         tt_span cells[COLUMNS] = {{0}}, ids = {0};
         size_t column = 0, filled = 0;
         in->row_start = csv.rest.ptr;
@@ -271,6 +289,14 @@ static bool read_table(reader *in) {
     return true;
 }
 
+static bool read_table(reader *in) {
+    if (!find_header(in, &in->head)) return false;
+    in->has_decimal_comma = in->head.below.separator != ',';
+    for (tt_csv_cell cell = {0}; !cell.ends_row && tt_csv_next(&in->head.start, &cell);)
+        note_other_column(in, cell.raw);
+    return read_rows(in, in->head.below.rest);
+}
+
 /* Rows of one moment keep a fixed order, since qsort's differs between systems. */
 static int by_time(const void *left, const void *right) {
     const tt_trace_row *a = left, *b = right;
@@ -285,7 +311,8 @@ static int by_time(const void *left, const void *right) {
 static bool choose_block_size(const char *name, tt_trace *trace, tt_error *err) {
     for (int64_t size = TT_TRACE_BLOCK_TOKENS; size >= TT_LEAST_TRACE_BLOCK_TOKENS; size /= 2) {
         size_t rows = 0, overfull = 0, underfull = 0;
-        for (const tt_trace_row *row = trace->rows; row < trace->rows + trace->count; row++) {
+        for (const tt_trace_row *row = trace->rows;
+             row < trace->rows + TT_MIN(trace->count, SMALL_TRACE_ROWS); row++) {
             /* One id fits any size. */
             rows += row->block_count > 1;
             overfull += ((int64_t)row->block_count - 1) * size >= row->prompt_tokens;
@@ -301,29 +328,75 @@ static bool choose_block_size(const char *name, tt_trace *trace, tt_error *err) 
                    name);
 }
 
+static tt_span past_remarks(tt_span text) {
+    for (text = tt_span_trim(text); is_remark(text); text = tt_span_trim(text)) tt_span_cut(&text, '\n');
+    return text;
+}
+
+static bool read_first_block(reader *in) {
+    tt_span start = past_remarks(in->text);
+    in->is_json = tt_span_starts(start, "{") || tt_span_starts(start, "[");
+    return in->is_json ? read_json(in) : read_table(in);
+}
+
+static void sort_and_hash_again(tt_trace *trace) {
+    qsort(trace->rows, trace->count, sizeof *trace->rows, by_time);
+    for (size_t i = trace->count; i-- > 0;) trace->rows[i].at_us -= trace->rows[0].at_us;
+    trace->hash = 0;
+    for (const tt_trace_row *row = trace->rows; row < trace->rows + trace->count; row++) {
+        hash_row(trace, row);
+        for (uint32_t i = 0; i < row->block_count; i++)
+            trace->hash = tt_mix(trace->hash, trace->blocks[row->first_block + i]);
+    }
+}
+
+static bool finish(const reader *in) {
+    tt_trace *trace = in->trace;
+    void *rows = NULL, *blocks = NULL;
+    if (!trace->count)
+        return tt_fail(in->err, FORMATS, "%s holds no request with a prompt and an answer", in->name);
+    if (!tt_spool_finish(&trace->row_spool, &rows, in->err) ||
+        !tt_spool_finish(&trace->block_spool, &blocks, in->err))
+        return false;
+    trace->rows = rows, trace->blocks = blocks;
+    if (in->is_out_of_order || trace->count <= SMALL_TRACE_ROWS) sort_and_hash_again(trace);
+    if (!choose_block_size(in->name, trace, in->err)) return false;
+    if (trace->block_tokens != TT_TRACE_BLOCK_TOKENS) trace->hash = tt_mix(trace->hash, trace->block_tokens);
+    return true;
+}
+
 bool tt_trace_parse(const char *name, tt_span bytes, tt_trace *trace, tt_error *err) {
     tt_buf text = {0};
     bool ok = tt_decode_text(name, bytes, &text, err);
     tt_erase_code_fence(&text);
     reader in = {.name = name, .text = tt_buf_span(&text), .trace = trace, .err = err};
-    tt_span start = tt_span_trim(in.text);
-    for (; is_remark(start); start = tt_span_trim(start)) tt_span_cut(&start, '\n');
-    ok = ok && (tt_span_starts(start, "{") || tt_span_starts(start, "[") ? read_json(&in) : read_table(&in));
+    ok = ok && read_first_block(&in) && finish(&in);
     tt_buf_free(&text);
-    if (!ok) return false;
-    if (!trace->count) return tt_fail(err, FORMATS, "%s holds no request with a prompt and an answer", name);
-    qsort(trace->rows, trace->count, sizeof *trace->rows, by_time);
-    for (size_t i = trace->count; i-- > 0;) trace->rows[i].at_us -= trace->rows[0].at_us;
-    return choose_block_size(name, trace, err);
+    return ok;
 }
 
-bool tt_trace_load(const char *path, const char *encoding, tt_trace *trace, tt_error *err) {
-    tt_buf bytes = {0};
-    bool ok = tt_read_file(path, TT_MAX_TRACE_MIB * TT_MIB, &bytes, err) &&
-              tt_convert_text(path, encoding, &bytes, err) &&
-              tt_trace_parse(path, tt_buf_span(&bytes), trace, err);
-    tt_buf_free(&bytes);
-    return ok;
+static bool has_enough(const reader *in, tt_trace_need need) {
+    return in->trace->count > SMALL_TRACE_ROWS && !in->is_out_of_order &&
+           ((need.rows >= 0 && (int64_t)in->trace->count >= need.rows) ||
+            (need.until_us >= 0 && in->last_us > need.until_us));
+}
+
+bool tt_trace_load(const char *path, const char *encoding, tt_trace_need need, tt_trace *trace,
+                   tt_error *err) {
+    tt_text_blocks blocks = {path, encoding};
+    bool ok = tt_text_blocks_next(&blocks, err);
+    if (ok && tt_span_starts(past_remarks(tt_buf_span(&blocks.text)), "["))
+        ok = tt_text_blocks_take_rest(&blocks, err);
+    reader in = {.name = path, .text = tt_buf_span(&blocks.text), .trace = trace, .err = err};
+    ok = ok && read_first_block(&in);
+    while (ok && !blocks.is_last && !has_enough(&in, need)) {
+        ok = tt_text_blocks_next(&blocks, err);
+        in.text = tt_buf_span(&blocks.text), in.lines_before = blocks.lines_before;
+        ok = ok && (in.is_json ? read_json(&in) : read_rows(&in, in.text));
+    }
+    trace->was_cut = !blocks.is_last;
+    tt_text_blocks_close(&blocks);
+    return ok && finish(&in);
 }
 
 void tt_trace_describe(const tt_trace *trace, const char *path, tt_buf *out) {
@@ -340,17 +413,7 @@ void tt_trace_describe(const tt_trace *trace, const char *path, tt_buf *out) {
 }
 
 void tt_trace_free(tt_trace *trace) {
-    free(trace->rows);
-    free(trace->blocks);
+    tt_spool_free(&trace->row_spool);
+    tt_spool_free(&trace->block_spool);
     *trace = (tt_trace){0};
-}
-
-uint64_t tt_trace_hash(const tt_trace *trace) {
-    uint64_t hash = 0;
-    for (const tt_trace_row *row = trace->rows; row < trace->rows + trace->count; row++) {
-        hash = tt_mix(tt_mix(tt_mix(hash, row->at_us), row->prompt_tokens), row->output_tokens);
-        for (uint32_t i = 0; i < row->block_count; i++)
-            hash = tt_mix(hash, trace->blocks[row->first_block + i]);
-    }
-    return trace->block_tokens == TT_TRACE_BLOCK_TOKENS ? hash : tt_mix(hash, trace->block_tokens);
 }

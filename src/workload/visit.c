@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json_write.h"
+#include "workload/playback.h"
 #include "workload/prose.h"
 #include "workload/tool_use.h"
 
@@ -203,6 +204,10 @@ int64_t tt_visit_advance(tt_visit *visit, tt_prompt *scratch) {
 
 void tt_visit_sizes(const tt_workload *workload, int64_t index,
                     void (*take)(void *context, const tt_visit *visit, tt_call_size size), void *context) {
+    if (workload->recorded.count && index >= 0) {
+        tt_playback_sizes(workload, index, take, context);
+        return;
+    }
     tt_visit visit;
     tt_visit_begin(&visit, workload, index);
     for (int64_t held = tt_workload_prefix(workload, index, NULL), pause_us = 0;;

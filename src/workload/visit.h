@@ -32,6 +32,7 @@ int64_t tt_visit_advance(tt_visit *visit, tt_prompt *scratch);
 typedef struct {
     int64_t pause_us; /* before its step */
     int64_t branch, prompt_tokens, answer_tokens, cancel_after;
+    int64_t shared_tokens; /* of a recorded call: how much of its prompt an earlier call had */
 } tt_call_size;
 
 /* Tells the size of each request that a visit makes if every answer runs to its cap, and words none. */

@@ -27,6 +27,7 @@ void tt_workload_free(tt_workload *workload) {
     tt_prompts_free(workload->prompts);
     tt_dialogues_free(&workload->dialogues);
     tt_trace_free(&workload->trace);
+    tt_recorded_calls_free(&workload->recorded);
     workload->prompts = NULL;
 }
 
@@ -42,28 +43,40 @@ tt_line_setting tt_workload_line(const tt_workload *workload, int64_t index) {
                : (tt_line_setting){0};
 }
 
+bool tt_workload_is_recorded(const tt_workload *workload) {
+    return workload->trace.count || workload->recorded.count;
+}
+
 bool tt_workload_has_sessions(const tt_workload *workload) {
     const tt_session_shape *session = &workload->session;
-    return tt_spread_most(&session->turns) > 1 || tt_spread_most(&session->steps) > 1;
+    return tt_spread_most(&session->turns) > 1 || tt_spread_most(&session->steps) > 1 ||
+           workload->recorded.has_sessions;
 }
 
 bool tt_workload_shares_prefixes(const tt_workload *workload) {
-    return tt_workload_has_sessions(workload) || workload->prefix_tokens.count || workload->trace.block_count;
+    return tt_workload_has_sessions(workload) || workload->prefix_tokens.count ||
+           workload->trace.block_count || workload->recorded.shares_prefixes ||
+           workload->recorded.has_own_prompts;
 }
 
 bool tt_workload_is_sized(const tt_workload *workload) {
-    return workload->prompt_tokens.count || workload->trace.count;
+    return workload->prompt_tokens.count ||
+           (tt_workload_is_recorded(workload) && !workload->recorded.has_own_prompts);
 }
 
 int64_t tt_workload_count(const tt_workload *workload) {
-    size_t count = workload->dialogues.count + workload->trace.count;
+    size_t count = workload->dialogues.count + workload->trace.count + workload->recorded.visit_count;
     return count ? (int64_t)count : tt_prompts_count(workload->prompts);
 }
 
 uint64_t tt_workload_hash(const tt_workload *workload) {
     if (workload->dialogues.count)
         return tt_hash(TT_HASH_START, tt_buf_span(&workload->dialogues.turns.bytes));
-    if (workload->trace.count) return tt_mix(tt_trace_hash(&workload->trace), (int64_t)workload->seed);
+    if (workload->trace.count) return tt_mix(workload->trace.hash, (int64_t)workload->seed);
+    if (workload->recorded.count)
+        return tt_mix(workload->recorded.hash,
+                      (int64_t)(workload->recorded.has_own_prompts ? tt_prompts_hash(workload->prompts)
+                                                                   : workload->seed));
     return tt_prompts_hash(workload->prompts);
 }
 
@@ -71,8 +84,9 @@ int64_t tt_workload_most_tokens(const tt_workload *workload) {
     int64_t most = tt_spread_most(&workload->max_tokens);
     for (size_t i = 0; !workload->max_tokens.count && i < workload->dialogues.turns.count; i++)
         most = TT_MAX(most, workload->dialogues.answer_tokens[i]);
-    for (size_t i = 0; !workload->max_tokens.count && i < workload->trace.count; i++)
-        most = TT_MAX(most, workload->trace.rows[i].output_tokens);
+    if (!workload->max_tokens.count)
+        most =
+            TT_MAX(most, TT_MAX(workload->trace.most_output_tokens, workload->recorded.most_answer_tokens));
     if (workload->has_usual_cap) most = TT_MAX(most, tt_workload_lines(workload)->most_tokens);
     bool has_steps = tt_spread_most(&workload->session.steps) > 1;
     return TT_MAX(most, has_steps ? tt_spread_most(&workload->session.step_tokens) : 0);
@@ -116,6 +130,10 @@ static const tt_prompt_list *scripted_turns(const tt_workload *workload) {
 
 void tt_workload_describe_file(const tt_workload *workload, const char *path, tt_buf *out) {
     const tt_trace *trace = &workload->trace;
+    if (workload->recorded.count) {
+        tt_buf_add(out, tt_buf_span(&workload->recorded.notes));
+        return;
+    }
     tt_file_keys_describe(trace->count                ? &trace->fields
                           : workload->dialogues.count ? &workload->dialogues.turns.fields
                                                       : &tt_prompts_list(workload->prompts)->fields,
@@ -209,7 +227,7 @@ static int64_t say_first(const tt_workload *workload, int64_t index, tt_prompt *
     }
     if (tt_workload_is_sized(workload)) {
         int64_t tokens = workload->calibration_tokens ? workload->calibration_tokens
-                         : workload->trace.count
+                         : tt_workload_is_recorded(workload)
                              ? TRACE_WARMUP_PROMPT_TOKENS
                              : draw(workload, &workload->prompt_tokens, "prompt", index, 0);
         if (out)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "workload/prompts.h"
+#include "workload/recorded_calls.h"
 #include "workload/sharegpt.h"
 #include "workload/spread.h"
 #include "workload/trace.h"
@@ -35,6 +36,8 @@ typedef struct {
     tt_prompts *prompts;    /* unless one of the next two has any */
     tt_dialogues dialogues; /* its answers' lengths stand unless `max_tokens` is set */
     tt_trace trace;
+    tt_recorded_calls recorded; /* to replay */
+    double replay_speed;
     tt_spread prompt_tokens; /* of generated prompts */
     tt_spread max_tokens;
     bool has_usual_cap; /* nobody chose it, so a line of the prompt file may ask for more */
@@ -70,6 +73,8 @@ const tt_line_settings *tt_workload_lines(const tt_workload *workload);
 /* What the line of visit `index` sets for itself. */
 tt_line_setting tt_workload_line(const tt_workload *workload, int64_t index);
 
+/* Whether a trace or a recording gives each request its lengths. */
+bool tt_workload_is_recorded(const tt_workload *workload);
 bool tt_workload_has_sessions(const tt_workload *workload);
 /* Whether prompts are meant to start alike. */
 bool tt_workload_shares_prefixes(const tt_workload *workload);
