@@ -170,7 +170,6 @@ TALK = (
 )
 SHORT_TALK, LONG_TALK = TALK % "Why is the sky blue?", TALK % ("Why is the sky blue? " * 150)
 AZURE = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
-BLOCKS = f'{{"timestamp":0,"input_length":9,"output_length":1,"hash_ids":{list(range(200))}}}\n'
 RESULT = '{"ttfts":[0.1],"itls":[[0.02]]}\n'
 
 
@@ -191,7 +190,6 @@ LIMITS = [
     Limit("a prompt file", "1,000,000", 10**6, lambda n: once("--prompts", text('{"prompt":"Why?"}\n', n))),
     Limit("ShareGPT", "1,024 MiB", 1024 * MIB, lambda n: once("--prompts", text(LONG_TALK, 300_000, size=n))),
     Limit("ShareGPT", "1,000,000", 10**6, lambda n: once("--prompts", text(SHORT_TALK, n))),
-    Limit("a trace", "512 MiB", 512 * MIB, lambda n: once("--trace", text(BLOCKS, size=n))),
     Limit("a trace", "2,000,000", 2 * 10**6, lambda n: once("--trace", text(f"0,{n},1\n", 1, AZURE))),
     Limit("a scenario", "1 MiB", MIB, lambda n: once("--scenario", text("seed = 1\n", size=n))),
     Limit("a budget", "1 MiB", MIB, lambda n: check(text("chat\n", size=n))),

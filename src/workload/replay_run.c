@@ -60,7 +60,8 @@ static bool add_request(tt_replay_reader *in, const tt_run *run, const tt_reques
                            .prompt_bytes = request->prompt_bytes};
     bool has_media = request->images > 0 || request->audio_us > 0;
     /* Our own images and clips all differ, whatever text comes with them. */
-    if (!tt_prompts_are_all_new(protocol) && (!has_media || tt_protocol_is_observed(protocol))) find_sharing(in, ids, request, &facts);
+    if (!tt_prompts_are_all_new(protocol) && (!has_media || tt_protocol_is_observed(protocol)))
+        find_sharing(in, ids, request, &facts);
     size_t place = in->calls->count;
     if (!tt_recorded_calls_add(in->calls, facts, in->name, in->err)) return false;
     if (in->calls->count == place) return true;

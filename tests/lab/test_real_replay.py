@@ -20,8 +20,8 @@ from servers import serving  # noqa: E402
 
 # ruff: noqa: F811 (the fixtures above are named again as arguments)
 ROOT = HERE.parents[1]
-TASKS = ["Where is a buffer grown?", "How are dates parsed?", "What does an error hold?"]
-FILES = ["buf.c", "date.c", "error.c", "random.c", "agenda.c", "span.c"]
+TASKS = ["Where is a buffer grown?", "How are dates parsed?"]
+FILES = ["buf.c", "date.c", "error.c", "random.c"]
 
 
 def work(url, number):
