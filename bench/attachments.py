@@ -17,7 +17,7 @@ LOADS = ["", "--images 1024x768", "--images 2048x2048", "--audio 60s", "--images
 def measure(binary: str, sim_core: int, options: list[str]) -> list[str]:
     with running_sim(["taskset", "-c", str(sim_core), binary], "--gap", "20ms") as sim:
         path = sim.folder / "run.jsonl"
-        subprocess.run([binary, "run", sim.url, *options, "-o", path], stdout=subprocess.DEVNULL, check=True)
+        subprocess.run([binary, "run", sim.url, *options, "-o", path], capture_output=True, check=True)
         lines = read_lines(path)
     salt = next(line["salt"] for line in lines if line["kind"] == "protocol")
     truth = {line["id"]: line for line in sim.truth}

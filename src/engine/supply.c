@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "os/background.h"
 #include "os/interrupt.h"
 #include "os/thread.h"
 
@@ -65,6 +66,7 @@ static void make_next(tt_supply *self) {
 
 static void *keep_stock(void *context) {
     tt_supply *self = context;
+    tt_work_in_background();
     pthread_mutex_lock(&self->lock);
     while (!self->stops) {
         if (has_work(self)) {
