@@ -3,8 +3,7 @@
 #include "base/say.h"
 #include "workload/replay_file.h"
 
-static const double NEVER_US = 0x1p52;
-enum { LONG_PAUSE_US = 60000000 };
+static const double NEVER_US = 0x1p52, LONG_PAUSE_US = 60e6;
 
 static double speed_of(const tt_load *load) {
     return isnan(load->trace_speed) ? 1 : load->trace_speed;

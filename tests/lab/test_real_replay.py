@@ -28,7 +28,7 @@ def work(url, number):
     """An agent that reads source files: two steps with a tool, an answer, and then a second question."""
     headers = {"Connection": "close", "X-Session-Id": f"user-{number}"}
     client = openai.OpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0, default_headers=headers)
-    rules = "You review this project's code.\n" + (ROOT / "docs/development.md").read_text()[:900]
+    rules = "You review this project's code.\n" + (ROOT / "docs/development.md").read_text()[:600]
     messages = [{"role": "system", "content": rules}]
 
     def ask(text, cap, branches=1):
@@ -52,9 +52,9 @@ def work(url, number):
     for step in range(2):
         time.sleep(0.2)
         source = (ROOT / "src/base" / FILES[2 * number + step]).read_text()[: 350 + 150 * number]
-        ask(f"The tool returned:\n{source}\nExplain it.", 16 + 24 * step, branches=2 - step)
+        ask(f"The tool returned:\n{source}\nExplain it.", 12 + 12 * step, branches=2 - step)
     time.sleep(0.8)
-    ask("Say that again, more briefly.", 24)
+    ask("Say that again, more briefly.", 16)
     time.sleep(0.8)
 
 
@@ -80,7 +80,7 @@ def test_a_recorded_agent_replays_within_15_percent(binary, tokentail, proxy):
 
     replayed = tokentail.folder / "replayed.jsonl"
     with serving(lambda port: [HERE / "lab", "llama-server", str(port), "-t", "1"], "/health") as url:
-        summary("run", url, "-n", "1", "-o", replayed)
+        summary("run", url, "-n", "1", "--max-tokens", "4", "-o", replayed)
         front = proxy(url, "--turn-gap", "600ms")
         for number in range(len(TASKS)):
             work(front.url, number)
