@@ -38,7 +38,7 @@ static void describe(const tt_media *media, tt_media_kind kind, tt_protocol_load
 static double most_bytes(const tt_media *media, tt_media_kind kind) {
     const tt_media_spec *spec = &media->specs[kind];
     double each = kind == TT_IMAGE ? 3 * (double)(spec->picture.width * spec->picture.height)
-                                   : tt_ms(spec->clip_us) / 1e3 * TT_CLIP_BYTES_PER_S;
+                                   : tt_ms(spec->clip_us) / 1e3 * (double)TT_CLIP_BYTES_PER_S;
     for (size_t i = 0; i < media->files[kind].count; i++)
         each = fmax(each, (double)media->files[kind].items[i].bytes.len);
     return each * (double)spec->count;
@@ -109,7 +109,7 @@ static double longest_input_bytes(const tt_workload *workload) {
     int64_t most = tt_spread_most(&workload->prompt_tokens);
     for (int64_t i = 0; !tt_workload_is_sized(workload) && i < tt_workload_count(workload); i++)
         most = TT_MAX(most, tt_workload_said(workload, i, 0, NULL));
-    return (double)most * TT_BYTES_PER_TOKEN;
+    return (double)(most * TT_BYTES_PER_TOKEN);
 }
 
 static bool check_pooling(const tt_api *api, const tt_workload *workload, const tt_load *load,

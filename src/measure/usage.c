@@ -14,7 +14,7 @@ tt_usage tt_most_usage(const tt_trial *trial, const tt_lane *lane) {
     if (api->pooling) {
         int64_t inputs = tt_inputs_of(&trial->workload, api);
         usage.prompt_tokens =
-            (usage.prompt_tokens + (api->pooling->ranks ? usage.requests * TT_QUERY_TOKENS : 0)) *
+            (usage.prompt_tokens + (api->pooling->ranks ? usage.requests * (double)TT_QUERY_TOKENS : 0)) *
             (double)inputs;
         usage.output_tokens = 0;
     }

@@ -12,4 +12,4 @@ typedef struct {
 } tt_skimmer;
 
 /* Appends to `out`. The bytes may be split anywhere. What a list holds is counted, and not checked. */
-void tt_skim(tt_skimmer *skimmer, tt_span bytes, tt_buf *out);
+void tt_skim(tt_skimmer *self, tt_span bytes, tt_buf *out);

@@ -13,7 +13,7 @@ enum { NOTE_SAMPLES = TT_CLIP_SAMPLES_PER_S / 5 };
 
 #define FUNCTIONS(X) X(sf_open_virtual) X(sf_write_short) X(sf_close)
 static struct {
-#define X(name) __typeof__(name) *name;
+#define X(name) __typeof__(name) *(name);
     FUNCTIONS(X)
 #undef X
 } lib;
@@ -73,9 +73,9 @@ static SNDFILE *open_in_memory(memory_file *file, int mode, SF_INFO *info) {
 }
 
 static void play_note(short *samples, tt_random *random) {
-    double turn = 2 * M_PI * (120 + 600 * tt_random_unit(random)) / TT_CLIP_SAMPLES_PER_S;
+    double turn = 2 * M_PI * (120 + 600 * tt_random_unit(random)) / (double)TT_CLIP_SAMPLES_PER_S;
     for (int i = 0; i < NOTE_SAMPLES; i++) {
-        double loudness = 8000.0 * TT_MIN(i, NOTE_SAMPLES - i) / NOTE_SAMPLES;
+        double loudness = 8000.0 * TT_MIN(i, NOTE_SAMPLES - i) / (double)NOTE_SAMPLES;
         samples[i] = (short)(loudness * sin(turn * i) + 200 * (tt_random_unit(random) - 0.5));
     }
 }

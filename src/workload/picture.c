@@ -14,7 +14,7 @@
 
 enum { CHANNELS = 3, TILE_PIXELS = 13, JPEG_QUALITY = 85 };
 
-#define MEMBER(name) __typeof__(name) *name;
+#define MEMBER(name) __typeof__(name) *(name);
 #define PLACE(name) {#name, &LIBRARY.name},
 
 #ifdef TT_HAS_LIBJPEG
