@@ -44,6 +44,8 @@ MODES: dict[str, tuple[str, Callable[[int], str]]] = {
     "HTTP/2": ("", lambda streams: f"-c {streams}"),
     "HTTP/2, 100 a connection": ("--multiplex 100", lambda streams: f"-c {streams // 100} -m 100"),
 }
+# h2load does not follow the system's settings, which may prefer a slower curve, so both are given the same.
+CURVE = "X25519"
 TARGET_US = 100
 
 
@@ -62,14 +64,14 @@ def behind_nginx(rig: Rig, *options: str, more: str = "") -> Iterator[tuple[Sim,
 
 def run(rig: Rig, sim: Sim, url: str, options: str, period_s: float = 0.1) -> Used:
     place = ["--cacert", sim.folder / "server.pem", "-o", sim.folder / "run.jsonl", "--force", "--json"]
-    return measure([rig.binary, "run", url, "--no-watch", *options.split(), *place], period_s)
+    return measure([rig.binary, "run", url, "--no-watch", "--curves", CURVE, *options.split(), *place], period_s)
 
 
 def h2load(sim: Sim, url: str, options: str, tokens: int) -> tuple[float, float]:
     """Its CPU time in µs, and its wall time in seconds."""
     body = {"messages": [{"role": "user", "content": "Hi"}], "stream": True, "max_tokens": tokens}
     (sim.folder / "body.json").write_text(json.dumps(body))
-    command = ["h2load", *options.split(), "-d", str(sim.folder / "body.json"), f"{url}/v1/chat/completions"]
+    command = ["h2load", f"--groups={CURVE}", *options.split(), "-d", str(sim.folder / "body.json"), f"{url}/v1/chat/completions"]
     began_s = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     assert process.stdout

@@ -114,6 +114,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"key-env", 0, TT_OPT_TEXT, TT_AT(settings.target.key_env), "VARIABLE", "the environment variable that holds the key"}, \
     {"cacert", 0, TT_OPT_TEXT, TT_AT(settings.target.ca_file), "FILE", "trust this private certificate authority"}, \
     {"insecure", 'k', TT_OPT_FLAG, TT_AT(settings.target.insecure), NULL, "accept any certificate"}, \
+    {"curves", 0, TT_OPT_TEXT, TT_AT(settings.target.curves), "LIST", "TLS's key exchange, as X25519:P-256 (the system's)"}, \
     {"proxy", 0, TT_OPT_TEXT, TT_AT(settings.target.proxy), "URL", "go through this proxy ('' for none)"}, \
     {"http", 0, TT_OPT_TEXT, TT_AT(settings.target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}, \
     {"multiplex", 0, TT_OPT_COUNT, TT_AT(settings.target.multiplex), "N", "HTTP/2 streams that share a connection (1)", 1, TT_MAX_STREAMS}, \

@@ -12,6 +12,7 @@ typedef struct {
     char address[48];    /* connected to in place of the URL's host, which still names the server; or empty */
     const char *proxy;   /* NULL: the environment's, which never applies to loopback */
     const char *ca_file; /* NULL: the system's */
+    const char *curves;  /* of TLS's key exchange; NULL: the system's */
     bool insecure;
     bool by_libcurl;   /* even where the direct path would do */
     bool follows_name; /* it lasts long, so it leaves a connection to which the host's name no longer leads */

@@ -344,7 +344,7 @@ void tt_dialler_init(tt_dialler *dialler, tt_loop *loop, const tt_route *route, 
     if (!route->url.is_tls) return;
     dialler->tls = tt_load_tls();
     dialler->peer = dialler->tls->new_peer(
-        (tt_tls_settings){route->url.host, route->ca_file, route->insecure, offers_http_2});
+        (tt_tls_settings){route->url.host, route->ca_file, route->insecure, offers_http_2, route->curves});
 }
 
 void tt_dialler_free(tt_dialler *dialler) {

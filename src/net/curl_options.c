@@ -18,6 +18,7 @@ void tt_curl_set_route(CURL *easy, const tt_route *route) {
         tt_curl.easy_setopt(easy, CURLOPT_NOPROXY, "");
     }
     if (route->ca_file) tt_curl.easy_setopt(easy, CURLOPT_CAINFO, route->ca_file);
+    if (route->curves) tt_curl.easy_setopt(easy, CURLOPT_SSL_EC_CURVES, route->curves);
     if (route->insecure) {
         tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
         tt_curl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);

@@ -8,12 +8,14 @@
 #include <stdlib.h>
 
 #include "base/optional_library.h"
+#include "os/heap.h"
 
 enum {
     /* A paused stream can be sent this much more, where the socket is shared and has to be read on. */
     STREAM_WINDOW_BYTES = 1 << 20,
     CONNECTION_WINDOW_BYTES = 1 << 30,
     PSEUDO_HEADERS = 4,
+    FRAME_HEAD_BYTES = 9,
 };
 
 // clang-format off
@@ -21,7 +23,7 @@ enum {
     X(session_callbacks_new) X(session_callbacks_set_on_header_callback) X(session_callbacks_set_on_frame_recv_callback) \
     X(session_callbacks_set_on_data_chunk_recv_callback) X(session_callbacks_set_on_stream_close_callback) \
     X(session_callbacks_set_on_frame_send_callback) \
-    X(option_new) X(option_set_no_auto_window_update) X(session_client_new2) X(session_del) X(session_mem_recv) \
+    X(option_new) X(option_set_no_auto_window_update) X(session_client_new3) X(session_callbacks_set_send_data_callback) X(session_del) X(session_mem_recv) \
     X(session_mem_send) X(session_want_write) X(session_check_request_allowed) X(session_consume_connection) \
     X(session_consume_stream) X(session_get_remote_settings) X(session_get_stream_user_data) \
     X(session_set_stream_user_data) X(session_set_local_window_size) X(submit_settings) X(submit_request) \
@@ -36,6 +38,28 @@ static struct {
 static nghttp2_session_callbacks *callbacks;
 static nghttp2_option *options;
 
+/* A session keeps room for a frame of 16 KiB, of which our heads use only the start. */
+static void *take_memory(size_t size, void *context) {
+    (void)context;
+    return tt_alloc_untouched(size);
+}
+
+static void give_memory(void *block, void *context) {
+    (void)context;
+    free(block);
+}
+
+static void *take_zeroed_memory(size_t count, size_t size, void *context) {
+    (void)context;
+    return calloc(count, size);
+}
+
+static void *take_more_memory(void *block, size_t size, void *context) {
+    return block ? realloc(block, size) : take_memory(size, context);
+}
+
+static nghttp2_mem memory = {NULL, take_memory, give_memory, take_zeroed_memory, take_more_memory};
+
 struct tt_http2 {
     nghttp2_session *session; /* NULL until the connection is open */
     tt_connection *connection;
@@ -45,6 +69,7 @@ struct tt_http2 {
     int depth; /* of calls into it; only the outermost may write or free */
     bool has_settings, is_retiring, is_over, has_waiting;
     uint32_t our_complaint; /* with which nghttp2 gave up on the server */
+    tt_buf frames;          /* on their way out */
     const char *newest;     /* these two are of the read at hand */
     const tt_arrival *arrival;
     LIST_ENTRY(tt_http2) in_client;
@@ -117,28 +142,41 @@ static void fail_as_broken(tt_http2 *self, const char *fault) {
 
 static void write_frames(tt_http2 *self) {
     if (self->connection->unsent.len && self->has_settings) return;
-    tt_buf frames = {0};
+    tt_buf *frames = &self->frames;
     const uint8_t *bytes = NULL;
     ssize_t len = 0;
-    while (frames.len < TT_MAX_WRITE_BYTES && (len = lib.session_mem_send(self->session, &bytes)) > 0)
-        tt_buf_add(&frames, (tt_span){(const char *)bytes, (size_t)len});
-    if (frames.len) tt_connection_write(self->connection, &(tt_span){frames.ptr, frames.len}, 1);
-    if (len > 0 && !self->connection->unsent.len) tt_connection_await_room(self->connection);
-    tt_buf_free(&frames);
+    while (frames->len < TT_MAX_WRITE_BYTES && (len = lib.session_mem_send(self->session, &bytes)) > 0)
+        tt_buf_add(frames, (tt_span){(const char *)bytes, (size_t)len});
+    if (frames->len) tt_connection_write(self->connection, &(tt_span){frames->ptr, frames->len}, 1);
+    if (frames->len >= TT_MAX_WRITE_BYTES && !self->connection->unsent.len)
+        tt_connection_await_room(self->connection);
+    tt_buf_free(frames);
     if (len < 0) fail_as_broken(self, lib.strerror((int)len));
     if (self->our_complaint) fail_as_broken(self, lib.http2_strerror(self->our_complaint));
 }
 
-static ssize_t read_body(nghttp2_session *session, int32_t stream_id, uint8_t *into, size_t room,
-                         uint32_t *flags, nghttp2_data_source *source, void *context) {
-    (void)session, (void)source;
-    tt_direct_link *link = link_of(context, stream_id);
+static ssize_t measure_body(nghttp2_session *session, int32_t stream_id, uint8_t *unused, size_t room,
+                            uint32_t *flags, // NOLINT(readability-non-const-parameter)
+                            nghttp2_data_source *source, void *context) {
+    (void)session, (void)unused, (void)source;
+    const tt_direct_link *link = link_of(context, stream_id);
     if (!link) return NGHTTP2_ERR_DEFERRED;
-    tt_span piece = tt_span_head(tt_direct_request_from(link, link->sent_bytes), room);
-    memcpy(into, piece.ptr, piece.len);
-    link->sent_bytes += piece.len;
-    if (link->sent_bytes == link->request_bytes) *flags |= NGHTTP2_DATA_FLAG_EOF;
-    return (ssize_t)piece.len;
+    size_t len = TT_MIN(tt_direct_request_from(link, link->sent_bytes).len, room);
+    *flags |= NGHTTP2_DATA_FLAG_NO_COPY |
+              (link->sent_bytes + len == link->request_bytes ? NGHTTP2_DATA_FLAG_EOF : 0);
+    return (ssize_t)len;
+}
+
+static int write_body(nghttp2_session *session, nghttp2_frame *frame, const uint8_t *head, size_t len,
+                      nghttp2_data_source *source, void *context) {
+    (void)session, (void)source;
+    tt_http2 *self = context;
+    tt_direct_link *link = link_of(self, frame->hd.stream_id);
+    if (!link) return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    tt_buf_add(&self->frames, (tt_span){(const char *)head, FRAME_HEAD_BYTES});
+    tt_buf_add(&self->frames, tt_span_head(tt_direct_request_from(link, link->sent_bytes), len));
+    link->sent_bytes += len;
+    return self->frames.len < TT_MAX_WRITE_BYTES ? 0 : NGHTTP2_ERR_PAUSE;
 }
 
 static nghttp2_nv field(tt_span name, tt_span value) {
@@ -167,7 +205,7 @@ static int32_t submit(tt_http2 *self, tt_direct_link *link) {
         fields = tt_grow(fields, &capacity, count + 1, sizeof *fields);
         fields[count++] = field(name, value);
     }
-    nghttp2_data_provider body = {.read_callback = read_body};
+    nghttp2_data_provider body = {.read_callback = measure_body};
     int32_t id = lib.submit_request(self->session, NULL, fields, count,
                                     link->request_bytes > link->head_bytes ? &body : NULL, link);
     free(fields);
@@ -365,7 +403,7 @@ static void on_ready(void *owner) {
     self->depth++;
     if (self->connection->tls && !self->client->dialler.tls->chose_http_2(self->connection->tls)) {
         fall_back(self);
-    } else if (lib.session_client_new2(&self->session, callbacks, self, options) != 0) {
+    } else if (lib.session_client_new3(&self->session, callbacks, self, options, &memory) != 0) {
         lose_all(self, TT_FAIL_CLIENT, "nghttp2 ran out of memory");
     } else {
         lib.submit_settings(self->session, NGHTTP2_FLAG_NONE, settings, TT_COUNT(settings));
@@ -375,10 +413,10 @@ static void on_ready(void *owner) {
 }
 
 static bool is_one_frame(void *owner, tt_span bytes) {
-    enum { HEAD_BYTES = 9 };
     (void)owner;
     const unsigned char *head = (const unsigned char *)bytes.ptr;
-    return bytes.len > HEAD_BYTES && !head[0] && bytes.len == HEAD_BYTES + head[1] * 256U + head[2];
+    return bytes.len > FRAME_HEAD_BYTES && !head[0] &&
+           bytes.len == FRAME_HEAD_BYTES + head[1] * 256U + head[2];
 }
 
 /* An idle one may have been closed just now. */
@@ -456,6 +494,7 @@ static void load(void) {
         lib.session_callbacks_new(&callbacks) != 0)
         return;
     lib.option_set_no_auto_window_update(options, 1);
+    lib.session_callbacks_set_send_data_callback(callbacks, write_body);
     lib.session_callbacks_set_on_header_callback(callbacks, on_header);
     lib.session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     lib.session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);

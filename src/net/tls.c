@@ -44,7 +44,8 @@ struct tt_tls_peer {
     const context *context;
     context served; /* of a server, which shares it with nobody */
     char host[256], fault[400];
-    bool is_address, offers_http_2;
+    bool is_address, offers_http_2, lacks_curves;
+    const char *curves;
     SSL_SESSION *session;
 };
 
@@ -140,7 +141,8 @@ static const context *context_for(tt_tls_settings settings) {
 
 static tt_tls_peer *new_peer(tt_tls_settings settings) {
     tt_tls_peer *peer = tt_alloc(1, sizeof *peer);
-    *peer = (tt_tls_peer){context_for(settings), .offers_http_2 = settings.offers_http_2};
+    *peer = (tt_tls_peer){context_for(settings), .offers_http_2 = settings.offers_http_2,
+                          .curves = settings.curves};
     tt_span host = tt_span_of(settings.host);
     host.len -= tt_span_ends(host, ".");
     tt_span_copy(peer->host, sizeof peer->host, tt_span_cut(&host, '%'));
@@ -180,7 +182,10 @@ static bool aim_at(SSL *ssl, tt_tls_peer *peer) {
     SSL_SESSION *session = peer->session ? lib.SSL_SESSION_dup(peer->session) : NULL;
     if (session) lib.SSL_set_session(ssl, session);
     lib.SSL_SESSION_free(session);
-    return lib.SSL_set_alpn_protos(ssl, both + skipped, (unsigned)sizeof both - 1 - skipped) == 0 &&
+    peer->lacks_curves =
+        peer->curves && !lib.SSL_ctrl(ssl, SSL_CTRL_SET_GROUPS_LIST, 0, (char *)peer->curves);
+    return !peer->lacks_curves &&
+           lib.SSL_set_alpn_protos(ssl, both + skipped, (unsigned)sizeof both - 1 - skipped) == 0 &&
            (peer->is_address ||
             lib.SSL_ctrl(ssl, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, peer->host)) &&
            (peer->context->insecure || lib.SSL_set1_host(ssl, peer->host));
@@ -215,6 +220,9 @@ static tt_tls_step fail(const tt_tls *tls) {
     if (peer->context->lacks_authorities) {
         snprintf(peer->fault, sizeof peer->fault, "%s holds no certificates in PEM form",
                  peer->context->ca_file);
+    } else if (peer->lacks_curves) {
+        snprintf(peer->fault, sizeof peer->fault, "OpenSSL does not know --curves %s; try X25519:P-256",
+                 peer->curves);
     } else if (tls->ssl && ERR_GET_REASON(error) == SSL_R_CERTIFICATE_VERIFY_FAILED) {
         snprintf(peer->fault, sizeof peer->fault, "the certificate of %s is not trusted: %s", peer->host,
                  lib.X509_verify_cert_error_string(lib.SSL_get_verify_result(tls->ssl)));

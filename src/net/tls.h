@@ -11,6 +11,7 @@ typedef struct {
     const char *host;
     const char *ca_file; /* NULL: the system's */
     bool insecure, offers_http_2;
+    const char *curves; /* for the key exchange, in OpenSSL's words; NULL: as the system has them */
 } tt_tls_settings;
 
 /* One server, as one thread sees it. It keeps the newest session, which later connections resume. */

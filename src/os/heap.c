@@ -1,5 +1,10 @@
 #include "os/heap.h"
 
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <stdlib.h>
 
 /* Other allocators do both unasked. */
@@ -21,3 +26,12 @@ void tt_heap_map_large_blocks(void) {
 void tt_heap_trim(void) {
 }
 #endif
+
+void *tt_alloc_untouched(size_t size) {
+    enum { LEAST_BYTES = 16384 };
+    char *block = malloc(size);
+    if (!block || size < LEAST_BYTES) return block;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), before = (page - (uintptr_t)block % page) % page;
+    if (size > before) madvise(block + before, (size - before) / page * page, MADV_DONTNEED);
+    return block;
+}

@@ -135,6 +135,7 @@ static bool parse_route(tt_route *route, const tt_target_settings *settings, tt_
     route->ca_file = settings->ca_file;
     route->insecure = settings->insecure;
     route->by_libcurl = settings->by_libcurl;
+    route->curves = settings->curves;
     route->multiplex = settings->multiplex;
     return tt_route_check_multiplex(route, err);
 }

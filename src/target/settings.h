@@ -18,6 +18,7 @@ typedef struct {
     tt_words headers, extras;
     bool insecure, by_libcurl, awaited;
     int64_t multiplex;
+    const char *curves;
     size_t target_count; /* that share these settings; 0 counts as 1 */
     int64_t timeout_us, wait_us;
     int64_t streams; /* the most that will be open at once; 0 where there is no cap */

@@ -187,6 +187,15 @@ def test_later_connections_resume_the_first_ones_session(tokentail, mock, nginx,
     assert [post.headers["Resumed"] for post in server.posts] == [".", "r", "r", "r"]
 
 
+def test_the_curves_can_be_chosen(tokentail, mock, nginx):
+    server = mock()
+    target = nginx(server, "https", "proxy_set_header Curve $ssl_curve;")
+    for curves, curve in (("X25519:P-256", "X25519"), ("P-256", "prime256v1")):
+        tokentail.once(*target, "--curves", curves)
+        assert server.posts[-1].headers["Curve"] == curve
+    assert "--curves" in tokentail.once(*target, "--curves", "round", code=3).summary["errors"][0]["message"]
+
+
 def test_https_to_a_plain_port_is_a_tls_failure(tokentail, sim, nginx):
     run = tokentail.once(nginx(sim(), "h2c")[0].replace("http:", "https:"), code=3)
     assert run.errors == {"tls": 1}
