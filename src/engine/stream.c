@@ -80,6 +80,10 @@ static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
         stream->heard_us = TT_MAX(arrival->at_us, stream->loop->last_tick_us);
         restart_timeout(stream, stream->heard_us);
     }
+    const void **places = tt_link_warm_places(stream->link);
+    tt_reply_list_places(&stream->reply, places);
+    places[TT_REPLY_PLACES] = &stream->link;
+    places[TT_REPLY_PLACES + 1] = &stream->cancel_after;
     return goes_on;
 }
 

@@ -72,6 +72,10 @@ void tt_link_send(tt_link *link, const tt_call *call) {
     link->client->transport->send(link);
 }
 
+const void **tt_link_warm_places(tt_link *link) {
+    return link->warm;
+}
+
 bool tt_link_borrows_body(const tt_link *link) {
     return link->client->transport->borrows_body;
 }

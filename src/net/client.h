@@ -72,6 +72,10 @@ const char *tt_route_transport(const tt_route *route);
 
 tt_link *tt_link_new(tt_client *client, const tt_link_events *events, void *context);
 void tt_link_send(tt_link *link, const tt_call *call);
+/* With many streams, a chunk's cost is mostly cache misses. So the link's user keeps this list at the memory
+ * that the next one will touch, and that is fetched while the kernel reads. No place is ever read through. */
+enum { TT_WARM_PLACES = 16 };
+const void **tt_link_warm_places(tt_link *link);
 /* Whether the call's body is still needed once tt_link_send has returned. */
 bool tt_link_borrows_body(const tt_link *link);
 /* Records what the connection went through during the call that has just ended. */

@@ -171,6 +171,7 @@ static void leave_event(tt_connection *self) {
 static void on_readable(evutil_socket_t fd, short what, void *context) {
     (void)what;
     tt_connection *self = context;
+    for (size_t i = 0; self->warm && i < TT_ALL_WARM_PLACES; i++) __builtin_prefetch(self->warm[i]);
     char *block = self->dialler->block;
     int64_t wall_ns = TT_UNKNOWN;
     ssize_t got = tt_socket_receive(fd, block, TT_READ_BYTES, &wall_ns);

@@ -50,6 +50,7 @@ struct tt_connection {
     struct event readable; /* first, as all that a read touches lies together */
     const tt_connection_events *events;
     void *owner;
+    const void *const *warm; /* TT_ALL_WARM_PLACES to fetch before each read, or NULL */
     tt_dialler *dialler;
     tt_tls *tls;
     int fd;

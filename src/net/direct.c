@@ -19,6 +19,7 @@ void tt_direct_begin(tt_direct_link *link, tt_connection *connection, bool is_al
     link->sending = connection->opening;
     link->sending.again = link->resends > 0;
     connection->opening.dns_us = connection->opening.tcp_us = connection->opening.tls_us = TT_UNKNOWN;
+    connection->warm = connection->is_shared ? NULL : link->base.warm;
     link->is_calling = true;
     link->got_bytes = false;
     link->sent_bytes = 0;
@@ -82,6 +83,8 @@ static void word_request(tt_direct_link *link) {
 static void send_call(tt_link *base) {
     tt_direct_link *link = (tt_direct_link *)base;
     word_request(link);
+    const void **own = base->warm + TT_WARM_PLACES;
+    own[0] = base, own[1] = &link->is_calling, own[2] = &link->parser.error, own[3] = &link->parser.after_cr;
     link->resends = 0;
     link->is_paused = false;
     /* An idle connection has nothing to read, unless the server has just closed it. */

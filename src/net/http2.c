@@ -98,6 +98,7 @@ static void detach(tt_direct_link *link) {
         lib.session_set_stream_user_data(self->session, link->stream_id, NULL);
         link->base.stats = tt_socket_read_stats(self->connection->fd);
         if (link->is_paused && !self->connection->is_shared) tt_connection_pause(self->connection, false);
+        self->connection->warm = NULL;
         self->open_streams--;
     }
     TAILQ_REMOVE(&self->links, link, among_streams);

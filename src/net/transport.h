@@ -7,6 +7,8 @@
  * means that the server took the request and died, which a second try would hide. */
 enum { TT_STALE_CONNECTION_US = 1000000 };
 
+enum { TT_ALL_WARM_PLACES = TT_WARM_PLACES + 4 };
+
 typedef struct {
     const char *name;
     tt_client *(*new_client)(tt_loop *loop, const tt_route *route, tt_error *err);
@@ -29,6 +31,7 @@ struct tt_link {
     tt_client *client;
     const tt_link_events *events;
     void *context;
+    const void *warm[TT_ALL_WARM_PLACES]; /* its user's, and then the transport's own */
     tt_call call;
     tt_buf signed_headers;
     tt_read_history reads;

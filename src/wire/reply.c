@@ -32,6 +32,26 @@ void tt_reply_free(tt_reply *reply) {
     for (size_t i = 0; i < TT_COUNT(buffers); i++) tt_buf_free(buffers[i]);
 }
 
+void tt_reply_list_places(const tt_reply *reply, const void **places) {
+    const tt_request *request = reply->now.request;
+    tt_span around = tt_buf_span(&reply->pattern.around);
+    const void *all[TT_REPLY_PLACES] = {&reply->framer,
+                                        &reply->framer.type,
+                                        &reply->pattern,
+                                        &reply->now,
+                                        &reply->now.event_count,
+                                        &reply->now.last_bytes,
+                                        &reply->gathered,
+                                        tt_buf_text(&reply->gathered) + reply->gathered.len,
+                                        &request->error,
+                                        &request->chunk_count,
+                                        request->chunks ? request->chunks + request->chunk_count : NULL,
+                                        around.ptr,
+                                        around.ptr + around.len / 2,
+                                        around.ptr + around.len};
+    memcpy((void *)places, (const void *)all, sizeof all);
+}
+
 static void note_advice(tt_reply *reply, tt_span headers) {
     tt_span location = tt_http_header(headers, "location"), retry = tt_http_header(headers, "retry-after");
     /* A redirect's query may hold a key. */

@@ -51,4 +51,7 @@ void tt_reply_head(tt_reply *reply, int status, tt_span headers, int64_t at_us);
 bool tt_reply_feed(tt_reply *reply, tt_span bytes, const tt_arrival *arrival);
 /* Settles the outcome. `broke` is why the body stopped short, with its `message`, or TT_FAIL_NONE. */
 void tt_reply_end(tt_reply *reply, const tt_arrival *arrival, tt_failure broke, const char *message);
+/* Lists the memory that its next chunk is likely to touch. */
+enum { TT_REPLY_PLACES = 14 };
+void tt_reply_list_places(const tt_reply *reply, const void **places);
 void tt_reply_free(tt_reply *reply);
