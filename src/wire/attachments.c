@@ -79,7 +79,7 @@ static void put_text_part(const media_form *form, tt_json text, tt_buf *out) {
 static void put_marked_message(const media_form *form, tt_json message, tt_buf *out) {
     const char *key = form->text_type ? "content" : "images";
     tt_json_open(out, NULL, '{');
-    for (tt_json_walk members = tt_json_enter(message); tt_json_next(&members);) {
+    for (tt_json_walk members = tt_json_enter(message); members.in_object && tt_json_next(&members);) {
         if (tt_json_equals(members.key, key)) continue;
         tt_json_put_raw(out, NULL, members.key.raw);
         tt_buf_putc(out, ':');
