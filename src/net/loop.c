@@ -159,9 +159,32 @@ void tt_loop_free(tt_loop *loop) {
     *loop = (tt_loop){0};
 }
 
+/* The file is of the thread that opens it, which need not be the one that made the loop. */
+static int64_t queued_us(tt_loop *loop) {
+    pthread_t reader = pthread_self();
+    if (!loop->run_queue_fd || !pthread_equal(loop->reader, reader)) {
+        if (loop->run_queue_fd > 0) close(loop->run_queue_fd);
+        loop->run_queue_fd = tt_run_queue_open();
+        loop->reader = reader;
+        loop->queued_us = tt_run_queue_wait_us(loop->run_queue_fd);
+    }
+    return tt_run_queue_wait_us(loop->run_queue_fd);
+}
+
+/* Where chunks come every few milliseconds, each socket may have a fresh one on top of those that piled up
+ * while we had no core. No stamp then shows that we are late, but the scheduler's own count does. */
+static bool was_kept_from(tt_loop *loop, const tt_read_history *history, int64_t now_us) {
+    if (now_us - loop->last_read_us > LATE_US) {
+        int64_t total_us = queued_us(loop);
+        loop->kept_off_until_us = total_us - loop->queued_us > LATE_US ? now_us : 0;
+        loop->queued_us = total_us;
+    }
+    loop->last_read_us = now_us;
+    return history->floor_us < loop->kept_off_until_us && now_us - loop->kept_off_until_us < AWAY_US;
+}
+
 void tt_loop_look_for_delay(tt_loop *loop) {
-    if (!loop->run_queue_fd) loop->run_queue_fd = tt_run_queue_open();
-    int64_t awake_us = tt_thread_cpu_us() + tt_run_queue_wait_us(loop->run_queue_fd);
+    int64_t awake_us = tt_thread_cpu_us() + queued_us(loop);
     if (awake_us - loop->awake_us > LATE_US) loop->behind_until_us = tt_loop_now_us(loop) + LATE_US;
     loop->awake_us = awake_us;
 }
@@ -212,7 +235,9 @@ tt_arrival tt_loop_arrival(tt_loop *loop, tt_read_history *history, int fd, int6
     /* A fresh newest segment can hide an old one before it, so lateness on one socket casts doubt on the
      * next. */
     if (now_us - arrival.at_us > LATE_US) loop->behind_until_us = now_us + LATE_US;
-    if ((arrival.was_away || now_us < loop->behind_until_us) && !(is_one_piece && arrival.by_kernel))
+    bool may_be_late = (arrival.by_kernel && was_kept_from(loop, history, now_us)) || arrival.was_away ||
+                       now_us < loop->behind_until_us;
+    if (may_be_late && !(is_one_piece && arrival.by_kernel))
         judge_late_read(&arrival, history, fd, now_us, unwatched_since_us);
     history->floor_us = arrival.at_us;
     return arrival;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <event2/event.h>
+#include <pthread.h>
 
 #include "base/error.h"
 #include "os/socket.h"
@@ -27,7 +28,11 @@ typedef struct {
     tt_loop_alarm tick, alarm;
     int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us, absent_us;
     int64_t awake_us; /* at the last look for a delay */
+    int64_t last_read_us,
+        queued_us;             /* the second is its wait for a core so far, at the last pause in reading */
+    int64_t kept_off_until_us; /* when that pause ended, if it was spent waiting for a core */
     int run_queue_fd;
+    pthread_t reader;
     bool skipped_tick;
     int stamping_fd;
 } tt_loop;
