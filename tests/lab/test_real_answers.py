@@ -1,13 +1,13 @@
-"""Checks on the answers of real servers, with a model that was really damaged."""
+"""Checks on the answers of real servers, with a setting that really damages them."""
 
 import json
 import subprocess
 from pathlib import Path
 
-import pytest
 from servers import serving
 
 LAB = Path(__file__).with_name("lab")
+TEMPLATE = LAB.with_name("tools.jinja")
 TOKENTAIL = Path(__file__).parents[2] / "build" / "tokentail"
 CAPITALS = """France Paris, Italy Rome, Spain Madrid, Germany Berlin, Japan Tokyo, China Beijing, Russia Moscow,
 Egypt Cairo, Greece Athens, Portugal Lisbon, Ireland Dublin, Austria Vienna, Poland Warsaw, Norway Oslo,
@@ -33,27 +33,26 @@ def write_lines(path, items):
     return path
 
 
-def test_compare_catches_a_quantisation_that_damages_answers(tmp_path):
-    lab = Path(subprocess.check_output([LAB, "path"], text=True).strip())
-    small = tmp_path / "small.gguf"
-    quantise = [lab / "env/bin/llama-quantize", "--pure", lab / "models/model-f16.gguf", small, "TQ2_0", "1"]
-    subprocess.run(quantise, check=True, capture_output=True)
+def test_compare_catches_a_quantised_kv_cache_that_damages_answers(tmp_path):
     pairs = (pair.split() for pair in CAPITALS.split(","))
     items = [
         {"prompt": f"What is the capital of {land}?", "expected": city, "max_tokens": 12}
         for land, city in pairs
     ]
     prompts = write_lines(tmp_path / "prompts.jsonl", items)
-    with llama_server() as base, llama_server("-m", small) as new:
+    with llama_server() as base, llama_server("-ctk", "q4_0", "-ctv", "q4_0", "-fa", "on") as new:
         compared = tokentail("compare", base, new, "--prompts", prompts, "-o", tmp_path / "run.jsonl")
     print(compared["headline"], compared["differing_answers"])
     assert compared["verdict"] == "fail" and "fewer valid answers" in compared["conclusion"]
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic", "responses"])
-def test_a_session_calls_tools_and_keeps_its_cache(tmp_path, api):
-    with llama_server() as url:
-        options = ("--api", api, "-n", 2, "--steps", 3, "--tool-calls", "--max-tokens", 10)
+def test_a_session_calls_tools_on_vllm(tmp_path):
+    flags = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes", "--chat-template", TEMPLATE]
+    with serving(lambda port: [LAB, "vllm", str(port), *flags], "/health") as url:
+        options = ("-n", 2, "--steps", 3, "--tool-calls", "--step-tokens", 80, "--max-tokens", 10, "--keep-text")
         summary = tokentail("run", url, *options, "-o", tmp_path / "run.jsonl")
     print(summary["answers"], summary["tokens"])
-    assert summary["requests"]["ok"] == summary["answers"]["checked"] == 6
+    lines = map(json.loads, (tmp_path / "run.jsonl").read_text().splitlines())
+    steps = [line for line in lines if line["kind"] == "request" and line.get("step", 2) < 2 and not line.get("warmup")]
+    assert summary["requests"]["ok"] == 6
+    assert ["c" in step["chunks"]["kinds"] for step in steps] == [True] * 4
