@@ -4,6 +4,7 @@
 
 typedef struct {
     int64_t index, hash;
+    bool is_valid;
 } answer;
 
 static bool sent_the_same(const tt_protocol_load *a, const tt_protocol_load *b) {
@@ -25,7 +26,8 @@ static size_t list_answers(const tt_summary *summary, answer *out) {
     for (size_t i = 0; i < summary->measured.count; i++) {
         const tt_request *request = summary->measured.items[i];
         if (request->answer_hash >= 0 && request->index >= 0 && request->step <= 0 && request->branch <= 0)
-            out[count++] = (answer){request->index, request->answer_hash};
+            out[count++] =
+                (answer){request->index, request->answer_hash, request->validity == TT_ANSWER_VALID};
     }
     qsort(out, count, sizeof *out, by_index);
     return count;
@@ -42,6 +44,8 @@ tt_agreement tt_agreement_between(const tt_summary *a, const tt_summary *b) {
         int order = by_index(&left[l], &right[r]);
         agreement.pairs += !order;
         agreement.differing += !order && left[l].hash != right[r].hash;
+        agreement.broken += !order && left[l].is_valid && !right[r].is_valid;
+        agreement.mended += !order && !left[l].is_valid && right[r].is_valid;
         l += order <= 0;
         r += order >= 0;
     }

@@ -5,6 +5,7 @@
 
 typedef struct {
     int64_t pairs, differing;
+    int64_t broken, mended; /* valid on the first side alone, and on the second */
 } tt_agreement;
 
 /* It has no pairs unless both sent the very same prompts at temperature 0. Of a session only the first step

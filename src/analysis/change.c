@@ -1,5 +1,7 @@
 #include "analysis/change.h"
 
+#include "analysis/agreement.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -80,10 +82,30 @@ static tt_change from_intervals(tt_measure measure, tt_interval base, tt_interva
                                                           : tt_ratio_of_intervals(new, base)};
 }
 
+/* Agresti and Min's interval for paired shares. A prompt that is sent again gets the same answer, so it
+ * counts once. It needs a pair for every request. */
+static void pair_validity(const tt_summary *base, const tt_summary *new, tt_change *change) {
+    const double z = 1.96;
+    tt_agreement both = tt_agreement_between(base, new);
+    if (!both.pairs || both.pairs != base->ok + tt_lost_count(base) ||
+        both.pairs != new->ok + tt_lost_count(new))
+        return;
+    int64_t prompts = base->protocol->load.prompt_count;
+    bool repeats = prompts > 0 && prompts < both.pairs && !tt_prompts_are_all_new(base->protocol);
+    double weight = repeats ? (double)prompts / (double)both.pairs : 1,
+           count = weight * (double)both.pairs + 2;
+    double gain = weight * (double)(both.mended - both.broken),
+           moved = weight * (double)(both.mended + both.broken) + 1;
+    double half = z * sqrt(moved - gain * gain / count) / count;
+    change->ratio.low = 1 + gain / count - half;
+    change->ratio.high = 1 + gain / count + half;
+}
+
 tt_change tt_change_between(const tt_summary *base, const tt_summary *new, tt_measure measure) {
     tt_clusters before = tt_clusters_for(base, measure), after = tt_clusters_for(new, measure);
     tt_interval was = tt_estimate_from(base, measure, &before), is = tt_estimate_from(new, measure, &after);
     tt_change change = from_intervals(measure, was, is);
+    if (measure.metric == TT_VALID) pair_validity(base, new, &change);
     double least = (double)tt_values_to_bound(measure.statistic);
     tt_basis basis = tt_basis_for(base, new);
     if (basis != TT_BY_INTERVALS && tt_metric_has_statistic(measure.metric) && measure.statistic <= 0.5 &&

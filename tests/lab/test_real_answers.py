@@ -34,14 +34,22 @@ def write_lines(path, items):
 
 
 def test_compare_catches_a_quantised_kv_cache_that_damages_answers(tmp_path):
-    pairs = (pair.split() for pair in CAPITALS.split(","))
+    pairs = [pair.split() for pair in CAPITALS.split(",")]
+    questions = [
+        "What is the capital of {}?",
+        "Name the capital city of {}.",
+        "Which city is the capital of {}?",
+    ]
     items = [
-        {"prompt": f"What is the capital of {land}?", "expected": city, "max_tokens": 12}
+        {"prompt": question.format(land), "expected": city, "max_tokens": 12}
         for land, city in pairs
+        for question in questions
     ]
     prompts = write_lines(tmp_path / "prompts.jsonl", items)
     with llama_server() as base, llama_server("-ctk", "q4_0", "-ctv", "q4_0", "-fa", "on") as new:
-        compared = tokentail("compare", base, new, "--prompts", prompts, "-o", tmp_path / "run.jsonl")
+        compared = tokentail(
+            "compare", base, new, "--prompts", prompts, "-n", len(items), "-o", tmp_path / "run.jsonl"
+        )
     print(compared["headline"], compared["differing_answers"])
     assert compared["verdict"] == "fail" and "fewer valid answers" in compared["conclusion"]
 
@@ -49,10 +57,25 @@ def test_compare_catches_a_quantised_kv_cache_that_damages_answers(tmp_path):
 def test_a_session_calls_tools_on_vllm(tmp_path):
     flags = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes", "--chat-template", TEMPLATE]
     with serving(lambda port: [LAB, "vllm", str(port), *flags], "/health") as url:
-        options = ("-n", 2, "--steps", 3, "--tool-calls", "--step-tokens", 80, "--max-tokens", 10, "--keep-text")
+        options = (
+            "-n",
+            2,
+            "--steps",
+            3,
+            "--tool-calls",
+            "--step-tokens",
+            80,
+            "--max-tokens",
+            10,
+            "--keep-text",
+        )
         summary = tokentail("run", url, *options, "-o", tmp_path / "run.jsonl")
     print(summary["answers"], summary["tokens"])
     lines = map(json.loads, (tmp_path / "run.jsonl").read_text().splitlines())
-    steps = [line for line in lines if line["kind"] == "request" and line.get("step", 2) < 2 and not line.get("warmup")]
+    steps = [
+        line
+        for line in lines
+        if line["kind"] == "request" and line.get("step", 2) < 2 and not line.get("warmup")
+    ]
     assert summary["requests"]["ok"] == 6
     assert ["c" in step["chunks"]["kinds"] for step in steps] == [True] * 4
