@@ -8,6 +8,8 @@
 #include "proxy/server.h"
 
 enum { DEFAULT_PORT = 8500, SPARE_FILES = 64, LEAST_TOKEN_BYTES = 16, MAX_CONNECTIONS = 1000000 };
+/* Its loop, its helpers, a lookup and a connection more than its share for each upstream. */
+enum { FILES_OF_A_THREAD = 40 };
 #define USUAL_CONNECTIONS INT64_C(10000)
 
 typedef struct {
@@ -136,9 +138,10 @@ static bool choose_guard(settings *chosen, tt_error *err) {
 static bool choose_limits(tt_proxy_config *proxy, tt_error *err) {
     int64_t files = tt_raise_file_limit(),
             each = 1 + (int64_t)proxy->upstream_count + proxy->has_opener_model;
-    int64_t fitting = files < 0 ? MAX_CONNECTIONS : TT_MAX((files - SPARE_FILES) / each, 1);
+    int64_t spare = SPARE_FILES + (proxy->threads - 1) * FILES_OF_A_THREAD;
+    int64_t fitting = files < 0 ? MAX_CONNECTIONS : TT_MAX((files - spare) / each, 1);
     if (!proxy->max_connections) proxy->max_connections = TT_MIN(USUAL_CONNECTIONS, fitting);
-    tt_reserve_files(TT_MIN(proxy->max_connections * each + SPARE_FILES, files));
+    tt_reserve_files(TT_MIN(proxy->max_connections * each + spare, files));
     return proxy->max_connections <= fitting ||
            tt_fail(err, "lower it, or raise the limit with ulimit -n",
                    "--max-connections needs more open files than the limit of %lld", (long long)files);
@@ -193,6 +196,7 @@ static tt_exit proxy(int argc, char **argv, tt_error *err) {
     chosen->proxy = (tt_proxy_config){.host = "127.0.0.1",
                                       .session_header = TT_USUAL_SESSION_HEADER,
                                       .turn_gap_us = TT_USUAL_TURN_GAP_US,
+                                      .threads = 1,
                                       .max_body_bytes = 32 * TT_MIB,
                                       .idle_us = 75 * TT_US_PER_S,
                                       .timeout_us = 600 * TT_US_PER_S,
@@ -252,6 +256,8 @@ static const tt_option options[] = {
      1},
     {"max-connections", 0, TT_OPT_COUNT, AT(proxy.max_connections), "N",
      "of clients (10,000, or what the files allow)", 1, MAX_CONNECTIONS, .heading = "Limits and TLS"},
+    {"threads", 0, TT_OPT_COUNT, AT(proxy.threads), "N", "that carry tokens, each on a core (1)", 1,
+     TT_MAX_PROXY_THREADS},
     {"max-body", 0, TT_OPT_SIZE, AT(proxy.max_body_bytes), "SIZE", "of a request (32MiB)", 1},
     {"idle-timeout", 0, TT_OPT_DURATION, AT(proxy.idle_us), "D",
      "for a client that neither sends nor reads (75s)", 1},

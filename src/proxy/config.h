@@ -3,7 +3,7 @@
 
 #include "net/client.h"
 
-enum { TT_MAX_UPSTREAMS = 8 };
+enum { TT_MAX_UPSTREAMS = 8, TT_MAX_PROXY_THREADS = 64 };
 
 typedef struct {
     tt_route route;
@@ -28,6 +28,7 @@ typedef struct {
     const char *session_header;
     int64_t turn_gap_us;
 
+    int64_t threads; /* that carry tokens */
     int64_t max_connections, max_body_bytes, idle_us, timeout_us, drain_us;
 
     tt_hedge_config hedge;

@@ -41,17 +41,18 @@ static bool is_between_requests(const downstream *self) {
 
 static void drop_body(downstream *self) {
     tt_proxy *proxy = self->proxy;
-    proxy->body_bytes -= self->body.len;
-    if (self->body.len) proxy->last_busy_us = tt_loop_now_us(&proxy->loop);
+    proxy->shared->body_bytes -= self->body.len;
+    if (self->body.len) proxy->shared->last_busy_us = tt_loop_now_us(&proxy->loop);
     tt_offload_discard(proxy->offloads[TT_FOR_THE_REST], &self->body);
 }
 
 static void close_now(downstream *self) {
     *self->link = self->next;
     if (self->next) self->next->link = self->link;
+    self->proxy->connections--;
     self->proxy->counts->connections--;
     self->proxy->waiting_for_pages -= self->page != NULL;
-    self->proxy->page_readers -= self->reads_a_page;
+    self->proxy->shared->page_readers -= self->reads_a_page;
     tt_own_page_release(self->page);
     drop_body(self);
     event_free(self->readable);
@@ -89,20 +90,20 @@ static void answer(downstream *self) {
             tt_exchange_start(self->proxy, head, &self->body, &self->writer, on_exchange_done, self);
         return;
     }
-    if (self->proxy->page_readers >= MAX_PAGE_READERS) {
+    if (++self->proxy->shared->page_readers > MAX_PAGE_READERS) {
+        self->proxy->shared->page_readers--;
         refuse(self, 503, "too many are reading the proxy's pages; try again soon");
         return;
     }
     drop_body(self);
     self->reads_a_page = true;
-    self->proxy->page_readers++;
-    self->page = tt_record_thread_order_page(self->proxy->records, head->target);
+    self->page = tt_record_thread_order_page(self->proxy->shared->records, head->target);
     self->proxy->waiting_for_pages++;
 }
 
 static void take_head(downstream *self) {
     tt_http_head *head = &self->parser.head;
-    tt_take_own_origin(self->proxy->config, self->proxy->port, head);
+    tt_take_own_origin(self->proxy->config, self->proxy->shared->port, head);
     self->writer.framing = tt_http_framing_for(head);
     self->writer.framing.closes |= self->proxy->is_draining;
     tt_refusal refusal = tt_guard(self->proxy->config, head);
@@ -119,10 +120,10 @@ static void take_body(downstream *self, tt_span piece) {
     tt_proxy *proxy = self->proxy;
     if ((int64_t)(self->body.len + piece.len) > proxy->config->max_body_bytes) {
         refuse(self, 413, "the request's body is over the proxy's --max-body");
-    } else if (proxy->body_bytes + piece.len > MAX_BYTES_OF_ALL_BODIES) {
+    } else if (proxy->shared->body_bytes + piece.len > MAX_BYTES_OF_ALL_BODIES) {
         refuse(self, 503, "the proxy already holds 1 GiB of requests; try again soon");
     } else {
-        proxy->body_bytes += piece.len;
+        proxy->shared->body_bytes += piece.len;
         tt_buf_add(&self->body, piece);
         enter(self, READING_BODY);
     }
@@ -154,7 +155,7 @@ static void take_bytes(downstream *self, tt_span bytes) {
 /* Does all that can be done now. `self` may be gone afterwards. */
 static void go_on(downstream *self) {
     while (!self->writer.is_gone && self->phase == FLUSHING && !tt_client_writer_backlog(&self->writer)) {
-        self->proxy->page_readers -= self->reads_a_page;
+        self->proxy->shared->page_readers -= self->reads_a_page;
         self->reads_a_page = false;
         if (self->writer.framing.closes || self->proxy->is_draining) {
             shutdown(self->writer.fd, SHUT_WR);
@@ -200,7 +201,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context) {
     go_on(self);
 }
 
-void tt_downstream_open(tt_proxy *proxy, int fd) {
+void tt_downstream_open(tt_proxy *proxy, int fd, bool is_one_too_many) {
     downstream *self = tt_alloc(1, sizeof *self);
     *self =
         (downstream){proxy->downstreams,
@@ -213,7 +214,7 @@ void tt_downstream_open(tt_proxy *proxy, int fd) {
     proxy->downstreams = self;
     event_add(self->readable, NULL);
     enter(self, READING_HEAD);
-    if (++proxy->counts->connections <= proxy->config->max_connections) return;
+    if (!is_one_too_many) return;
     refuse(self, 503, "the proxy is at its --max-connections; try again soon");
     go_on(self);
 }

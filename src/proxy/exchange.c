@@ -31,14 +31,16 @@ static bool is_a_stream(const tt_attempt *attempt) {
 }
 
 static void note_race(tt_exchange *self, const tt_attempt *winner) {
-    tt_proxy *proxy = self->proxy;
+    tt_proxy_shared *shared = self->proxy->shared;
     tt_attempt *first = self->attempts[0];
-    if (!winner->request.chunk_count || !self->ask.streams) return;
+    if (!self->proxy->config->hedge.is_on || !winner->request.chunk_count || !self->ask.streams) return;
+    bool hedge_won = winner == self->hedge && first->is_live;
+    shared->counts.hedge_wins += hedge_won;
+    pthread_mutex_lock(&shared->hedging_lock);
     if (winner == first || first->is_live)
-        tt_hedging_learn(&proxy->hedging, winner->request.chunks->at_us - self->ids.due_us);
-    if (winner != self->hedge || !first->is_live) return;
-    proxy->counts->hedge_wins++;
-    if (tt_hedging_won(&proxy->hedging)) self->sample = first;
+        tt_hedging_learn(&shared->hedging, winner->request.chunks->at_us - self->ids.due_us);
+    if (hedge_won && tt_hedging_won(&shared->hedging)) self->sample = first;
+    pthread_mutex_unlock(&shared->hedging_lock);
 }
 
 /* From here on the caller gets this attempt's reply, and no other. */
@@ -97,10 +99,11 @@ static void on_end(tt_attempt *attempt) {
 static tt_attempt *launch(tt_exchange *self) {
     static const tt_attempt_hooks hooks = {on_head, on_bytes, on_decoded, on_end};
     tt_proxy *proxy = self->proxy;
-    tt_upstream *upstream = &proxy->upstreams[self->attempt_count % proxy->config->upstream_count];
-    if (proxy->warmer && self->ask.api && !self->ask.api->pooling)
-        tt_warmer_note_use(proxy->warmer, upstream);
-    tt_attempt *attempt = self->attempts[self->attempt_count++] = tt_attempt_new(upstream, &hooks, self);
+    size_t index = self->attempt_count % proxy->config->upstream_count;
+    if (proxy->shared->warmer && self->ask.api && !self->ask.api->pooling)
+        tt_warmer_note_use(proxy->shared->warmer, index);
+    tt_attempt *attempt = self->attempts[self->attempt_count++] =
+        tt_attempt_new(&proxy->upstreams[index], &hooks, self);
     tt_attempt_send(attempt, proxy->config, &self->ask, self->ids.due_us);
     return attempt;
 }
@@ -168,8 +171,11 @@ static void finish(tt_exchange *self, tt_attempt *recorded) {
     tt_exchange_done *done = self->done;
     void *context = self->context;
     event_free(self->wake);
-    tt_key_mask_free(&self->mask);
     self->recorded = recorded;
+    /* Before the caller can see the end, since its next step may come to another thread at once. */
+    tt_exchange_end_step(self);
+    if (self->winner) tt_relay_end(self);
+    tt_key_mask_free(&self->mask);
     tt_exchange_record(self);
     done(context);
 }
@@ -177,8 +183,11 @@ static void finish(tt_exchange *self, tt_attempt *recorded) {
 static void hedge_if_due(tt_exchange *self, int64_t now_us) {
     if (now_us < self->hedge_at_us) return;
     self->hedge_at_us = INT64_MAX;
-    bool may = tt_hedging_spend(&self->proxy->hedging);
-    *(may ? &self->proxy->counts->hedges : &self->proxy->counts->hedges_capped) += 1;
+    tt_proxy_shared *shared = self->proxy->shared;
+    pthread_mutex_lock(&shared->hedging_lock);
+    bool may = tt_hedging_spend(&shared->hedging);
+    pthread_mutex_unlock(&shared->hedging_lock);
+    *(may ? &shared->counts.hedges : &shared->counts.hedges_capped) += 1;
     if (may) self->hedge = launch(self);
 }
 
@@ -193,9 +202,7 @@ static void settle_after_the_choice(tt_exchange *self) {
         tt_attempt_heard(winner, now_of(self));
         tt_link_pause(winner->link, false);
     }
-    if (winner->is_live && !self->withholds) return;
-    tt_relay_end(self);
-    finish(self, winner);
+    if (!winner->is_live || self->withholds) finish(self, winner);
 }
 
 static void settle(evutil_socket_t fd, short what, void *context) {
@@ -234,17 +241,29 @@ static void settle(evutil_socket_t fd, short what, void *context) {
     event_add(self->wake, &wait);
 }
 
+static void join_turn(tt_exchange *self) {
+    tt_proxy_shared *shared = self->proxy->shared;
+    pthread_mutex_lock(&shared->turns_lock);
+    self->mark = tt_turns_begin(&shared->turns, self->ask.turn_key, self->ask.trace.is_set, &self->ids);
+    pthread_mutex_unlock(&shared->turns_lock);
+}
+
+static void plan_hedge(tt_exchange *self) {
+    tt_proxy_shared *shared = self->proxy->shared;
+    pthread_mutex_lock(&shared->hedging_lock);
+    int64_t delay_us = tt_hedging_arrive(&shared->hedging);
+    pthread_mutex_unlock(&shared->hedging_lock);
+    shared->counts.hedgeable++;
+    if (delay_us >= 0) self->hedge_at_us = self->ids.due_us + delay_us;
+}
+
 static void plan_ahead(tt_exchange *self) {
-    tt_proxy *proxy = self->proxy;
-    const tt_proxy_config *config = proxy->config;
+    const tt_proxy_config *config = self->proxy->config;
     const tt_observed_ask *ask = &self->ask;
     if (!ask->api || ask->api->pooling) return;
-    if (ask->turn_key)
-        self->mark = tt_turns_begin(&proxy->turns, ask->turn_key, ask->trace.is_set, &self->ids);
+    if (ask->turn_key) join_turn(self);
     bool may_hedge = config->hedge.is_on && ask->streams && ask->is_portable;
-    int64_t delay_us = may_hedge ? tt_hedging_arrive(&proxy->hedging) : TT_UNKNOWN;
-    proxy->counts->hedgeable += may_hedge;
-    if (delay_us >= 0) self->hedge_at_us = self->ids.due_us + delay_us;
+    if (may_hedge) plan_hedge(self);
     if (ask->may_have_opener && (config->opener_text || config->has_opener_model))
         self->opener.at_us = self->ids.due_us + config->opener_after_us;
     self->chooses = may_hedge || (config->fails_over && ask->is_portable) || self->opener.at_us < INT64_MAX;
@@ -276,7 +295,7 @@ tt_exchange *tt_exchange_start(tt_proxy *proxy, const tt_http_head *head, tt_buf
     *self = (tt_exchange){.writer = writer,
                           .last_bytes = {'\n', '\n', '\n'},
                           .left_us = TT_UNKNOWN,
-                          .mask = {&proxy->keys},
+                          .mask = {&proxy->shared->keys},
                           .proxy = proxy,
                           .head = head,
                           .body = *body,

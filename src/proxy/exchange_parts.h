@@ -57,6 +57,9 @@ void tt_opener_settle(tt_exchange *exchange, int64_t now_us);
 /* Just before the first real output. */
 void tt_opener_close(tt_exchange *exchange);
 
-/* Once every attempt has ended: hands the call to the record thread and frees the exchange, at once or when
+/* Once every attempt has ended: tells the call's turn, so that the caller's next step is not taken for a
+ * branch. */
+void tt_exchange_end_step(tt_exchange *exchange);
+/* After that: hands the call to the record thread and frees the exchange, at once or when
  * its reply has been decoded. After this call neither the writer nor the head is used. */
 void tt_exchange_record(tt_exchange *exchange);

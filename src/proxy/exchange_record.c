@@ -20,6 +20,23 @@ static void place_in_turn(const tt_request *ids, tt_request *request) {
     request->branch = ids->branch;
 }
 
+typedef void turn_news(tt_turns *turns, uint64_t key, tt_request *request);
+
+static void tell_turn(tt_exchange *self, turn_news *tell) {
+    tt_proxy_shared *shared = self->proxy->shared;
+    tt_request *request = &self->recorded->request;
+    place_in_turn(&self->ids, request);
+    if (request->session < 0) return;
+    pthread_mutex_lock(&shared->turns_lock);
+    tell(&shared->turns, self->ask.turn_key, request);
+    pthread_mutex_unlock(&shared->turns_lock);
+    place_in_turn(request, &self->ids);
+}
+
+void tt_exchange_end_step(tt_exchange *exchange) {
+    tell_turn(exchange, tt_turns_end);
+}
+
 /* Most large batches of vectors outrun their client. They were all made before the first was sent, so such a
  * call is timed to when it was held back. */
 static void leave_out_the_client(const tt_api *api, tt_request *request) {
@@ -55,21 +72,20 @@ static void hand_to_records(tt_exchange *self, tt_attempt *attempt) {
                                .mark = self->mark};
     tt_name_model(&self->ask, call->model, sizeof call->model);
     *request = tt_request_blank();
-    if (tt_record_thread_takes_bodies(proxy->records)) {
+    if (tt_record_thread_takes_bodies(proxy->shared->records)) {
         call->body = self->body;
         self->body = (tt_buf){0};
     }
-    tt_record_thread_add(proxy->records, call);
+    tt_record_thread_add(proxy->shared->records, call);
 }
 
 static void record_and_free(void *context) {
     tt_exchange *self = context;
     tt_proxy *proxy = self->proxy;
     tt_attempt *attempt = self->recorded;
-    place_in_turn(&self->ids, &attempt->request);
-    if (self->ids.session >= 0) tt_turns_correct(&proxy->turns, self->ask.turn_key, &attempt->request);
-    proxy->body_bytes -= self->body.len;
-    proxy->last_busy_us = tt_loop_now_us(&proxy->loop);
+    tell_turn(self, tt_turns_correct);
+    proxy->shared->body_bytes -= self->body.len;
+    proxy->shared->last_busy_us = tt_loop_now_us(&proxy->loop);
     if (!attempt->is_decoded && !attempt->fell_behind) proxy->counts->passed++;
     if (attempt->is_decoded && !attempt->fell_behind) hand_to_records(self, attempt);
     proxy->counts->lost_calls += attempt->fell_behind;
@@ -83,10 +99,8 @@ void tt_exchange_record(tt_exchange *exchange) {
     tt_proxy *proxy = exchange->proxy;
     tt_attempt *attempt = exchange->recorded;
     tt_request *request = &attempt->request;
-    /* Now, or the caller's next step would pass for a branch of this one. */
-    place_in_turn(&exchange->ids, request);
-    if (request->session >= 0) tt_turns_end(&proxy->turns, exchange->ask.turn_key, request);
     bool was_answered = attempt->twin ? !attempt->broke : request->outcome == TT_OUTCOME_OK;
-    if (proxy->warmer && attempt->is_decoded && was_answered) tt_warmer_learn(proxy->warmer, &exchange->ask);
+    if (proxy->shared->warmer && attempt->is_decoded && was_answered)
+        tt_warmer_learn(proxy->shared->warmer, &exchange->ask);
     tt_decoding_collect(attempt, record_and_free, exchange);
 }

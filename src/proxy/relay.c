@@ -27,7 +27,7 @@ void tt_exchange_fill(tt_exchange *exchange, tt_span bytes) {
 void tt_relay_failure(tt_exchange *exchange, int status, const char *reason) {
     tt_buf message = {0}, event = {0};
     tt_buf_printf(&message, "the upstream failed: %s", reason);
-    tt_mask_keys(&exchange->proxy->keys, &message);
+    tt_mask_keys(&exchange->proxy->shared->keys, &message);
     if (exchange->has_begun) {
         tt_word_late_error(&exchange->ask, message.ptr, &event);
         tt_exchange_fill(exchange, tt_buf_span(&event));
@@ -48,7 +48,7 @@ static bool could_hide_a_key(const tt_exchange *self, const tt_attempt *attempt)
     int64_t status = attempt->request.status;
     bool has_body =
         attempt->content_length && status != 204 && status != 304 && !self->writer->framing.is_for_a_head;
-    return is_compressed && has_body && attempt->upstream->config->key && self->proxy->keys.count;
+    return is_compressed && has_body && attempt->upstream->config->key && self->proxy->shared->keys.count;
 }
 
 void tt_relay_begin(tt_exchange *exchange) {
@@ -62,7 +62,7 @@ void tt_relay_begin(tt_exchange *exchange) {
         exchange->withholds = true;
         tt_exchange_wake(exchange);
     } else if (!exchange->has_begun) {
-        tt_mask_keys(&exchange->proxy->keys, &winner->held_headers);
+        tt_mask_keys(&exchange->proxy->shared->keys, &winner->held_headers);
         tt_client_writer_begin(exchange->writer, status, tt_buf_span(&winner->held_headers),
                                winner->content_length);
     }

@@ -37,8 +37,8 @@ static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
 static void note_end(tt_attempt *self, int64_t at_us) {
     tt_note_connection(&self->request, self->link);
     self->is_live = false;
-    self->upstream->live_count--;
-    self->request.end_us = self->upstream->last_used_us = at_us;
+    self->upstream->use->last_us = self->request.end_us = at_us;
+    self->upstream->use->live_count--;
 }
 
 static void on_end(void *context, tt_failure broke, const char *message, const tt_arrival *arrival) {
@@ -48,8 +48,9 @@ static void on_end(void *context, tt_failure broke, const char *message, const t
     self->hooks->end(self);
 }
 
-bool tt_upstream_init(tt_upstream *upstream, const tt_upstream_config *config, tt_loop *loop, tt_error *err) {
-    *upstream = (tt_upstream){config, loop, tt_client_new(loop, &config->route, err)};
+bool tt_upstream_init(tt_upstream *upstream, const tt_upstream_config *config, tt_upstream_use *use,
+                      tt_loop *loop, tt_error *err) {
+    *upstream = (tt_upstream){config, use, loop, tt_client_new(loop, &config->route, err)};
     return upstream->client != NULL;
 }
 
@@ -96,11 +97,10 @@ void tt_attempt_send(tt_attempt *attempt, const tt_proxy_config *config, const t
                      int64_t due_us) {
     take_ask(attempt, ask, due_us);
     attempt->is_live = true;
-    attempt->upstream->live_count++;
+    attempt->upstream->use->live_count++;
     if (ask->api) tt_reply_begin(&attempt->reply, ask->api, &attempt->request, attempt->keeps_answer);
     tt_forward(config, attempt->upstream->config, ask, &attempt->forwarded);
-    attempt->upstream->last_used_us = tt_loop_now_us(attempt->upstream->loop);
-    tt_attempt_heard(attempt, attempt->upstream->last_used_us);
+    tt_attempt_heard(attempt, tt_loop_now_us(attempt->upstream->loop));
     tt_link_send(attempt->link, &attempt->forwarded.call);
 }
 

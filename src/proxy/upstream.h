@@ -1,6 +1,8 @@
 /* Requests to an upstream, over connections that are kept for the next. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "proxy/forward.h"
 #include "proxy/offload.h"
 
@@ -15,12 +17,17 @@ typedef struct {
     void (*end)(tt_attempt *attempt);
 } tt_attempt_hooks;
 
+/* Of one upstream, by all threads. */
+typedef struct {
+    atomic_llong last_us, live_count;
+} tt_upstream_use;
+
 typedef struct {
     const tt_upstream_config *config;
+    tt_upstream_use *use;
     tt_loop *loop;
     tt_client *client;
     tt_attempt *idle; /* a stack, so that the warmest connection is used first */
-    int64_t last_used_us, live_count;
 } tt_upstream;
 
 struct tt_attempt {
@@ -52,7 +59,8 @@ struct tt_attempt {
 };
 
 /* Free it whatever the result. */
-bool tt_upstream_init(tt_upstream *upstream, const tt_upstream_config *config, tt_loop *loop, tt_error *err);
+bool tt_upstream_init(tt_upstream *upstream, const tt_upstream_config *config, tt_upstream_use *use,
+                      tt_loop *loop, tt_error *err);
 void tt_upstream_free(tt_upstream *upstream);
 
 tt_attempt *tt_attempt_new(tt_upstream *upstream, const tt_attempt_hooks *hooks, void *owner);

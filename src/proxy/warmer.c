@@ -9,21 +9,23 @@
 
 typedef struct {
     tt_attempt *attempt;
-    bool is_kept; /* a request of ours has come since the last caller's */
+    atomic_bool is_kept; /* a request of ours has come since the last caller's */
 } warmed;
 
 struct tt_warmer {
     tt_proxy *proxy;
-    const tt_api *api; /* NULL until something is known to ask for */
+    warmed upstreams[TT_MAX_UPSTREAMS];
+
+    pthread_mutex_t lock; /* for the rest */
+    const tt_api *api;    /* NULL until something is known to ask for */
     bool streams;
     char model[160];
     tt_buf target, extra;
-    warmed upstreams[TT_MAX_UPSTREAMS];
 };
 
 tt_warmer *tt_warmer_new(tt_proxy *proxy) {
     tt_warmer *warmer = tt_alloc(1, sizeof *warmer);
-    warmer->proxy = proxy;
+    *warmer = (tt_warmer){proxy, .lock = PTHREAD_MUTEX_INITIALIZER};
     const char *model = proxy->config->upstreams->model;
     if (!model) return warmer;
     warmer->api = &tt_api_openai;
@@ -57,6 +59,7 @@ static void keep_load_options(const tt_observed_ask *ask, tt_buf *extra) {
 
 void tt_warmer_learn(tt_warmer *warmer, const tt_observed_ask *ask) {
     if (!ask->api->write_settings) return; /* we could not word a request of our own */
+    pthread_mutex_lock(&warmer->lock);
     warmer->api = ask->api;
     warmer->streams = ask->streams;
     tt_name_model(ask, warmer->model, sizeof warmer->model);
@@ -65,12 +68,11 @@ void tt_warmer_learn(tt_warmer *warmer, const tt_observed_ask *ask) {
     tt_add_query_without_keys(ask->query, &warmer->target);
     tt_buf_truncate(&warmer->extra, 0);
     if (ask->api->has_load_options) keep_load_options(ask, &warmer->extra);
+    pthread_mutex_unlock(&warmer->lock);
 }
 
-void tt_warmer_note_use(tt_warmer *warmer, const tt_upstream *upstream) {
-    warmed *state = &warmer->upstreams[upstream - warmer->proxy->upstreams];
-    warmer->proxy->counts->kept_warm += state->is_kept;
-    state->is_kept = false;
+void tt_warmer_note_use(tt_warmer *warmer, size_t upstream) {
+    if (atomic_exchange(&warmer->upstreams[upstream].is_kept, false)) warmer->proxy->counts->kept_warm++;
 }
 
 static void ignore_bytes(tt_attempt *attempt, tt_span bytes) {
@@ -107,7 +109,7 @@ static void send_one_token(tt_warmer *self, size_t index, int64_t now_us) {
 static void count_result(tt_warmer *self, warmed *state) {
     const tt_request *request = &state->attempt->request;
     bool worked = request->status == 200 && (!request->error || request->error == TT_FAIL_NO_OUTPUT);
-    state->is_kept |= worked;
+    if (worked) state->is_kept = true;
     self->proxy->counts->warm_failures += !worked;
     self->proxy->counts->warm_load_us += TT_MAX(request->server_load_us, 0);
     tt_attempt_release(state->attempt);
@@ -116,14 +118,16 @@ static void count_result(tt_warmer *self, warmed *state) {
 
 void tt_warmer_check(tt_warmer *warmer, int64_t now_us) {
     const tt_proxy *proxy = warmer->proxy;
-    for (size_t i = 0; warmer->api && i < proxy->config->upstream_count; i++) {
+    for (size_t i = 0; i < proxy->config->upstream_count; i++) {
         warmed *state = &warmer->upstreams[i];
         if (state->attempt && tt_attempt_silence_us(state->attempt, now_us) > proxy->config->timeout_us)
             tt_attempt_stop(state->attempt, TT_FAIL_TIMEOUT, "");
         if (state->attempt && !state->attempt->is_live) count_result(warmer, state);
-        const tt_upstream *upstream = &proxy->upstreams[i];
-        bool is_idle =
-            !upstream->live_count && now_us - upstream->last_used_us >= proxy->config->keep_warm_us;
-        if (is_idle && !proxy->is_draining) send_one_token(warmer, i, now_us);
+        const tt_upstream_use *use = proxy->upstreams[i].use;
+        bool is_idle = !use->live_count && now_us - use->last_us >= proxy->config->keep_warm_us;
+        if (!is_idle || proxy->is_draining) continue;
+        pthread_mutex_lock(&warmer->lock);
+        if (warmer->api) send_one_token(warmer, i, now_us);
+        pthread_mutex_unlock(&warmer->lock);
     }
 }

@@ -27,7 +27,8 @@ typedef struct {
 tt_turn_mark tt_turns_begin(tt_turns *turns, uint64_t key, bool is_trace, tt_request *request);
 /* Whether a later call of the same turn has begun. Any thread may ask. */
 bool tt_turn_went_on(tt_turn_mark mark);
-/* Sets whether it publishes, as far as its own answer tells. */
+/* Sets whether it publishes, as far as its own answer tells. An end may be told after the next step has
+ * begun, as by another thread; that step's calls then get their true step and branch here. */
 void tt_turns_end(tt_turns *turns, uint64_t key, tt_request *request);
 /* Sets that again, for a request whose answer was decoded only after it had ended. */
 void tt_turns_correct(tt_turns *turns, uint64_t key, tt_request *request);

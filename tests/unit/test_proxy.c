@@ -106,6 +106,26 @@ TEST(calls_at_once_are_branches_of_one_step) {
     tt_turns_free(&turns);
 }
 
+TEST(an_end_that_is_told_late_still_comes_before_the_next_step) {
+    tt_turns turns = {100};
+    tt_request first = begin(&turns, 3, true, 0), left = begin(&turns, 3, true, 11),
+               right = begin(&turns, 3, true, 12);
+    end(&turns, 3, &first, 10, "tool_calls");
+    tt_request third = begin(&turns, 3, true, 13);
+    end(&turns, 3, &right, 20, "tool_calls");
+    end(&turns, 3, &third, 21, "tool_calls");
+    tt_request last = begin(&turns, 3, true, 23);
+    end(&turns, 3, &left, 22, "tool_calls");
+    end(&turns, 3, &last, 30, "stop");
+    const tt_request *calls[] = {&first, &left, &right, &third, &last};
+    static const int64_t steps[] = {0, 1, 1, 1, 2}, branches[] = {TT_UNKNOWN, TT_UNKNOWN, 1, 2, TT_UNKNOWN};
+    for (size_t i = 0; i < TT_COUNT(calls); i++) {
+        assert_int_equal(calls[i]->step, steps[i]);
+        assert_int_equal(calls[i]->branch, branches[i]);
+    }
+    tt_turns_free(&turns);
+}
+
 TEST(a_long_call_keeps_its_turn_while_others_come_and_go) {
     tt_turns turns = {100};
     tt_request slow = begin(&turns, 3, true, 1);
@@ -182,5 +202,7 @@ TEST(a_files_age_runs_from_its_first_call) {
 RUN_TESTS(T(hedges_never_pass_their_share_and_a_calm_time_saves_up_few),
           T(a_percentile_waits_for_samples_and_follows_a_change), T(equal_first_tokens_are_never_hedged),
           T(a_session_starts_a_turn_only_after_an_answer_and_a_pause),
-          T(calls_at_once_are_branches_of_one_step), T(a_long_call_keeps_its_turn_while_others_come_and_go),
+          T(calls_at_once_are_branches_of_one_step),
+          T(an_end_that_is_told_late_still_comes_before_the_next_step),
+          T(a_long_call_keeps_its_turn_while_others_come_and_go),
           T(the_recent_calls_are_bounded_by_count_size_and_age), T(a_files_age_runs_from_its_first_call))
