@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(tokentail VERSION 0.1.0 LANGUAGES C)
+project(tokentail VERSION 0.2.0 LANGUAGES C)
 
 option(TT_STRICT "Treat warnings as errors" OFF)
 option(TT_SANITIZE "Build with ASan and UBSan" OFF)

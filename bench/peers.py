@@ -99,20 +99,17 @@ def print_costs(results: Results) -> None:
         "CPU a chunk, µs",
         "÷ bare loop",
         "tokentail ÷ it",
-        "Target",
         "Start-up CPU, s",
         "Peak memory, MB",
     )
     for tool in NATIVE + PYTHON:
         costs_us = chunk_costs_us(results, tool)
         us, short = median(costs_us), results[f"{tool.name}/0/{SHORT_WAVES}"]
-        target = 0.1 if tool.is_python else 1.5 if tool is tools.BARE else 0.8
-        verdict = f"{target}, {'met' if our_us / us <= target else 'missed'}"
         print_row(
             tool.name,
             f"{us:.1f}" + (f" ({min(costs_us):.1f} to {max(costs_us):.1f})" if len(costs_us) > 1 else ""),
             f"{us / bare_us:.2f}",
-            *(("", "") if tool is tools.TOKENTAIL else (f"{our_us / us:.3f}", verdict)),
+            "" if tool is tools.TOKENTAIL else f"{our_us / us:.3f}",
             f"{max(short['cpu_s'] - short['chunks'] * us / 1e6, 0):.2f}",
             f"{results[f'{tool.name}/0/{LONG_WAVES}']['peak_mb']:,.1f}",
         )
@@ -133,7 +130,10 @@ def main() -> int:
         "--keep", type=Path, help="a file for the results so far; steps in it are not repeated"
     )
     parser.add_argument("--seconds", type=float, help="start no step after this long, and exit with 4")
+    parser.add_argument("--native", action="store_true", help="leave out the Python tools")
     options = parser.parse_args()
+    if options.native:
+        PYTHON.clear()
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2 or not tools.TOKENIZER.exists():
         sys.exit("this needs two cores, and the tools that bench/peers/install sets up")

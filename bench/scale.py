@@ -80,7 +80,7 @@ def cpu(rig: Rig) -> bool:
         medians = [f"{statistics.median(column):.1f}" for column in zip(*pairs, strict=True)]
         ratio = [f"{statistics.median(ratios):.2f}", f"{min(ratios):.2f}–{max(ratios):.2f}"]
         print_row(f"{streams:,}", f"{gap_ms} ms", f"{streams * 1000 // gap_ms:,}", *medians, *ratio)
-    return worst <= 1.5
+    return worst <= 1.2
 
 
 def gaps(rig: Rig) -> bool:

@@ -14,9 +14,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# dpkg-shlibdeps cannot see libcurl and libcrypto, which are loaded when a run needs them.
+# dpkg-shlibdeps cannot see the libraries that are loaded when a run needs them.
 # The t64 packages provide these names.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.80) | libcurl3-gnutls (>= 7.80), libssl3")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libpcap0.8")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libnghttp2-14, libpcap0.8, libzstd1, zlib1g")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10), libjpeg62-turbo | libjpeg-turbo8, libpng16-16, libsndfile1")
 include(CPack)

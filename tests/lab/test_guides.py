@@ -1,6 +1,6 @@
 """Runs each guide's commands as they stand, against the lab's llama-server, on ports that are free.
 
-It needs `lab setup`, two quiet cores and about ten minutes. `make test` leaves it out.
+It needs `lab setup`, two quiet cores root for `top`, and about twenty minutes. `make test` leaves it out.
 """
 
 import contextlib
@@ -64,12 +64,30 @@ def follow(tmp_path):
 
 
 def test_stutter(follow, tmp_path):
-    (_, why, _, tuned, proof), failures = follow(blocks_of("stutter.md"))
+    (_, shown, why, proof), failures = follow(
+        [block.replace("sudo ", "") for block in blocks_of("stutter.md")]
+    )
     assert failures == []
     assert "The main cause is too-many-threads" in why
-    assert re.search(r"^command .* -t 2 ", tuned, re.M)
-    assert re.search(r"^tpot\.p50 .* better", proof, re.M)
-    assert (tmp_path / "before.html").exists()
+    assert "cause too-many-threads" in shown and "-t from 8 to 2" in " ".join(why.split())
+    assert re.search(r"^TPOT p50 .* better", proof, re.M)
+    assert (tmp_path / "chat.html").exists()
+
+
+# The lab's vLLM in place of a real one, each on a core of its own.
+VLLM = """
+vllm() {{
+    local core={0}; [[ ${{@: -1}} == 8080 ]] || core={1}
+    TOKENTAIL_LAB={lab} exec taskset -c $core {root}/tests/lab/lab vllm "${{@: -1}}" "${{@:3:$#-4}}"
+}}
+"""
+
+
+def test_replicas(follow):
+    scene = VLLM.format(*TWO_CORES.split(","), lab=LAB, root=ROOT)
+    (*_, predicted, one, two), failures = follow([scene, *blocks_of("replicas.md")])
+    assert "2 replicas" in predicted
+    assert failures == ["1"] and "Fail:" in one and "Pass:" in two
 
 
 def test_capacity_and_its_workflow(follow, tmp_path):
@@ -81,7 +99,7 @@ def test_capacity_and_its_workflow(follow, tmp_path):
     )
     assert "goodput" in outputs[2]
     assert failures == ["1", "1"]  # the guide's comparison, and the workflow's
-    assert "| **tpot.p50**" in (tmp_path / "summary.md").read_text()
+    assert "| **TPOT p50**" in (tmp_path / "summary.md").read_text()
     assert (tmp_path / "latency.html").exists()
 
 
@@ -91,7 +109,7 @@ def test_agent(follow):
     assert "prefix-cache-miss" in why and re.search(
         r"first differ about \d+ bytes into the system prompt", " ".join(why.split())
     )
-    assert re.search(r"^publish\.p50 .* better", saving, re.M)
+    assert re.search(r"^time to publish p50 .* better", saving, re.M)
 
 
 FLEET = """
