@@ -109,6 +109,7 @@ void tt_add_conclusion(const tt_comparison *comparison, const tt_side_names *nam
     static const char *const openings[] = {"Pass: ", "Undecided: ", "Fail: "};
     const tt_summary *after = comparison->new.summaries;
     const tt_compared *gain = surest_gain(comparison), *loss = tt_leading_row(comparison, TT_FAIL);
+    const tt_compared *valid = tt_compared_row(comparison, TT_VALID);
     const char *base = names->base, *new = names->new;
     tt_buf_puts(out, openings[comparison->verdict]);
     if (after->run != comparison->base.summaries->run && after->run->protocol_count > 1)
@@ -128,6 +129,11 @@ void tt_add_conclusion(const tt_comparison *comparison, const tt_side_names *nam
     } else if (comparison->verdict == TT_PASS) {
         tt_buf_printf(out, gain ? "%s is better than %s." : "%s is no worse than %s, and not clearly better.",
                       new, base);
+    } else if (valid && valid->blocks) {
+        tt_buf_printf(out, "%s %s fewer valid answers than %s, %s.", new,
+                      valid->change.ratio.high < 1 ? "gives" : "may give", base,
+                      valid->change.ratio.high < 1 ? "though perhaps within the tolerance"
+                                                   : "but that is not proven");
     } else if (gain) {
         tt_buf_printf(out, "%s is better than %s in %s, but may be worse in another figure.", new, base,
                       LABEL(gain));

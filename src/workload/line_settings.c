@@ -101,7 +101,8 @@ static bool take_format(json_t *item, json_t *terms, tt_error *err) {
 static bool take_cap(json_t *item, int64_t *cap, tt_error *err) {
     for (size_t i = 0; i < TT_COUNT(CAP_KEYS); i++) {
         json_t *value = filled(item, CAP_KEYS[i]);
-        if (!value) continue;
+        /* Some servers take 0 or -1 for no cap. It stays in the item, so a note says that it is not sent. */
+        if (!value || (json_is_number(value) && json_number_value(value) <= 0)) continue;
         double number = json_number_value(value);
         if (json_is_string(value))
             tt_parse_number(tt_span_trim(tt_span_of(json_string_value(value))), &number);

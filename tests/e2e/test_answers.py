@@ -88,7 +88,8 @@ def test_a_model_on_every_line_is_only_the_default(tokentail, mock):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"max_tokens": 0}, {"response_format": SCHEMA}, {"tools": [TOOL], "tool_choice": "often"}]
+    "setting",
+    [{"max_tokens": "many"}, {"response_format": SCHEMA}, {"tools": [TOOL], "tool_choice": "often"}],
 )
 def test_a_bad_setting_is_refused_with_its_line(tokentail, mock, setting):
     prompts = lines(tokentail, {"prompt": "a"}, {"prompt": "b"} | setting)

@@ -33,7 +33,8 @@ def write_lines(path, items):
     return path
 
 
-def test_compare_catches_a_quantised_kv_cache_that_damages_answers(tmp_path):
+def test_compare_catches_four_bit_weights_and_cache_that_damage_answers(tmp_path):
+    lab = Path(subprocess.check_output([LAB, "path"], text=True).strip())
     pairs = [pair.split() for pair in CAPITALS.split(",")]
     questions = [
         "What is the capital of {}?",
@@ -46,7 +47,12 @@ def test_compare_catches_a_quantised_kv_cache_that_damages_answers(tmp_path):
         for question in questions
     ]
     prompts = write_lines(tmp_path / "prompts.jsonl", items)
-    with llama_server() as base, llama_server("-ctk", "q4_0", "-ctv", "q4_0", "-fa", "on") as new:
+    with (
+        llama_server() as base,
+        llama_server(
+            "-m", lab / "models/model-q4_0.gguf", "-ctk", "q4_0", "-ctv", "q4_0", "-fa", "on"
+        ) as new,
+    ):
         compared = tokentail(
             "compare", base, new, "--prompts", prompts, "-n", len(items), "-o", tmp_path / "run.jsonl"
         )
