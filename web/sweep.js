@@ -46,7 +46,7 @@ function stepsCard({ label, curve }, keyRow) {
     table([heading, ...rows], "Steps", keyRow),
     make(
       "p.note",
-      "A step's steady state leaves out its opening wave and its drain. ",
+      "A step's steady state leaves out its ramp-up and its drain. ",
       rows.some((row) => row.slice(1).some((cell) => cell.endsWith("*"))) &&
         `* Too few samples to bound it: p90 needs ${p90}, and p99 needs ${p99}.`,
     ),

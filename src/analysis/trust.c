@@ -83,7 +83,7 @@ static void find_overload(tt_trust *trust, const tt_protocol *protocol, bool by_
                  (long long)trust->late_sends, tt_plural(trust->late_sends), advice);
     } else if (by_user && trust->cpu_share > MAX_USER_CLOCK_CPU_SHARE) {
         snprintf(trust->doubt, sizeof trust->doubt,
-                 "tokentail was too busy to time chunks without kernel stamps; %s", advice);
+                 "tokentail was too busy to time chunks without kernel timestamps; %s", advice);
     }
     trust->overloaded = *trust->doubt;
 }

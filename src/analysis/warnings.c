@@ -199,7 +199,7 @@ static void warn_of_other_work(const tt_warnings_tally *tally, tt_summary *summa
     if (look_for(summary, SHORT, &seen))
         warn(summary, "length-not-fixed",
              "the server ignored the fixed length of %lld tokens in %s answers (one had %lld); compare TPOT, "
-             "not the last token",
+             "not end-to-end latency",
              (long long)cap_of(protocol, seen.first), seen.share, (long long)tt_output_tokens(seen.first));
     if (look_for(summary, OTHER_MODEL, &seen))
         warn(summary, "other-model", "asked for %s, but the server answered as %s", protocol->target.model,
@@ -209,12 +209,12 @@ static void warn_of_other_work(const tt_warnings_tally *tally, tt_summary *summa
              seen.share);
     if (look_for(summary, UNSEEN_REASONING, &seen))
         warn(summary, "unseen-reasoning",
-             "%s answers reasoned unseen for an unknown share of their tokens, so they have no TPOT; go by "
-             "the gaps",
+             "%s answers had hidden reasoning of unknown length, so they have no TPOT; use ITL instead",
              seen.share);
     if (look_for(summary, ALL_AT_ONCE, &seen))
         warn(summary, "all-at-once",
-             "%s answers came all at once, so their pace is not the model's; look for a buffering proxy",
+             "%s answers came all at once, so their ITL and TPOT are not the model's; look for a buffering "
+             "proxy",
              seen.share);
     if (look_for(summary, CACHED, &seen)) {
         warn(summary, "cache-hit",
@@ -243,7 +243,7 @@ static void warn_of_misreading(const tt_warnings_tally *tally, tt_summary *summa
         warn(summary, "count-disagrees",
              "in %s answers the server's count does not fit the text (one had %s tokens in %s chunks), so "
              "TTFT and "
-             "TPOT may be wrong; it may reason unseen, or leave reasoning out of its count",
+             "TPOT may be wrong; it may hide its reasoning, or leave reasoning out of its count",
              seen.share, COUNT(seen.first->output_tokens), COUNT(seen.first->streamed_chunks));
     if (look_for(summary, UNKNOWN_FINISH, &seen))
         warn(summary, "unknown-finish",
@@ -277,7 +277,7 @@ static void warn_of_the_load(tt_summary *summary) {
         warn(summary, "backlog",
              "%s arrivals were still waiting for a stream when time was up, so the true waits are longer "
              "than these; "
-             "lower the rate, or raise -c",
+             "lower --rate, or raise tokentail's --concurrency",
              tt_format_count(summary->unsent).text);
     if (protocol->load.tokens_per_word > 0 && summary->prompt_error.p50 > MAX_PROMPT_ERROR)
         warn(summary, "prompt-length",
@@ -294,19 +294,19 @@ static void warn_of_the_load(tt_summary *summary) {
              "the warm-up ran %s past the agreed start; give a later --start-at, or --warmup 0",
              tt_format_ms(tt_ms(overrun_us)).text);
     if (summary->hung)
-        warn(
-            summary, "hung",
-            "%s requests were cancelled in a long silence, as when a client gives up waiting. They are in no "
-            "latency above; check and compare rank them as infinitely slow",
-            tt_format_count(summary->hung).text);
+        warn(summary, "hung",
+             "%s requests were cancelled in a long silence, as when a client gives up waiting. They are left "
+             "out of the latencies above; check and compare rank them as infinitely slow",
+             tt_format_count(summary->hung).text);
     if (summary->missed_packets)
         warn(summary, "missed-packets",
-             "the capture lacks packets of %s requests, which count as cancelled, in no latency; capture "
+             "the capture lacks packets of %s requests, which count as cancelled and are not timed; capture "
              "whole packets (tcpdump -s 0), with a larger buffer (-B 65536)",
              tt_format_count(summary->missed_packets).text);
     if (summary->slow_clients)
         warn(summary, "slow-client",
-             "%s answers were held back by clients that did not read; they count as cancelled, in no latency",
+             "%s answers were held back by clients that did not read; they count as cancelled and are not "
+             "timed",
              tt_format_count(summary->slow_clients).text);
     if (protocol->load.missing_ranks > 0)
         warn(summary, "ranks-missing",
@@ -340,7 +340,7 @@ static void warn_of_the_sources(tt_summary *summary) {
     }
     if (first)
         warn(summary, "lost-readings",
-             "%.80s%s could not be read for a part of the run, so no cause rests on that stretch%s%s",
+             "%.80s%s could not be read for a part of the run, so that part is not used as evidence%s%s",
              first->name, count > 1 ? " and others" : "", *first->watched.trouble ? ": " : "",
              first->watched.trouble);
 }

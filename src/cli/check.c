@@ -66,7 +66,7 @@ static tt_exit check(int argc, char **argv, tt_error *err) {
 
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "presets and limits, or a file of them"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "the SLO: presets and limits, or a file of them"},
     {"group", 0, TT_OPT_COUNT, AT(group), "N", "judge only this group of the file (all)", 1,
      TT_MAX_PROTOCOLS},
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
@@ -77,15 +77,22 @@ static const tt_option options[] = {
 const tt_command tt_command_check = {
     .name = "check",
     .operands = "RUN",
-    .summary = "Say whether a run meets a budget: pass, fail or undecided.",
+    .summary = "Check a run against an SLO: pass, fail or undecided.",
     .examples = "  tokentail check run.jsonl --budget chat\n"
-                "  tokentail check run.jsonl --budget 'ttft.p95<300ms,gap.p99<80ms,errors<1%'\n"
+                "  tokentail check run.jsonl --budget 'ttft.p95<300ms,itl.p99<80ms,errors<1%'\n"
                 "  tokentail check run.jsonl --budget budget.txt --format junit > latency.xml\n",
-    .details = "Presets: chat, completion, review, drafting, local, batch, mlperf-server and\n"
-               "mlperf-interactive. Limits: ttft, first_visible, gap, tpot, ttlt or publish,\n"
-               "with .mean, .p50, .p90, .p95, .p99 or .max; tail_ratio<3, errors<1%,\n"
-               "throughput>500, smooth. Time to publish is from a user's request to the first\n"
-               "text of an agent's final answer. A failed request ranks as infinitely slow.\n"
+    .details = "A BUDGET is a list of presets and limits, separated by commas.\n"
+               "Presets  chat, completion, review, drafting, local, batch, mlperf-server,\n"
+               "         mlperf-interactive\n"
+               "Limits   METRIC.STATISTIC<TIME, as in ttft.p95<300ms; or errors<1%, valid>95%,\n"
+               "         throughput>500 (output tokens a second), tail_ratio<3, smooth\n"
+               "Metrics  ttft (time to first token), first_visible (first text after any\n"
+               "         reasoning), itl or gap (inter-token latency), tpot (time per output\n"
+               "         token), e2e or ttlt (end-to-end latency), publish (from a user's\n"
+               "         request to the first text of an agent's final answer)\n"
+               "A STATISTIC is mean, p50, p90, p95, p99 or max.\n"
+               "A limit passes when its whole 95% confidence interval is within it. A failed\n"
+               "request counts as infinitely slow.\n"
                "It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n",
     .options = options,
     .min_operands = 1,

@@ -165,8 +165,8 @@ static tt_exit compare(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a metric may be (5%)"},
-    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "a difference that is the point of the trial"},
-    {"vs", 0, TT_OPT_FLAG, AT(vs), NULL, "stands between the base's files and the new ones"},
+    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "allow the two sides to differ in this"},
+    {"vs", 0, TT_OPT_FLAG, AT(vs), NULL, "separates the base's run files from the new ones"},
     {"group", 0, TT_OPT_COUNT, AT(group), "N", "compare only this group of each file (all)", 1,
      TT_MAX_PROTOCOLS},
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
@@ -187,11 +187,13 @@ const tt_command tt_command_compare = {
                 "  tokentail compare before/ after/ --format markdown\n"
                 "  tokentail compare a1.jsonl a2.jsonl --vs b1.jsonl b2.jsonl\n"
                 "  tokentail compare two-targets.jsonl\n",
-    .details = "WHAT is prompts, max-tokens, load, warmup, temperature or sessions.\n"
-               "Two targets take turns, on 60 requests or more each unless -n or --duration is\n"
-               "given; the options from --rounds on apply only to them. It exits with 0 on a\n"
-               "pass, 1 on a regression, 4 if undecided or not comparable; two targets give 3\n"
-               "if requests failed. examples/latency-gate.yml is a ready gate for CI.\n",
+    .details = "BASE and NEW are run files, folders of run files, or two targets to measure now.\n"
+               "Targets take turns on the same prompts, 60 or more each unless -n or --duration\n"
+               "is given. The options from --rounds on apply only to targets.\n"
+               "Runs of different workloads are refused unless --changed names the difference.\n"
+               "WHAT is prompts, max-tokens, load, warmup, temperature or sessions.\n"
+               "It exits with 0 on a pass, 1 on a regression, 4 if undecided or not comparable,\n"
+               "and 3 if a target's requests failed. examples/latency-gate.yml uses it in CI.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_RUN_FILES,

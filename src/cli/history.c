@@ -77,7 +77,7 @@ static tt_exit history(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"figures", 0, TT_OPT_TEXT, AT(metrics), "NAMES", "up to four (ttft.p50,tpot.p50,gap.p99,ttlt.p50)"},
-    {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "the least step to mark (5%)"},
+    {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "the smallest change to mark (5%)"},
     TT_OUTPUT_OPTIONS(settings, "text, json or markdown"),
     {0},
 };
@@ -85,7 +85,7 @@ static const tt_option options[] = {
 const tt_command tt_command_history = {
     .name = "history",
     .operands = "FOLDER|RUN...",
-    .summary = "Show runs over time, and mark where a figure stepped.",
+    .summary = "List runs over time, and mark where a figure changed.",
     .examples = "  tokentail history nightly/\n"
                 "  tokentail history nightly/ --figures ttft.p95,throughput\n",
     .options = options,

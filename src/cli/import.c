@@ -72,7 +72,7 @@ static tt_exit import_file(int argc, char **argv, tt_error *err) {
 static const tt_option options[] = {
     {"output", 'o', TT_OPT_TEXT, offsetof(settings, output), "RUN", "the run file to write (NAME.run.jsonl)"},
     {"port", 0, TT_OPT_COUNT, offsetof(settings, port), "N",
-     "of a capture, take only the servers at this port", 1, UINT16_MAX},
+     "from a capture, take only the servers at this port", 1, UINT16_MAX},
     {"force", 0, TT_OPT_FLAG, offsetof(settings, force), NULL, "overwrite it"},
     {"json", 0, TT_OPT_FLAG, offsetof(settings, json), NULL, "print the summary as one JSON object"},
     {0},

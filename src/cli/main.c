@@ -8,18 +8,21 @@
 #include "os/privilege.h"
 
 #define ADDRESS(name) &tt_command_##name,
-const tt_command *const tt_commands[] = {TT_COMMANDS(ADDRESS) NULL};
+const tt_command *const tt_commands[] = {TT_COMMANDS(TT_NO_HEADING, ADDRESS) NULL};
+
+#define PRINT_HEADING(title) fprintf(to, "\n%s:\n", title);
+#define PRINT_COMMAND(name) fprintf(to, "  %-10s %s\n", #name, tt_command_##name.summary);
 
 static void print_overview(FILE *to) {
-    fputs("tokentail measures how a language model streams.\n\n"
+    fputs("tokentail measures the streaming latency of LLM servers (time to first token,\n"
+          "inter-token latency, throughput), and says why they are slow.\n\n"
           "Examples:\n"
-          "  tokentail run http://localhost:8080\n"
-          "  tokentail run ollama --model llama3.2\n\n"
-          "Commands:\n",
+          "  tokentail run http://localhost:8080 -o run.jsonl\n"
+          "  tokentail why run.jsonl\n"
+          "  tokentail run ollama --model llama3.2\n",
           to);
-    for (const tt_command *const *command = tt_commands; *command; command++)
-        fprintf(to, "  %-10s %s\n", (*command)->name, (*command)->summary);
-    fputs("\n`tokentail COMMAND --help` lists a command's options.\n", to);
+    TT_COMMANDS(PRINT_HEADING, PRINT_COMMAND)
+    fputs("\n`tokentail COMMAND --help` lists its options, with defaults in parentheses.\n", to);
 }
 
 static const tt_command *find_command(const char *name, tt_error *err) {

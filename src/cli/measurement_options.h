@@ -32,72 +32,73 @@ bool tt_measurement_options_settle(tt_measurement_options *options, tt_error *er
 void tt_measurement_options_free(tt_measurement_options *options);
 bool tt_refuse_scenario(const char *name, tt_error *err);
 
-#define TT_SPREAD_HELP "A SPREAD is 500, 200-800, normal:MEAN:SD, lognormal:MEDIAN:P95 or exp:MEAN.\n"
-#define TT_EXIT_HELP                                                                                         \
-    "It exits with 3 if requests failed; else with 1 if a budget is missed, and 4 if\nit is undecided.\n"
+#define TT_SPREAD_HELP                                                                                       \
+    "A SPREAD is one value or a distribution to draw from:\n"                                                \
+    "500, 200-800, normal:MEAN:SD, lognormal:MEDIAN:P95 or exp:MEAN.\n"
+#define TT_EXIT_HELP "It exits with 3 if requests failed, 1 if the SLO is missed, 4 if undecided.\n"
 
 #define TT_AT(member) offsetof(tt_measurement_options, member)
 /* A scenario may hold the first set. */
 // clang-format off
 #define TT_SCENARIO_OPTIONS \
     {"prompt", 0, TT_OPT_TEXT, TT_AT(settings.load.prompt), "TEXT", "send this prompt (default: 20 built-in ones)"}, \
-    {"prompts", 0, TT_OPT_TEXT, TT_AT(settings.load.prompts_path), "FILE", "send these: JSONL, JSON, CSV, lines, ShareGPT"}, \
-    {"prompt-tokens", 0, TT_OPT_TEXT, TT_AT(text.prompt_tokens), "SPREAD", "send generated text of this length"}, \
-    {"prefix-tokens", 0, TT_OPT_TEXT, TT_AT(text.prefix_tokens), "SPREAD", "put a shared system prompt before each"}, \
-    {"prefixes", 0, TT_OPT_COUNT, TT_AT(settings.load.prefixes), "N", "how many different ones (1)", 1, 1000000}, \
-    {"max-tokens", 0, TT_OPT_TEXT, TT_AT(text.max_tokens), "SPREAD", "the cap on each answer (60)"}, \
-    {"fixed-length", 0, TT_OPT_FLAG, TT_AT(settings.load.fixed_length), NULL, "run each answer to the cap, where the server can"}, \
+    {"prompts", 0, TT_OPT_TEXT, TT_AT(settings.load.prompts_path), "FILE", "read prompts from JSONL, JSON, CSV, text or ShareGPT"}, \
+    {"prompt-tokens", 0, TT_OPT_TEXT, TT_AT(text.prompt_tokens), "SPREAD", "send generated prompts of this many tokens"}, \
+    {"prefix-tokens", 0, TT_OPT_TEXT, TT_AT(text.prefix_tokens), "SPREAD", "add a shared system prompt of this many tokens"}, \
+    {"prefixes", 0, TT_OPT_COUNT, TT_AT(settings.load.prefixes), "N", "number of different shared system prompts (1)", 1, 1000000}, \
+    {"max-tokens", 0, TT_OPT_TEXT, TT_AT(text.max_tokens), "SPREAD", "the most output tokens in an answer (60)"}, \
+    {"fixed-length", 0, TT_OPT_FLAG, TT_AT(settings.load.fixed_length), NULL, "send ignore_eos, so answers run to --max-tokens"}, \
     {"temperature", 0, TT_OPT_TEXT, TT_AT(text.temperature), "T", "the sampling temperature (0), or none"}, \
     {"stop", 0, TT_OPT_WORDS, TT_AT(settings.load.stops), "TEXT", "a stop sequence; repeatable"}, \
-    {"cache-marks", 0, TT_OPT_FLAG, TT_AT(settings.load.marks_cache), NULL, "ask for prompt caching, where one must ask"}, \
-    {"requests", 'n', TT_OPT_COUNT, TT_AT(settings.load.requests), "N", "requests or sessions to measure (20, or a file's)", 1, INT32_MAX, .heading = "How much, and when"}, \
+    {"cache-marks", 0, TT_OPT_FLAG, TT_AT(settings.load.marks_cache), NULL, "ask Anthropic or Bedrock to cache the prompts"}, \
+    {"requests", 'n', TT_OPT_COUNT, TT_AT(settings.load.requests), "N", "requests or sessions to send (20, or all prompts)", 1, INT32_MAX, .heading = "How much, and when"}, \
     {"duration", 0, TT_OPT_DURATION, TT_AT(settings.load.duration_us), "D", "send for this long, then let streams finish", 1}, \
-    {"streams", 'c', TT_OPT_COUNT, TT_AT(settings.load.streams), "N", "how many at once (1); with --rate, a cap (none)", 1, TT_MAX_STREAMS}, \
-    {"rate", 0, TT_OPT_TEXT, TT_AT(text.rate), "N|FROM-TO", "arrivals a second, whatever the server does"}, \
+    {"streams", 'c', TT_OPT_COUNT, TT_AT(settings.load.streams), "N", "concurrent requests (1); with --rate, a cap (none)", 1, TT_MAX_STREAMS}, \
+    {"rate", 0, TT_OPT_TEXT, TT_AT(text.rate), "N|FROM-TO", "open loop: requests a second, or a ramp"}, \
     {"arrivals", 0, TT_OPT_TEXT, TT_AT(text.arrivals), "PATTERN", "poisson (the default), constant or bursty"}, \
     {"burstiness", 0, TT_OPT_TEXT, TT_AT(text.burstiness), "SHAPE", "1 is Poisson, and less is burstier (0.25)"}, \
     {"trace", 0, TT_OPT_TEXT, TT_AT(settings.load.trace_path), "FILE", "replay a trace, such as Mooncake's or Azure's"}, \
-    {"trace-speed", 0, TT_OPT_TEXT, TT_AT(text.trace_speed), "TIMES", "replay it so much faster (1)"}, \
-    {"cancel", 0, TT_OPT_TEXT, TT_AT(text.cancel), "SHARE", "hang up on this share of answers, as in 10%"}, \
-    {"cancel-after", 0, TT_OPT_TEXT, TT_AT(text.cancel_after), "SPREAD", "after so many chunks (up to half the cap)"}, \
-    {"mix", 0, TT_OPT_WORDS, TT_AT(text.mix), "MODEL=W,...", "share the load among models or adapters"}, \
-    {"turns", 0, TT_OPT_TEXT, TT_AT(text.turns), "SPREAD", "times that a session's user speaks (1)", .heading = "Sessions and agents"}, \
-    {"turn-tokens", 0, TT_OPT_TEXT, TT_AT(text.turn_tokens), "SPREAD", "what the user says in later turns (50)"}, \
+    {"trace-speed", 0, TT_OPT_TEXT, TT_AT(text.trace_speed), "TIMES", "speed a trace or a replay up by this factor (1)"}, \
+    {"cancel", 0, TT_OPT_TEXT, TT_AT(text.cancel), "SHARE", "cancel this share of answers midway, as in 10%"}, \
+    {"cancel-after", 0, TT_OPT_TEXT, TT_AT(text.cancel_after), "SPREAD", "chunks before a cancel (up to half --max-tokens)"}, \
+    {"mix", 0, TT_OPT_WORDS, TT_AT(text.mix), "MODEL=W,...", "split the load among models or adapters, by weight"}, \
+    {"turns", 0, TT_OPT_TEXT, TT_AT(text.turns), "SPREAD", "user messages in a session (1)", .heading = "Sessions and agents"}, \
+    {"turn-tokens", 0, TT_OPT_TEXT, TT_AT(text.turn_tokens), "SPREAD", "tokens in each user message after the first (50)"}, \
     {"think-time", 0, TT_OPT_TEXT, TT_AT(text.think_time), "SPREAD", "the pause between turns (0)"}, \
-    {"steps", 0, TT_OPT_TEXT, TT_AT(text.steps), "SPREAD", "an agent's steps a turn, the answer included (1)"}, \
-    {"fan-out", 0, TT_OPT_TEXT, TT_AT(text.fan_out), "SPREAD", "calls that a step makes at once (1)"}, \
-    {"step-tokens", 0, TT_OPT_TEXT, TT_AT(text.step_tokens), "SPREAD", "the cap on each of those calls (40)"}, \
+    {"steps", 0, TT_OPT_TEXT, TT_AT(text.steps), "SPREAD", "agent steps in a turn, with the final answer (1)"}, \
+    {"fan-out", 0, TT_OPT_TEXT, TT_AT(text.fan_out), "SPREAD", "parallel model calls in a tool step (1)"}, \
+    {"step-tokens", 0, TT_OPT_TEXT, TT_AT(text.step_tokens), "SPREAD", "the most output tokens in each such call (40)"}, \
     {"tool-time", 0, TT_OPT_TEXT, TT_AT(text.tool_time), "SPREAD", "how long a tool takes (0)"}, \
-    {"tool-tokens", 0, TT_OPT_TEXT, TT_AT(text.tool_tokens), "SPREAD", "the length of its result (100)"}, \
+    {"tool-tokens", 0, TT_OPT_TEXT, TT_AT(text.tool_tokens), "SPREAD", "tokens in a tool's result (100)"}, \
     {"tool-calls", 0, TT_OPT_FLAG, TT_AT(settings.load.session.calls_tools), NULL, "offer tools, and send the model's real calls back"}, \
-    {"session-header", 0, TT_OPT_TEXT, TT_AT(settings.load.session_header), "NAME", "name each session in this header, for a router"}, \
-    {"warmup", 0, TT_OPT_COUNT, TT_AT(settings.load.warmup), "N", "requests to send first, and leave out (1)", 0, INT32_MAX, .heading = "Method"}, \
-    {"seed", 0, TT_OPT_COUNT, TT_AT(settings.load.seed), "N", "chooses text, lengths and arrivals (0)", 0, INT64_C(1) << 53}
+    {"session-header", 0, TT_OPT_TEXT, TT_AT(settings.load.session_header), "NAME", "send the session's id in this header, for a router"}, \
+    {"warmup", 0, TT_OPT_COUNT, TT_AT(settings.load.warmup), "N", "unmeasured requests to send first (1)", 0, INT32_MAX, .heading = "Warm-up and seed"}, \
+    {"seed", 0, TT_OPT_COUNT, TT_AT(settings.load.seed), "N", "random seed for text, lengths and arrivals (0)", 0, INT64_C(1) << 53}
 
 #define TT_WORKLOAD_OPTIONS \
     {"scenario", 0, TT_OPT_TEXT, TT_AT(scenario_name), "NAME|FILE", "chat, completion, review, drafting, agent, or yours", .heading = "What to send"}, \
     TT_SCENARIO_OPTIONS, \
-    {"replay", 0, TT_OPT_TEXT, TT_AT(settings.load.replay_path), "RUN", "send a recorded run again, with generated text"}, \
+    {"replay", 0, TT_OPT_TEXT, TT_AT(settings.load.replay_path), "RUN", "send a recorded run again, with generated text", .heading = "Replay, media and embeddings"}, \
     {"images", 0, TT_OPT_TEXT, TT_AT(settings.load.images), "SPEC", "add images to each prompt: 2x1024x768, or files"}, \
     {"audio", 0, TT_OPT_TEXT, TT_AT(settings.load.audio), "SPEC", "add clips to each prompt: 2x10s, or files"}, \
-    {"inputs", 0, TT_OPT_COUNT, TT_AT(settings.load.inputs), "N", "texts in a request to embed or rerank (1; 10)", 1, TT_MAX_INPUTS}, \
-    {"encoding", 0, TT_OPT_TEXT, TT_AT(settings.load.encoding), "NAME", "of those files, such as CP1251 (UTF-8 or UTF-16)"}
+    {"inputs", 0, TT_OPT_COUNT, TT_AT(settings.load.inputs), "N", "texts in a request (embeddings 1, rerank 10)", 1, TT_MAX_INPUTS}, \
+    {"encoding", 0, TT_OPT_TEXT, TT_AT(settings.load.encoding), "NAME", "encoding of input files, such as CP1251 (detected)"}
 
 #define TT_LOAD_OPTIONS \
     TT_WORKLOAD_OPTIONS, \
-    {"salt", 0, TT_OPT_TEXT, TT_AT(text.salt), "SALT", "repeat an earlier run's prompts exactly"}, \
-    {"threads", 0, TT_OPT_COUNT, TT_AT(settings.load.threads), "N", "event loops that share the streams (1)", 1, 256}
+    {"salt", 0, TT_OPT_TEXT, TT_AT(text.salt), "SALT", "reuse a run's salt, to send exactly its prompts", .heading = "The client"}, \
+    {"threads", 0, TT_OPT_COUNT, TT_AT(settings.load.threads), "N", "client threads that send and time requests (1)", 1, 256}
 
 #define TT_SPREAD_OPTION \
-    {"spread", 0, TT_OPT_FLAG, TT_AT(settings.load.is_spread), NULL, "share one load among the URLs, as replicas"}
+    {"spread", 0, TT_OPT_FLAG, TT_AT(settings.load.is_spread), NULL, "treat the URLs as replicas, and balance the load"}
 
 #define TT_ROUND_OPTIONS \
-    {"rounds", 0, TT_OPT_COUNT, TT_AT(settings.load.rounds), "N", "turns that each of several targets gets", 1, 1000000, .heading = "Several targets"}, \
-    {"cool-down", 0, TT_OPT_DURATION, TT_AT(settings.load.cool_down_us), "D", "the pause before each such turn (0)"}
+    {"rounds", 0, TT_OPT_COUNT, TT_AT(settings.load.rounds), "N", "interleave the targets in this many rounds", 1, 1000000, .heading = "Several targets"}, \
+    {"cool-down", 0, TT_OPT_DURATION, TT_AT(settings.load.cool_down_us), "D", "the pause before each target's turn (0)"}
 
 #define TT_RANK_OPTIONS \
-    {"rank", 0, TT_OPT_COUNT, TT_AT(settings.load.rank), "N", "this process's share, from 0 (the launcher's)", 0, TT_MAX_RANKS - 1, .heading = "Several machines"}, \
-    {"ranks", 0, TT_OPT_COUNT, TT_AT(settings.load.ranks), "N", "how many processes share the load (the launcher's)", 1, TT_MAX_RANKS}, \
+    {"rank", 0, TT_OPT_COUNT, TT_AT(settings.load.rank), "N", "this process's number, from 0 (from MPI or Slurm)", 0, TT_MAX_RANKS - 1, .heading = "Several machines"}, \
+    {"ranks", 0, TT_OPT_COUNT, TT_AT(settings.load.ranks), "N", "processes that share the load (from MPI or Slurm)", 1, TT_MAX_RANKS}, \
     {"start-at", 0, TT_OPT_TEXT, TT_AT(text.start_at), "TIME", "start then: Unix seconds, or 2030-01-31T12:00:00Z"}
 
 #define TT_TARGET_OPTIONS \
@@ -106,7 +107,7 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"base-url", 0, TT_OPT_TEXT, TT_AT(settings.target.base_url), "URL", "reach a named target at this address"}, \
     {"region", 0, TT_OPT_TEXT, TT_AT(settings.target.region), "NAME", "the region of bedrock or vertex"}, \
     {"project", 0, TT_OPT_TEXT, TT_AT(settings.target.project), "ID", "the Google Cloud project of vertex"}, \
-    {"no-stream", 0, TT_OPT_FLAG, TT_AT(settings.target.awaited), NULL, "await whole answers, and measure only TTLT"}, \
+    {"no-stream", 0, TT_OPT_FLAG, TT_AT(settings.target.awaited), NULL, "do not stream; measure only end-to-end latency"}, \
     {"timeout", 0, TT_OPT_DURATION, TT_AT(settings.target.timeout_us), "D", "the longest wait for the next output (120s)", 1}, \
     {"wait", 0, TT_OPT_DURATION, TT_AT(settings.target.wait_us), "D", "first wait up to this long for the server to be ready"}, \
     {"header", 'H', TT_OPT_WORDS, TT_AT(settings.target.headers), "'NAME: V'", "add a header; repeatable"}, \
@@ -114,11 +115,11 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"key-env", 0, TT_OPT_TEXT, TT_AT(settings.target.key_env), "VARIABLE", "the environment variable that holds the key"}, \
     {"cacert", 0, TT_OPT_TEXT, TT_AT(settings.target.ca_file), "FILE", "trust this private certificate authority"}, \
     {"insecure", 'k', TT_OPT_FLAG, TT_AT(settings.target.insecure), NULL, "accept any certificate"}, \
-    {"curves", 0, TT_OPT_TEXT, TT_AT(settings.target.curves), "LIST", "TLS's key exchange, as X25519:P-256 (the system's)"}, \
+    {"curves", 0, TT_OPT_TEXT, TT_AT(settings.target.curves), "LIST", "curves for the TLS key exchange, as X25519:P-256"}, \
     {"proxy", 0, TT_OPT_TEXT, TT_AT(settings.target.proxy), "URL", "go through this proxy ('' for none)"}, \
     {"http", 0, TT_OPT_TEXT, TT_AT(settings.target.http), "1.1|2", "the HTTP version (default: 2 where TLS offers it)"}, \
     {"multiplex", 0, TT_OPT_COUNT, TT_AT(settings.target.multiplex), "N", "HTTP/2 streams that share a connection (1)", 1, TT_MAX_STREAMS}, \
-    {"libcurl", 0, TT_OPT_FLAG, TT_AT(settings.target.by_libcurl), NULL, "send through libcurl, as requests to a proxy are"}
+    {"libcurl", 0, TT_OPT_FLAG, TT_AT(settings.target.by_libcurl), NULL, "use libcurl in place of the built-in HTTP client"}
 
 #define TT_DRIVER_OPTIONS \
     {"driver", 0, TT_OPT_TEXT, TT_AT(settings.target.driver.program), "NAME", "libllama, llama-cpp-python, mlx, or your own program", .heading = "A model file"}, \
@@ -135,21 +136,21 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
 
 #define TT_OBSERVATION_OPTIONS \
     {"pid", 0, TT_OPT_COUNT, TT_AT(settings.observation.pid), "PID", "the server's process (default: found by its port)", 1, INT32_MAX, .heading = "Watching and recording"}, \
-    {"metrics", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.urls), "URL", "a Prometheus page (its own /metrics); repeatable"}, \
-    {"prometheus", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.prometheus), "URL", "take the metrics from this Prometheus"}, \
-    {"selector", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.selectors), "LABELS", "which of its series, as in job=vllm; repeatable"}, \
+    {"metrics", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.urls), "URL", "scrape this URL (the server's /metrics); repeatable"}, \
+    {"prometheus", 0, TT_OPT_TEXT, TT_AT(settings.observation.scraping.prometheus), "URL", "query this Prometheus server for the metrics"}, \
+    {"selector", 0, TT_OPT_WORDS, TT_AT(settings.observation.scraping.selectors), "LABELS", "labels to query, as in job=vllm; repeatable"}, \
     {"host", 0, TT_OPT_WORDS, TT_AT(settings.observation.hosts), "SSH_DEST", "watch this machine through ssh; repeatable"}, \
-    {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.load.replica_header), "NAME", "the reply's header that names its replica"}, \
-    {"model-file", 0, TT_OPT_TEXT, TT_AT(settings.observation.model_file), "PATH", "the weights, for the floor (default: as it names them)"}, \
+    {"replica-header", 0, TT_OPT_TEXT, TT_AT(settings.load.replica_header), "NAME", "the response header that names the replica"}, \
+    {"model-file", 0, TT_OPT_TEXT, TT_AT(settings.observation.model_file), "PATH", "the model's weights, for the bandwidth floor"}, \
     {"no-watch", 0, TT_OPT_FLAG, TT_AT(settings.observation.no_watch), NULL, "read no counters, metrics or bandwidth"}, \
     {"output", 'o', TT_OPT_TEXT, TT_AT(settings.observation.output), "RUN", "the run file (tokentail-DATE-TIME.jsonl)"}, \
     {"force", 0, TT_OPT_FLAG, TT_AT(settings.observation.force), NULL, "overwrite the run file"}
 
 #define TT_MEASUREMENT_OPTIONS \
     TT_LOAD_OPTIONS, TT_TARGET_OPTIONS, TT_DRIVER_OPTIONS, TT_OBSERVATION_OPTIONS, \
-    {"price", 0, TT_OPT_WORDS, TT_AT(prices), "IN/OUT", "for a million tokens; once, or once a target"}, \
-    {"gpu-price", 0, TT_OPT_TEXT, TT_AT(gpu_price), "PER_HOUR", "of one GPU, for the cost of a million tokens"}, \
-    {"gpus", 0, TT_OPT_COUNT, TT_AT(settings.gpus), "N", "how many the server has (default: those seen)", 1, 1000000}, \
+    {"price", 0, TT_OPT_WORDS, TT_AT(prices), "IN/OUT", "prices of a million tokens; repeat for each target"}, \
+    {"gpu-price", 0, TT_OPT_TEXT, TT_AT(gpu_price), "PER_HOUR", "price of one GPU, to report the cost of tokens"}, \
+    {"gpus", 0, TT_OPT_COUNT, TT_AT(settings.gpus), "N", "number of GPUs that the server uses (detected)", 1, 1000000}, \
     {"label", 0, TT_OPT_WORDS, TT_AT(settings.labels), "NAME=VALUE", "keep a note with the run; repeatable"}, \
     {"keep-text", 0, TT_OPT_FLAG, TT_AT(settings.observation.keep_text), NULL, "store prompts and answers in the run file"}
 // clang-format on

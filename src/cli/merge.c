@@ -140,10 +140,11 @@ static const tt_option options[] = {
 const tt_command tt_command_merge = {
     .name = "merge",
     .operands = "RUN...",
-    .summary = "Join the files that a run's ranks wrote into one.",
+    .summary = "Join the run files of one load sent from many machines.",
     .examples = "  mpirun -n 4 tokentail run server:8000 --rate 400 --duration 1m -o run.jsonl\n"
                 "  tokentail merge run.rank*.jsonl -o run.jsonl\n",
-    .details = "With a rank missing it writes what there is, and exits with 4.\n",
+    .details = "Each process of such a run is a rank, and writes its own file. If one is\n"
+               "missing, merge still joins the others, and exits with 4.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_RANKS,

@@ -125,16 +125,17 @@ static tt_exit predict(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(state, member)
 static const tt_option options[] = {
     {"set", 0, TT_OPT_WORDS, AT(question.changes), "NAME=VALUE",
-     "suppose another setting of the server; repeatable"},
-    {"replicas", 0, TT_OPT_COUNT, AT(question.replicas), "N", "share the load among so many such servers (1)",
+     "predict with another server setting; repeatable"},
+    {"replicas", 0, TT_OPT_COUNT, AT(question.replicas), "N", "share the load among this many replicas (1)",
      1, TT_MAX_REPLICAS},
-    {"budget", 0, TT_OPT_TEXT, AT(budget_text), "BUDGET", "find the highest load, or the fewest replicas"},
-    {"gpu-price", 0, TT_OPT_TEXT, AT(price), "PER_HOUR", "of one replica, for the cost of a million tokens"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget_text), "BUDGET", "an SLO: find the highest load or fewest replicas"},
+    {"gpu-price", 0, TT_OPT_TEXT, AT(price), "PER_HOUR",
+     "price of one replica, to report the cost of tokens"},
     {"output", 'o', TT_OPT_TEXT, AT(output), "RUN", "write the prediction as a run file"},
     {"force", 0, TT_OPT_FLAG, TT_AT(settings.observation.force), NULL, "overwrite it"},
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the prediction as one JSON object"},
     {"calibration", 0, TT_OPT_TEXT, TT_AT(settings.observation.output), "RUN",
-     "where to keep the calibration of a server"},
+     "given a URL, keep its calibration in this run file"},
     TT_WORKLOAD_OPTIONS,
     TT_TARGET_OPTIONS,
     TT_DRIVER_OPTIONS,
@@ -144,15 +145,18 @@ static const tt_option options[] = {
 const tt_command tt_command_predict = {
     .name = "predict",
     .operands = "RUN...|URL|TARGET|MODEL",
-    .summary = "Learn a server from its runs, and predict another load.",
+    .summary = "Predict latency at another load, or the replicas it needs.",
     .examples = "  tokentail predict c1.jsonl c4.jsonl c8.jsonl -c 32\n"
                 "  tokentail predict sweep.jsonl --prompt-tokens 4000 -c 16 --set slots=8\n"
                 "  tokentail predict calls.jsonl --slo chat --rate 50 --gpu-price 2.50\n"
                 "  tokentail predict vllm --slo 'ttft.p95<1s,tpot.p95<50ms'\n",
-    .details =
-        "Unless an option shapes the requests, their lengths are drawn from the runs.\n"
-        "NAME is slots, kv-tokens, prefill-chunk, prefix-cache, hold-back, speed or\n"
-        "tokens-per-step. Given a server, it first calibrates with about 100 requests.\n" TT_SPREAD_HELP,
+    .details = "It fits a model of the server to the runs, and simulates the load on that model.\n"
+               "Given a server in place of runs, it first sends it about 100 requests.\n"
+               "Prompt and answer lengths are drawn from the runs, unless an option sets them.\n"
+               "NAME is slots (the largest batch), kv-tokens (the KV cache's size),\n"
+               "prefill-chunk (prompt tokens in a step), prefix-cache (its size in tokens),\n"
+               "hold-back (steps that a new request may wait), speed (a factor) or\n"
+               "tokens-per-step (from speculative decoding).\n" TT_SPREAD_HELP,
     .options = options,
     .min_operands = 1,
     .max_operands = MAX_RUNS,

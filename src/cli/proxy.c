@@ -273,7 +273,7 @@ static const tt_option options[] = {
 const tt_command tt_command_proxy = {
     .name = "proxy",
     .operands = "",
-    .summary = "Time real traffic on its way to a model, and cut its wait.",
+    .summary = "Measure real traffic as a reverse proxy, and hedge slow calls.",
     .examples = "  tokentail proxy --upstream https://api.openai.com/v1 -o calls.jsonl\n"
                 "  OPENAI_BASE_URL=http://127.0.0.1:8500/v1 python app.py\n"
                 "  tokentail proxy --upstream http://a:8000 --upstream http://b:8000 --hedge p95\n",

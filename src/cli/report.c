@@ -74,9 +74,9 @@ static tt_exit report(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"output", 'o', TT_OPT_TEXT, AT(output), "FILE", "the page (report.html)"},
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "judge by these presets and limits, or a file of them"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "an SLO to check the runs against"},
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a later run may be (5%)"},
-    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "a difference that is the point of the trial"},
+    {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "allow the two sides to differ in this"},
     TT_PRICE_OPTIONS(AT(prices)),
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     {"force", 0, TT_OPT_FLAG, AT(force), NULL, "overwrite a file that is not an earlier report"},

@@ -94,7 +94,7 @@ static const tt_option options[] = {
     TT_ROUND_OPTIONS,
     TT_SPREAD_OPTION,
     TT_RANK_OPTIONS,
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "send enough to judge the run, as check does",
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "an SLO: send enough requests to check it",
      .heading = "Verdict and output"},
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     {"max-errors", 0, TT_OPT_COUNT, AT(max_errors), "N", "exit 0 though up to N requests fail", 0, INT32_MAX},
@@ -105,7 +105,7 @@ static const tt_option options[] = {
 const tt_command tt_command_run = {
     .name = "run",
     .operands = "URL|TARGET|MODEL...",
-    .summary = "Measure how a model streams, and keep the run in a file.",
+    .summary = "Benchmark a server or a model, and save the run to a file.",
     .examples = "  tokentail run http://localhost:8080\n"
                 "  tokentail run ollama --model llama3.2\n"
                 "  tokentail run model.gguf\n"
@@ -114,9 +114,11 @@ const tt_command tt_command_run = {
                 "  tokentail run openai#gpt-4o-mini groq#llama-3.1-8b-instant\n",
     .details = "A TARGET is a local server (ollama, llamacpp, vllm, sglang, mlx, lmstudio) or a\n"
                "service (openai, azure, anthropic, gemini, vertex, bedrock, groq, cerebras,\n"
-               "openrouter, together, deepseek); #MODEL may follow. A MODEL, a .gguf file or\n"
-               "mlx:PATH, runs in a driver process. Several take turns on the same prompts.\n"
-               "A key is read from the target's usual variable, or from TOKENTAIL_API_KEY.\n" TT_SPREAD_HELP
+               "openrouter, together, deepseek). TARGET#NAME also chooses the model. A MODEL is\n"
+               "a .gguf file or mlx:PATH, and runs with no server. Several targets take turns\n"
+               "on the same prompts. The API key is read from the target's usual environment\n"
+               "variable, or from TOKENTAIL_API_KEY.\n"
+               "A BUDGET is an SLO, such as chat or 'ttft.p95<300ms'; see check --help.\n" TT_SPREAD_HELP
                    TT_EXIT_HELP,
     .options = options,
     .min_operands = 1,

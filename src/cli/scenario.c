@@ -28,7 +28,7 @@ static tt_exit scenario(int argc, char **argv, tt_error *err) {
 const tt_command tt_command_scenario = {
     .name = "scenario",
     .operands = "[NAME]",
-    .summary = "List the shipped scenarios, or print one to change.",
+    .summary = "List the ready-made workloads, or print one to edit.",
     .examples = "  tokentail scenario agent > mine.txt\n"
                 "  tokentail run vllm --scenario mine.txt -c 8\n",
     .options = (const tt_option[]){{0}},

@@ -41,7 +41,7 @@ static const tt_option options[] = {
     {"slots", 0, TT_OPT_COUNT, offsetof(settings, batch.scheduler.slots), "N",
      "serve this many at once; the rest queue", 1, MAX_SLOTS, .heading = "A batching server"},
     {"gap-per-stream", 0, TT_OPT_DURATION, offsetof(settings, per_stream_us), "D",
-     "added to a step by each further stream"},
+     "added to a step by each request after the first"},
     {"gap-per-1k", 0, TT_OPT_DURATION, offsetof(settings, per_thousand_context_us), "D",
      "added by each 1,000 tokens of context"},
     {"prefill-rate", 0, TT_OPT_COUNT, offsetof(settings, prefill_tokens_per_s), "N",
@@ -163,7 +163,7 @@ static tt_exit sim_main(int argc, char **argv, tt_error *err) {
 const tt_command tt_command_sim = {
     .name = "sim",
     .operands = "",
-    .summary = "Serve a simulated model whose timing is known.",
+    .summary = "Run a mock LLM server with known timing and faults.",
     .examples = "  tokentail sim --port 8400 --ttft 300ms --gap 25ms\n"
                 "  tokentail sim --port 0 --fault stall=400ms,at=25 --truth truth.jsonl\n"
                 "  tokentail sim --slots 4 --gap-per-stream 2ms --prefill-rate 2000\n",

@@ -60,7 +60,7 @@ static tt_exit sweep(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"vary", 0, TT_OPT_WORDS, AT(varied), "WHAT[=STEPS]", "what to raise (streams); see below"},
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "find the highest step that meets it"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "an SLO: find the highest step that meets it"},
     {"allow-untrusted", 0, TT_OPT_FLAG, AT(allows_untrusted), NULL,
      "let a step pass though its times are not trusted"},
     {"keep-going", 0, TT_OPT_FLAG, AT(keeps_going), NULL, "take every step, though the server is saturated"},
@@ -75,19 +75,20 @@ static const tt_option options[] = {
 const tt_command tt_command_sweep = {
     .name = "sweep",
     .operands = "URL|TARGET|MODEL",
-    .summary = "Raise the load step by step, and find the knee.",
+    .summary = "Raise the load step by step, and find where it saturates.",
     .examples = "  tokentail sweep http://localhost:8080\n"
                 "  tokentail sweep vllm --vary streams=1,8,32,128 --prompt-tokens 1000\n"
                 "  tokentail sweep vllm --vary rate --budget chat\n"
                 "  tokentail sweep model.gguf --vary depth=0-3000\n",
     .details =
-        "WHAT is streams, rate, prompt-tokens, depth, inputs (the batch size of\n"
-        "embeddings or rerank) or image-size (the side of a square, in pixels).\n"
-        "STEPS is a list, which is taken as it is, or FROM-TO, which doubles and then\n"
-        "narrows in on the knee or the budget's limit. -n and --duration are for each\n"
-        "step, which sends at least 3 requests a stream; without them it sends enough\n"
-        "to decide the budget. Depth is a cached prefix that stands before each prompt.\n" TT_SPREAD_HELP
-            TT_EXIT_HELP,
+        "WHAT is streams (concurrency), rate (QPS), prompt-tokens, depth (tokens of\n"
+        "cached context before each prompt), inputs (the batch size of embeddings or\n"
+        "rerank) or image-size (the side of a square, in pixels).\n"
+        "STEPS is a list such as 1,8,32, or a range FROM-TO. A range doubles at each\n"
+        "step, then narrows in on the knee (the last step before the server saturates)\n"
+        "or on the highest step that meets the SLO.\n"
+        "-n and --duration apply to each step, which sends at least 3 requests a stream.\n"
+        "Without them, each step sends enough requests to check the SLO.\n" TT_SPREAD_HELP TT_EXIT_HELP,
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_TARGETS,

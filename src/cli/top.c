@@ -65,16 +65,16 @@ static tt_exit top(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"duration", 0, TT_OPT_DURATION, AT(display.duration_us), "D", "stop after this long", 1},
-    {"interval", 0, TT_OPT_DURATION, AT(display.interval_us), "D", "between refreshes (500ms; in a pipe 2s)",
-     50000},
+    {"interval", 0, TT_OPT_DURATION, AT(display.interval_us), "D",
+     "time between refreshes (500ms; in a pipe 2s)", 50000},
     {"json", 0, TT_OPT_FLAG, AT(display.is_quiet), NULL, "show nothing, and print the summary at the end"},
-    {"interface", 'i', TT_OPT_TEXT, AT(top.interface), "NAME", "capture here (all; on macOS lo0)",
-     .heading = "Watching"},
+    {"interface", 'i', TT_OPT_TEXT, AT(top.interface), "NAME",
+     "the interface to capture on (all; on macOS lo0)", .heading = "Watching"},
     {"no-capture", 0, TT_OPT_FLAG, AT(top.no_capture), NULL, "read only counters and metrics"},
     {"metrics", 0, TT_OPT_WORDS, AT(top.metrics_urls), "URL",
-     "a Prometheus page (its own /metrics); repeatable"},
+     "scrape this URL (the server's /metrics); repeatable"},
     {"session-header", 0, TT_OPT_TEXT, AT(top.session_header), "NAME",
-     "joins calls into a turn (X-Session-Id)"},
+     "the header that holds a session's id (X-Session-Id)"},
     {"cacert", 0, TT_OPT_TEXT, AT(top.target.ca_file), "FILE", "trust this private certificate authority"},
     {"insecure", 'k', TT_OPT_FLAG, AT(top.target.insecure), NULL, "accept any certificate"},
     {"output", 'o', TT_OPT_TEXT, AT(top.output), "RUN", "keep a run file", .heading = "Recording"},
@@ -84,7 +84,8 @@ static const tt_option options[] = {
     {"otlp", 0, TT_OPT_TEXT, AT(top.otlp_url), "URL", "send spans and metrics to this OTLP/HTTP collector"},
     {"port", 0, TT_OPT_COUNT, AT(top.metrics_port), "N", "serve /metrics here; 0 picks a free port", 0,
      UINT16_MAX},
-    {"listen", 0, TT_OPT_TEXT, AT(top.listen_host), "ADDRESS", "on this address (127.0.0.1)"},
+    {"listen", 0, TT_OPT_TEXT, AT(top.listen_host), "ADDRESS",
+     "the address to serve /metrics on (127.0.0.1)"},
     {0},
 };
 
@@ -95,9 +96,9 @@ const tt_command tt_command_top = {
     .examples = "  sudo tokentail top\n"
                 "  tokentail top http://localhost:11434 -o calls.jsonl\n",
     .details = "With no URL it finds the model servers among this machine's processes. It times\n"
-               "requests from their packets, which takes the right to capture; it gives that up\n"
-               "before it reads one. Answers and keys are neither stored nor shown, and prompts\n"
-               "are stored only with --bodies. Press h for the keys.\n",
+               "requests from their packets, which needs root or CAP_NET_RAW. It drops that\n"
+               "privilege before it reads a packet. Answers and API keys are neither stored nor\n"
+               "shown, and prompts are stored only with --bodies. Press h for help on screen.\n",
     .options = options,
     .max_operands = TT_MAX_TOP_SERVERS,
     .main = top,

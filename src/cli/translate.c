@@ -99,7 +99,7 @@ static const tt_option options[] = {
 const tt_command tt_command_translate = {
     .name = "translate",
     .operands = "vllm bench serve [FLAG]...",
-    .summary = "Print the run command that equals a command of vllm bench serve.",
+    .summary = "Turn a vllm bench serve command into a tokentail run command.",
     .examples = "  tokentail translate vllm bench serve --model llama --request-rate 4\n"
                 "  tokentail translate - < benchmark.sh\n",
     .details = "It runs nothing. It names each flag that it cannot honour, and exits with 4.\n",

@@ -81,18 +81,19 @@ static tt_exit tune(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"launch", 0, TT_OPT_TEXT, AT(tuning.launch), "COMMAND",
-     "what starts the server, with {port} and {NAME}s"},
-    {"vary", 0, TT_OPT_WORDS, AT(tuning.varied), "NAME=A,B", "the values to try, today's first; repeatable"},
-    {"recipe", 0, TT_OPT_TEXT, AT(recipe), "NAME", "a shipped command, values and load"},
-    {"recipes", 0, TT_OPT_FLAG, AT(lists_recipes), NULL, "list them"},
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "prefer the settings that meet it"},
+     "the server's command line, with {port} and {NAME}"},
+    {"vary", 0, TT_OPT_WORDS, AT(tuning.varied), "NAME=A,B",
+     "values to try, the current one first; repeatable"},
+    {"recipe", 0, TT_OPT_TEXT, AT(recipe), "NAME", "use a ready-made command, values and load"},
+    {"recipes", 0, TT_OPT_FLAG, AT(lists_recipes), NULL, "list the recipes"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "an SLO: prefer the settings that meet it"},
     {"goal", 0, TT_OPT_TEXT, AT(goal), "FIGURE", "what to rank by, such as itl.p99 or throughput"},
     {"allow-untrusted", 0, TT_OPT_FLAG, AT(tuning.aim.allows_untrusted), NULL,
-     "let one pass though its times are not trusted"},
-    {"rounds", 0, TT_OPT_COUNT, AT(tuning.rounds), "N", "times that each is started and measured (6)", 2,
-     1000},
+     "let a setting pass though its times are untrusted"},
+    {"rounds", 0, TT_OPT_COUNT, AT(tuning.rounds), "N", "how often each setting is started and measured (6)",
+     2, 1000},
     {"keep-losers", 0, TT_OPT_FLAG, AT(tuning.keeps_losers), NULL,
-     "give every round to all, however far behind"},
+     "do not drop settings that are clearly slower"},
     {"cool-down", 0, TT_OPT_DURATION, AT(tuning.cool_down_us), "D", "the pause before each start (0)"},
     {"port", 0, TT_OPT_COUNT, AT(port), "N", "the value of {port} (a free one)", 1, UINT16_MAX},
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the result as one JSON object"},
@@ -108,10 +109,11 @@ const tt_command tt_command_tune = {
                 "      --vary threads=1,2,4 --budget local\n"
                 "  tokentail tune --recipe llamacpp-kv-type -m model.gguf\n"
                 "  tokentail tune model.gguf --vary threads=2,4 --vary kv_type=f16,q8_0\n",
-    .details = "The command is split into words here, and never runs in a shell. NAME=VALUE\n"
-               "words before it set its environment. {NAME} also works in the target and in\n"
-               "--extra. With a model file, any other name is an option of its driver.\n"
-               "-n and --duration are for each setting, over all its rounds.\n" TT_SPREAD_HELP TT_EXIT_HELP,
+    .details = "The --launch command is split into words, and is not run by a shell. It may\n"
+               "start with VARIABLE=VALUE words, which set its environment. {NAME} also works in\n"
+               "the target and in --extra. With a model file, a NAME that is used in neither is\n"
+               "passed to the driver as an option.\n"
+               "-n and --duration apply to each setting, over all its rounds.\n" TT_SPREAD_HELP TT_EXIT_HELP,
     .options = options,
     .max_operands = 1,
     .main = tune,

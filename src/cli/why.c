@@ -130,16 +130,16 @@ static tt_exit why(int argc, char **argv, tt_error *err) {
 
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
-    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "also explain a miss of this preset, file or list"},
-    {"baseline", 0, TT_OPT_TEXT, AT(baseline), "RUN", "weigh causes against this earlier, like run"},
+    {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "an SLO: also explain why it was missed"},
+    {"baseline", 0, TT_OPT_TEXT, AT(baseline), "RUN", "an earlier, healthy run of the same workload"},
     TT_PRICE_OPTIONS(AT(prices)),
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the causes as one JSON object"},
     {"idle", 0, TT_OPT_DURATION, AT(probing.idle_us), "D", "first leave the server idle this long",
      .heading = "Experiments"},
     {"prompt-tokens", 0, TT_OPT_COUNT, AT(probing.long_prompt_tokens), "N",
-     "the experiments' long prompt (1,000)", 64, TT_MAX_PROMPT_TOKENS},
+     "tokens in the experiments' long prompt (1,000)", 64, TT_MAX_PROMPT_TOKENS},
     {"behind", 0, TT_OPT_TEXT, AT(probing.behind), "URL",
-     "the server behind this gateway, to ask directly too"},
+     "also measure this server, which is behind the URL"},
     TT_TARGET_OPTIONS,
     TT_DRIVER_OPTIONS,
     TT_OBSERVATION_OPTIONS,
@@ -153,8 +153,9 @@ const tt_command tt_command_why = {
     .examples = "  tokentail why run.jsonl\n"
                 "  tokentail why run.jsonl --budget 'ttft.p95<300ms,ttlt.p95<5s'\n"
                 "  tokentail why http://localhost:8080\n",
-    .details = "The options from --idle on apply only to a URL, a target or a model file.\n"
-               "But --prometheus also adds to a run file, and -o then keeps the result.\n",
+    .details = "Given a run file, it sends no request. Given a URL, a target or a model file, it\n"
+               "runs a few short experiments. The options from --idle on are for those, except\n"
+               "that --prometheus can also add metrics to a run file; -o then saves the result.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = 1,

@@ -147,7 +147,7 @@ static void add_notes(const tt_check *check, const tt_budget *budget, const tt_r
             table, "reader", "fluidity %.3f: the share of deadlines met, at %s and then %s a token",
             floor(1000 * reading->fluidity + 1e-6) / 1000, MS(reading->first_ms), MS(reading->pace_ms));
     if (reading->buffer_ms.n)
-        tt_verdict_table_add_note(table, "buffer", "%s would play every answer evenly; %s, nine in ten",
+        tt_verdict_table_add_note(table, "buffer", "%s would play every answer evenly, and %s nine in ten",
                                   MS(reading->buffer_ms.max), MS(reading->buffer_ms.p90));
     if (summary->ok && !summary->trust.trusted)
         tt_verdict_table_add_note(table, "trust", "not trusted: %s%s", summary->trust.doubt,

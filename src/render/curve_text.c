@@ -117,7 +117,7 @@ static void add_scope(const tt_curve *curve, tt_screen *screen) {
         tt_screen_row(screen, TT_FAINT, "figures", "† of the whole step, as none had a steady state");
         return;
     }
-    tt_screen_row(screen, TT_FAINT, "figures", "of each step's steady state, without its opening and drain%s",
+    tt_screen_row(screen, TT_FAINT, "figures", "of each step's steady state, without its ramp-up and drain%s",
                   steady < curve->count ? "; † of the whole step, which had none" : "");
 }
 

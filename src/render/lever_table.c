@@ -21,10 +21,10 @@ static const struct {
      "older builds)"},
     {&tt_cause_cold_start, ANY, "keep one replica warm, or send it a one-token request before users come"},
     {&tt_cause_queueing, LLAMA,
-     "add a replica, or send fewer requests; a higher -np helps only where the machine has time to spare"},
+     "add a replica, or send fewer requests; a higher -np helps only where the machine has compute to spare"},
     {&tt_cause_queueing, "ollama",
      "add a replica, or send fewer requests; a higher OLLAMA_NUM_PARALLEL helps only where the machine has "
-     "time to spare"},
+     "compute to spare"},
     {&tt_cause_queueing, "vllm",
      "add a replica, or send fewer requests; a higher --max-num-seqs helps only where the KV cache has room"},
     {&tt_cause_queueing, "sglang",
@@ -38,14 +38,16 @@ static const struct {
      "raise OLLAMA_NUM_PARALLEL, since each slot keeps one prefix, and keep prompts within num_ctx"},
     {&tt_cause_prefix_cache_miss, "vllm", "drop --no-enable-prefix-caching", "prefix-cache=off"},
     {&tt_cause_prefix_cache_miss, "vllm",
-     "give the KV cache more memory, and route like prompts to one replica", "prefix-cache=on"},
+     "give the KV cache more memory, and route prompts that share a prefix to one replica",
+     "prefix-cache=on"},
     {&tt_cause_prefix_cache_miss, "vllm",
      "drop --no-enable-prefix-caching if it is set (the cache is on by default), give the KV cache more "
-     "memory, and route like prompts to one replica"},
+     "memory, and route prompts that share a prefix to one replica"},
     {&tt_cause_prefix_cache_miss, "mlx", "raise --prompt-cache-size and --prompt-cache-bytes"},
     {&tt_cause_prefix_cache_miss, "sglang",
-     "drop --disable-radix-cache, and route like prompts to one replica"},
-    {&tt_cause_prefix_cache_miss, ANY, "turn the prefix cache on, and route like prompts to one replica"},
+     "drop --disable-radix-cache, and route prompts that share a prefix to one replica"},
+    {&tt_cause_prefix_cache_miss, ANY,
+     "turn the prefix cache on, and route prompts that share a prefix to one replica"},
     {&tt_cause_connection_setup, ANY,
      "reuse connections: turn keep-alive on in the server and in each proxy"},
     {&tt_cause_network_distance, ANY, "use a region nearer to the client"},
@@ -64,7 +66,8 @@ static const struct {
      "lower reasoning_effort, or send chat_template_kwargs {\"enable_thinking\": false}; or show the "
      "reasoning as it comes"},
     {&tt_cause_memory_pressure, LLAMA,
-     "give it more memory, or use a smaller quantisation, a smaller -c, or --cache-ram 0"},
+     "give it more memory, or use a smaller quantisation, a smaller context (llama-server's -c), or "
+     "--cache-ram 0"},
     {&tt_cause_memory_pressure, "ollama",
      "give it more memory, or use a smaller quantisation, a smaller num_ctx, or OLLAMA_MAX_LOADED_MODELS=1"},
     {&tt_cause_memory_pressure, "mlx",
@@ -107,7 +110,8 @@ static const struct {
      "iogpu.wired_limit_mb=N, and leave macOS several GB"},
     {&tt_cause_low_power_mode, ANY, "turn Low Power Mode off in System Settings, under Battery or Energy"},
     {&tt_cause_thermal_drift, ANY,
-     "let it rest and run again: if the pace comes back it is heat, so improve the cooling or use mains "
+     "let it rest and run again: if the speed comes back it is thermal throttling, so improve the cooling or "
+     "use mains "
      "power"},
     {&tt_cause_prefill_interference, LLAMA,
      "lower -b, which makes one long stall into several short ones, or send long prompts to another server"},
@@ -138,7 +142,7 @@ static const struct {
      "turn buffering and compression off for this route (nginx: proxy_buffering off; gzip off); measure the "
      "server directly to confirm"},
     {&tt_cause_packet_loss, ANY,
-     "measure from beside the server to confirm, then mend the link: a cable for Wi-Fi, no VPN"},
+     "measure from beside the server to confirm, then fix the link, for example by avoiding Wi-Fi or a VPN"},
     {&tt_cause_periodic_pause, ANY,
      "find what runs at that interval: garbage collection, a scrape, a health check, a log flush"},
     {&tt_cause_too_many_threads, LLAMA, "set -t to the number of cores that it may use, or fewer"},
@@ -146,7 +150,7 @@ static const struct {
     {&tt_cause_too_many_threads, ANY, "run no more threads than it has cores (OMP_NUM_THREADS)"},
     {&tt_cause_cpu_fallback, LLAMA,
      "raise -ngl; if the model does not fit, keep only its experts on the CPU with --n-cpu-moe, or use a "
-     "smaller quantisation or a smaller -c"},
+     "smaller quantisation or a smaller context (llama-server's -c)"},
     {&tt_cause_cpu_fallback, "ollama",
      "make it fit the GPU: a smaller num_ctx or quantisation, or OLLAMA_KV_CACHE_TYPE=q8_0; ollama ps should "
      "say 100% GPU"},
@@ -161,14 +165,14 @@ static const struct {
      "read fewer bytes a token: a smaller quantisation or model (tokentail floor compares them), or "
      "speculative decoding"},
     {&tt_cause_agent_steps, ANY,
-     "take fewer steps, run those that stand apart at once, keep each short with a stop sequence or a "
+     "take fewer steps, run independent ones in parallel, keep each short with a stop sequence or a "
      "smaller model, and stream progress meanwhile"},
     {&tt_cause_other_clients, ANY,
      "move the other clients to another server, or add a replica; its access log names them"},
     {&tt_cause_slow_gateway, ANY,
      "find the hop that is slow: tokentail why URL --behind SERVER measures the server without it"},
     {&tt_cause_uneven_replicas, ANY,
-     "measure each replica at its own address, and mend or remove the slow one"},
+     "measure each replica at its own address, and fix or remove the slow one"},
     {&tt_cause_model_swap, "ollama",
      "raise OLLAMA_MAX_LOADED_MODELS if both models fit, and have every client send the same num_ctx and "
      "num_thread"},
@@ -178,13 +182,14 @@ static const struct {
      "find what holds it: a debugger, a job that pauses it, a log that nothing reads, or a slow disk"},
     {&tt_cause_long_answer, ANY, "ask for shorter answers, and cap them; the server is not the cause"},
     {&tt_cause_client_overload, ANY,
-     "give tokentail a free core or another machine, or lower -c; then look at the server again"},
+     "give tokentail a free core or another machine, or lower its --concurrency; then look at the server "
+     "again"},
     {&tt_cause_unexplained, LLAMA,
      "run tokentail why URL on the server's own machine, with the server started with --metrics"},
     {&tt_cause_unexplained, "sglang",
      "run tokentail why URL on the server's own machine, with the server started with --enable-metrics"},
     {&tt_cause_unexplained, ANY,
-     "run tokentail why URL, best on the server's own machine, and with --pid if a proxy stands before it"},
+     "run tokentail why URL, best on the server's own machine, and with --pid if it is behind a proxy"},
 };
 
 static const struct {
@@ -198,7 +203,7 @@ static const struct {
     {TT_MISS_ID, ANY, "send the id in a header or as metadata, or move it to the newest message"},
     {TT_MISS_SYSTEM, ANY, "keep the system prompt fixed, and put what changes in the newest message"},
     {TT_MISS_HISTORY, ANY,
-     "only append to the messages; when they must be trimmed, trim much at once and seldom"},
+     "only append to the messages; when they must be trimmed, do it rarely and in large pieces"},
     {TT_MISS_EXPIRED, LLAMA, "drop or raise --sleep-idle-seconds, since sleep empties the cache"},
     {TT_MISS_EXPIRED, "ollama", "raise OLLAMA_KEEP_ALIVE, since unloading the model empties the cache"},
     {TT_MISS_EXPIRED, "@anthropic",
@@ -216,7 +221,8 @@ static const struct {
     {TT_MISS_EVICTED, ANY,
      "give the cache more room (llama-server: --cache-ram), or keep fewer conversations on each replica"},
     {TT_MISS_EXPIRED_OR_EVICTED, ANY,
-     "send one prompt twice, that far apart, with nothing between: a miss means that it expires, and a hit "
+     "send one prompt twice, as far apart in time, with nothing between: a miss means that it expires, and a "
+     "hit "
      "that the cache needs more room"},
 };
 

@@ -24,10 +24,10 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
         {"another client asks for another model, or for this one with other options"},
     [TT_SIGN_capped] = {"requests came faster than the cap of {0:n} streams let them through, and waited "
                         "{o:ms} for one, of {1:ms} to the first token",
-                        "lower the rate, or raise -c if the server has room for more at once"},
+                        "lower --rate, or raise tokentail's --concurrency if the server has room for more"},
     [TT_SIGN_queue_wait] =
         {"a request waited {o:ms} before the server began on it, of {0:ms} to its first token"},
-    [TT_SIGN_own_prefill] = {"by its own clock a prefill took {o:ms}"},
+    [TT_SIGN_own_prefill] = {"by the server's own timings a prefill took {o:ms}"},
     [TT_SIGN_lost_in_queue] = {"{o:n} timed out or were given up while they waited"},
     [TT_SIGN_fewer_streamed] = {"it streamed to at most {o:n} of our {e:n} at once"},
     [TT_SIGN_slots] = {"it has {o:n} slot{o:s}"},
@@ -37,8 +37,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_no_allowance] =
         {"{0:n} replies said that the rate limit was used up, and their first token came {o:ms} late"},
     /* The prompt and the answer. */
-    [TT_SIGN_computed_again] =
-        {"about {o:n} of a prompt's {0:n} tokens stood in an earlier prompt, yet were computed again"},
+    [TT_SIGN_computed_again] = {"about {o:n} of a prompt's {0:n} tokens had been sent in an earlier prompt, "
+                                "yet were computed again"},
     [TT_SIGN_prompts_differ] = {": the prompts first differ {w}",
                                 "move what changes (a date, an id, the question) to the end of the prompt, "
                                 "after all that stays the same"},
@@ -53,8 +53,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_reasoned] = {"{o:n} of {0:n} answers began with reasoning"},
     [TT_SIGN_text_came_late] =
         {", which held the first visible text back by {o:ms}[; {0:n} reached the cap before any{0:if}]"},
-    [TT_SIGN_unstreamed] =
-        {"it was counted but not all streamed, so its time is its tokens at the answer's pace"},
+    [TT_SIGN_unstreamed] = {"not all the reasoning was streamed, so its time is estimated from its token "
+                            "count and the answer's TPOT"},
     [TT_SIGN_missed] = {"{t}"},
     [TT_SIGN_long_answers] = {"answers have up to {o:n} tokens at {0:ms} each, and about {e:n} would fit"},
     [TT_SIGN_near_floor] =
@@ -63,21 +63,21 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
                             "earlier steps: {2:ms} in the model and {3:ms} in tools"},
     [TT_SIGN_longest_step] = {"step {0:n} takes the longest, {o:ms}"},
     [TT_SIGN_mostly_tools] =
-        {"most of it is the tools'",
-         "speed up or cache the tools, run those that stand apart at once, and show progress meanwhile"},
+        {"most of that time is spent in tools",
+         "speed up or cache the tools, run independent ones in parallel, and show progress meanwhile"},
     /* The batch. */
-    [TT_SIGN_in_a_batch] = {"the gap is {c:ms} for a stream alone, and {o:ms}"},
+    [TT_SIGN_in_a_batch] = {"ITL is {c:ms} with one request running, and {o:ms}"},
     [TT_SIGN_batch_size] = {" in a batch of {o:n}"},
     [TT_SIGN_beside_prefills] =
-        {"a request's gaps grew by {o:ms} in all where they held the prefill of another of ours"},
+        {"a request's tokens were delayed by {o:ms} in all while our other requests were prefilled"},
     [TT_SIGN_our_prefill] = {"while request {0:n}'s {o:n}-token prompt was prefilled"},
     [TT_SIGN_their_prefill] = {"while the server prefilled some {o:n} tokens for another client"},
     [TT_SIGN_computed_elsewhere] =
-        {"while the server computed at full pace on something else, most likely another client's prompt"},
+        {"while the server was fully busy with something else, most likely another client's prompt"},
     [TT_SIGN_preempted] = {"while the server preempted {o:n} request{o:s}[, with its KV cache {0:%} full]"},
     [TT_SIGN_like_its_batch] = {"like the gaps around it, in a batch of {o:n}"},
     /* The host. */
-    [TT_SIGN_calm_pace] = {"a gap took {o:ms} while that lasted, and {c:ms} in calm stretches"},
+    [TT_SIGN_calm_pace] = {"ITL was {o:ms} while that lasted, and {c:ms} in calm stretches"},
     [TT_SIGN_earlier_pace] = {"a token takes {o:ms}, against {e:ms} in the earlier run"},
     [TT_SIGN_earlier_ttft] = {"the first token takes {o:ms}, against {e:ms} in the earlier run"},
     [TT_SIGN_blocked] = {"in {o:%} of the readings, the server's threads {b}"},
@@ -102,7 +102,7 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_few_neighbours] = {", while other processes used {o:x} of a core"},
     [TT_SIGN_read_disk] =
         {"while it decoded, the server read {o:B} a second from the disk, with {0:x} major faults a second"},
-    [TT_SIGN_refaults] = {"{o:x} evicted pages a second were needed again"},
+    [TT_SIGN_refaults] = {"{o:x} evicted pages a second had to be read back"},
     [TT_SIGN_swap_ins] = {"{o:x} pages a second came back from swap"},
     [TT_SIGN_memory_pressure] = {"memory pressure was {o:%}"},
     [TT_SIGN_swapped] = {"{o:B} of it is in swap"},
@@ -119,7 +119,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_tasks_waited] = {"tasks on the server's machine waited for a core {o:%} of the time, with "
                               "{0:x}[ of its {1:n}] cores in use"},
     [TT_SIGN_busy_without_us] = {"{o:x} cores were in use while we sent nothing"},
-    [TT_SIGN_never_idle] = {"it was not seen at rest, so the server's own threads would look the same"},
+    [TT_SIGN_never_idle] =
+        {"the machine was never measured without our load, so the server's own threads would look the same"},
     [TT_SIGN_machine_paged] = {"the server's machine had {o:n} major page faults a second[, read {0:B} a "
                                "second][, and waited for that {1:%} of the time]"},
     [TT_SIGN_only_the_machine] =
@@ -136,28 +137,29 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_low_power_unmeasured] = {"the cost supposes that it takes {o:%} of the time, and --baseline "
                                       "with a run without it would measure that"},
     /* Growth. */
-    [TT_SIGN_grew_with_context] = {"the gap is {c:ms} at {0:n} tokens of context and {o:ms} at {1:n}"},
+    [TT_SIGN_grew_with_context] = {"ITL is {c:ms} at {0:n} tokens of context and {o:ms} at {1:n}"},
     [TT_SIGN_early_and_late] = {", in early and late requests alike"},
-    [TT_SIGN_like_heat] = {"a second long answer would tell this from heat"},
-    [TT_SIGN_grew_in_each] = {"the gap grew from {c:ms} to {o:ms} within an answer"},
-    [TT_SIGN_began_afresh] = {", and began afresh with each, in {o:n} of {0:n}"},
+    [TT_SIGN_like_heat] = {"one more long answer would tell this from thermal throttling"},
+    [TT_SIGN_grew_in_each] = {"ITL grew from {c:ms} to {o:ms} within an answer"},
+    [TT_SIGN_began_afresh] = {", and fell back at the start of the next, in {o:n} of {0:n}"},
     [TT_SIGN_deep_context] =
         {"a token takes {o:ms} after a prompt of {0:n} tokens, and took {c:ms} after the warm-up's {1:n}"},
     [TT_SIGN_like_its_context] = {"like the gaps around it, at {o:n} tokens of context"},
     [TT_SIGN_drifted] =
-        {"the gap grew from {c:ms} to {o:ms} over {0:ms}[, and did not reset with a new request{1:if}]"},
+        {"ITL grew from {c:ms} to {o:ms} over {0:ms}[, and did not reset with a new request{1:if}]"},
     [TT_SIGN_clock_fell] = {"the {t}'s clock fell from {c:n} to {o:n} MHz"},
     [TT_SIGN_heat_limited] = {"the {t} reported thermal throttling"},
     [TT_SIGN_temperature] = {"the {t} reached {o:n} °C"},
     [TT_SIGN_power_limited] = {"the GPU was at its power limit"},
-    [TT_SIGN_no_sensors] = {"no counter here tells heat from a neighbour"},
-    [TT_SIGN_clocks_held] = {"the clocks that we can see held, so a neighbour is as likely"},
+    [TT_SIGN_no_sensors] = {"no counter here tells thermal throttling from a busy neighbour"},
+    [TT_SIGN_clocks_held] =
+        {"the clock speeds that we can see did not fall, so a busy neighbour is as likely"},
     /* On the way. */
-    [TT_SIGN_few_accepted] = {"only {o:%} of the drafted tokens were accepted; the cost supposes a fifth of "
-                              "a step for each that was not"},
+    [TT_SIGN_few_accepted] = {"only {o:%} of the drafted tokens were accepted; the cost supposes that each "
+                              "rejected token takes a fifth of a step"},
     [TT_SIGN_came_whole] = {"answers of {0:n} tokens came within {o:ms}"},
     [TT_SIGN_made_slowly] = {", though the server took {o:ms} to make them"},
-    [TT_SIGN_clumps] = {"{o:%} of the chunks came in clumps, some {0:n} at a time after {1:ms} of silence"},
+    [TT_SIGN_clumps] = {"{o:%} of the chunks came in bursts, some {0:n} at a time after {1:ms} of silence"},
     [TT_SIGN_blocks] = {"the text comes in blocks of some {o:n} tokens, {0:ms} apart, as from a content "
                         "filter or a long stream interval"},
     [TT_SIGN_front] = {"the replies come through {t}"},
@@ -166,44 +168,45 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_like_any_buffer] =
         {"a buffering or compressing proxy, a content filter and speculative decoding all look like this"},
     [TT_SIGN_backlog] =
-        {"after which {o:n} chunks came at once: they were made on time, and held on the way"},
+        {"after which {o:n} chunks came at once: they were generated on time, and delayed in transit"},
     [TT_SIGN_whole_calls] = {"{o:n} of {0:n} answers held a tool call that came whole, after a silence"},
     [TT_SIGN_held_call] = {"while the server's parser held a tool call back until it was whole"},
     [TT_SIGN_new_connections] = {"{0:n} of {1:n} requests opened a new connection, which took {o:ms} (TCP "
                                  "{2:ms}[, TLS {3:ms}]) on top of the first token's wait"},
     [TT_SIGN_round_trip] = {"a round trip takes {o:ms}, of {0:ms} to the first token"},
-    [TT_SIGN_lost_segments] = {"{o:n} segments came out of order and we sent {0:n} again"},
+    [TT_SIGN_lost_segments] = {"{o:n} TCP segments came out of order and we retransmitted {0:n}"},
     [TT_SIGN_holes] = {"{o:n} times the stream stood still and then caught up at once"},
     [TT_SIGN_late_on_lossy_path] = {"{0:n} first tokens came {o:ms} later than the server's times explain"},
-    [TT_SIGN_sent_again] = {"while a lost segment was sent again"},
+    [TT_SIGN_sent_again] = {"while a lost TCP segment was retransmitted"},
     [TT_SIGN_like_a_loss] =
         {"after which the backlog came at once, as after a lost segment (or a proxy's pause)"},
     /* The books. */
-    [TT_SIGN_foreign] = {"its metrics show {o:x} requests beyond ours, in {0:%} of their readings"},
-    [TT_SIGN_beside_them] = {"the gap was {o:ms} beside them, and {c:ms} without"},
+    [TT_SIGN_foreign] = {"its metrics show {o:x} requests besides ours, in {0:%} of their readings"},
+    [TT_SIGN_beside_them] = {"ITL was {o:ms} beside them, and {c:ms} without"},
     [TT_SIGN_never_away] =
-        {"they were never away for long, so the cost supposes that they took half their share of each step"},
+        {"their load hardly ever paused, so the cost supposes that they took half their share of each step"},
     [TT_SIGN_none_ahead] = {"a request waited {o:ms} in the server, with none of ours ahead of it"},
     [TT_SIGN_lost_between] = {"time is lost between the server and us"},
-    [TT_SIGN_off_its_clock] = {"{o:ms} of a first token's {0:ms} is not on the server's clock"},
+    [TT_SIGN_off_its_clock] = {"{o:ms} of a first token's {0:ms} is missing from the server's own timings"},
     [TT_SIGN_slow_to_arrive] = {"an answer that it made in {e:ms} took {o:ms} to arrive"},
-    [TT_SIGN_computed_on] = {"an answer took {o:ms} longer than the server's decode clock says, and the "
-                             "server used {0:x} cores meanwhile, as for log probabilities or a grammar"},
+    [TT_SIGN_computed_on] =
+        {"an answer took {o:ms} longer than the decode time that the server reported, and the "
+         "server used {0:x} cores meanwhile, as for log probabilities or a grammar"},
     [TT_SIGN_like_a_steady_queue] = {"with no metrics, a steady queue of other clients would look the same"},
     [TT_SIGN_two_paces] = {"{0:n} of {1:n} requests took {o:ms} a token and the rest {c:ms}, though their "
                            "batches and contexts do not explain it"},
     [TT_SIGN_every_second] = {"it is every second request"},
-    [TT_SIGN_take_turns] = {"the two kinds take turns"},
+    [TT_SIGN_take_turns] = {"slow and fast requests alternate"},
     /* A fleet. */
-    [TT_SIGN_slow_replica] = {"{t} is slow", "take the slow replica out of the balancer, and mend it; "
-                                             "tokentail why at its own address, with --host, looks into it"},
+    [TT_SIGN_slow_replica] = {"{t} is slow", "take the slow replica out of the balancer, and fix it; "
+                                             "tokentail why with its own URL and --host finds the cause"},
     [TT_SIGN_overloaded_replica] =
         {"{t} is overloaded",
          "send that replica less: balance by requests in flight (nginx's least_conn, the SGLang router's "
          "--policy power_of_two), and move any clients that go to it directly"},
     [TT_SIGN_failing_replica] = {"{t} failed {o:n} of its {0:n} requests, while the others answered",
                                  "take that replica out of the balancer, and read its log"},
-    [TT_SIGN_told_by_steps] = {" (its requests were told by the steps that they shared)"},
+    [TT_SIGN_told_by_steps] = {" (its requests were identified by their token timing)"},
     [TT_SIGN_replica_pace] = {"its median TPOT is {o:ms}, against {c:ms} on the others"},
     [TT_SIGN_replica_ttft] = {"its median TTFT is {o:ms}, against {c:ms} on the others"},
     [TT_SIGN_pages_pace] = {"its metrics show {o:ms} a token, against {c:ms}"},
@@ -220,7 +223,7 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     /* Patterns, and the rest. */
     [TT_SIGN_cache_step] = {"where the KV cache passes a multiple of {o:n} tokens"},
     [TT_SIGN_same_place] = {"the same place as in {o:n} other answer{o:s}"},
-    [TT_SIGN_beat] = {"on a beat of one stall every {o:ms}"},
+    [TT_SIGN_beat] = {"in a regular pattern of one stall every {o:ms}"},
     [TT_SIGN_stalls] = {"{0:n} stall{0:s}[, {1:n} of them of this kind]; the worst was {o:ms} at token {2:n} "
                         "of request {3:n},"},
     [TT_SIGN_also_stalls] = {"it also made {o:n} stall{o:s}"},
@@ -233,8 +236,8 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
         {"the clients of {o:n} requests gave up waiting, after {0:ms} on average; {1:n} had no token yet"},
     [TT_SIGN_unknown_wait] = {"{o:ms} of a first token's {0:ms} is neither prefill nor the network; other "
                               "clients' requests, or a gateway, may be ahead of ours"},
-    [TT_SIGN_missed_for_nothing] = {"{t}, with no fault to be seen"},
-    [TT_SIGN_long_tail] = {"one gap in a hundred is over {o:ms}, against a median of {c:ms}"},
+    [TT_SIGN_missed_for_nothing] = {"{t}, and no cause was found"},
+    [TT_SIGN_long_tail] = {"ITL p99 is {o:ms}, against a median of {c:ms}"},
     [TT_SIGN_no_counters] = {"with no counters from the server to tell why"},
     [TT_SIGN_quiet_counters] = {"while the server used {o:x} cores and no counter tells why"},
     /* Experiments. */
@@ -252,6 +255,6 @@ const tt_sign_words tt_sign_table[TT_SIGN_KINDS] = {
     [TT_SIGN_failed_without] = {"unknown: no request succeeded without {t}"},
     [TT_SIGN_with_and_without] =
         {"{e:ms} a token with {t}, and {o:ms} without; first token in {0:ms} and {1:ms}"},
-    [TT_SIGN_gap_by_prompt] = {"the gap is {e:ms} after a prompt of {0:n} tokens, and {o:ms} after {1:n}"},
+    [TT_SIGN_gap_by_prompt] = {"ITL is {e:ms} after a prompt of {0:n} tokens, and {o:ms} after {1:n}"},
     [TT_SIGN_ttft_by_prompt] = {"the first token takes {o:ms} more for each 1,000 tokens of prompt"},
 };

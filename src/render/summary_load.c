@@ -36,12 +36,12 @@ static void add_open_loop(const tt_summary *summary, tt_screen *screen) {
     if (!summary->late_ms.n) return;
     tt_buf parts = {0};
     if (!isnan(summary->offered_per_s))
-        tt_add_part(&parts, "%s a second came, %s %swere answered", NUMBER(summary->offered_per_s),
+        tt_add_part(&parts, "%s a second arrived, %s %swere answered", NUMBER(summary->offered_per_s),
                     NUMBER(summary->requests_per_s), summary->protocol->load.has_sessions ? "calls " : "");
     if (summary->held_ms.max > 0)
-        tt_add_part(&parts, "wait for a stream p50 %s, p99 %s", MS(summary->held_ms.p50),
+        tt_add_part(&parts, "wait under --concurrency p50 %s, p99 %s", MS(summary->held_ms.p50),
                     MS(summary->held_ms.p99));
-    tt_add_part(&parts, "our sends p99 %s late", MS(summary->late_ms.p99));
+    tt_add_part(&parts, "client's send delay p99 %s", MS(summary->late_ms.p99));
     tt_screen_parts(screen, summary->unsent ? TT_WARN : TT_PLAIN, "load", &parts);
 }
 
@@ -49,11 +49,11 @@ static void add_steady(const tt_summary *summary, tt_screen *screen) {
     const tt_steady *steady = &summary->steady;
     if (!tt_has_a_steady_load(summary->protocol) || *summary->protocol->probe) return;
     if (!steady->ok) {
-        tt_screen_row(screen, TT_PLAIN, "steady", "none: the run is all opening wave and drain; send more");
+        tt_screen_row(screen, TT_PLAIN, "steady", "none: the run is too short for a steady state; send more");
         return;
     }
     tt_buf parts = {0};
-    tt_add_part(&parts, "%s, past %s of opening and before %s of drain", MS(tt_ms(steady->steady_us)),
+    tt_add_part(&parts, "%s, without %s of ramp-up and %s of drain", MS(tt_ms(steady->steady_us)),
                 MS(tt_ms(steady->opening_us)), MS(tt_ms(steady->drain_us)));
     if (tt_protocol_is_pooling(summary->protocol)) {
         tt_add_part(&parts, "%s requests a second", NUMBER(steady->requests_per_s));
@@ -115,7 +115,7 @@ static void add_cache(const tt_summary *summary, tt_screen *screen) {
                                      (tt_window){summary->warm_at_us, INT64_MAX});
     if (isnan(cached_share(summary)) && counted >= 0 && summary->run->protocol_count == 1) {
         tt_screen_row(screen, TT_PLAIN, "cache",
-                      "held %.0f%% of all prompts' tokens meanwhile, by the server's own counters",
+                      "held %.0f%% of the prompt tokens of all clients, by the server's own counters",
                       100 * counted);
         return;
     }
@@ -130,7 +130,7 @@ static void add_cache(const tt_summary *summary, tt_screen *screen) {
     tt_buf text = {0};
     tt_buf_printf(&text, "held %.0f%% of the prompts' tokens", 100 * cached_share(summary));
     if (summary->cache_saving_ms > 0)
-        tt_buf_printf(&text, ", which spared a request up to %s of prefill", MS(summary->cache_saving_ms));
+        tt_buf_printf(&text, ", which saved a request up to %s of prefill", MS(summary->cache_saving_ms));
     tt_screen_parts(screen, TT_PLAIN, "cache", &text);
 }
 

@@ -149,7 +149,7 @@ static void add_table(const tt_summary *summary, tt_screen *screen) {
                     "~ estimates: a chunk holds %.2f tokens on average, and ITL is the time between chunks",
                     summary->tokens_per_chunk);
     } else if (summary->tpot_is_estimated) {
-        tt_add_part(&notes, "~ tokens a chunk are estimated");
+        tt_add_part(&notes, "~ estimate: the server does not say how many tokens each chunk holds");
     }
     tt_screen_parts(screen, TT_FAINT, NULL, &notes);
 }
@@ -214,14 +214,16 @@ static void add_start(const tt_summary *summary, tt_screen *screen) {
     if (summary->tcp_ms.n) tt_add_part(&parts, "TCP %s", MS(summary->tcp_ms.p50));
     if (summary->tls_ms.n) tt_add_part(&parts, "TLS %s", MS(summary->tls_ms.p50));
     if (summary->dns_ms.max >= 1) tt_add_part(&parts, "DNS %s", MS(summary->dns_ms.max));
-    if (summary->resent) tt_add_part(&parts, "%s sent again after an idle close", COUNT(summary->resent));
+    if (summary->resent)
+        tt_add_part(&parts, "%s sent again after the server closed an idle connection",
+                    COUNT(summary->resent));
     tt_screen_parts(screen, TT_PLAIN, label, &parts);
 }
 
 static void add_server_timings(const tt_summary *summary, tt_screen *screen) {
     tt_buf parts = {0};
     if (summary->server_decode_tokens_per_s.n)
-        tt_add_part(&parts, "decode %s tokens a second (here %s)",
+        tt_add_part(&parts, "decode %s tokens a second (measured here %s)",
                     NUMBER(summary->server_decode_tokens_per_s.p50),
                     NUMBER(summary->decode_tokens_per_s.p50));
     if (summary->server_queue_ms.n) tt_add_part(&parts, "queue %s", MS(summary->server_queue_ms.p50));
@@ -280,14 +282,14 @@ static void add_trust(const tt_summary *summary, tt_screen *screen) {
         tt_buf_printf(&text, "unchecked: %s took these times, and does not say how late it read",
                       summary->protocol->target.transport);
     } else {
-        tt_buf_printf(&text, "%s: %s stamps, %s chunk%s read late", by_user ? "fair" : "good",
+        tt_buf_printf(&text, "%s: %s timestamps, %s chunk%s read late", by_user ? "fair" : "good",
                       by_user ? "no kernel" : trust->clock, trust->merged ? COUNT(trust->merged) : "no",
                       trust->merged > 1 ? "s" : "");
         if (!isnan(trust->cpu_share))
             tt_buf_printf(&text, ", client at %.1f%% of a core", 100 * trust->cpu_share);
     }
     if (summary->gaps.blurred)
-        tt_buf_printf(&text, "; %s blurred gap%s left out", COUNT(summary->gaps.blurred),
+        tt_buf_printf(&text, "; %s gap%s next to a late read left out", COUNT(summary->gaps.blurred),
                       tt_plural((int64_t)summary->gaps.blurred));
     tt_screen_parts(screen, !trust->trusted ? TT_BAD : by_user ? TT_WARN : TT_GOOD, "trust", &text);
 }

@@ -1,23 +1,24 @@
 #include "render/unseen.h"
 
 static const char *how_to_watch(const tt_protocol *protocol) {
-    if (protocol->candidate.setting) return "tune watches none, so start one setting and give its URL to why";
+    if (protocol->candidate.setting)
+        return "tune reads no host counters, so start the server with one setting and give its URL to why";
     if (protocol->kind == TT_SEEN_BY_LIBRARY || protocol->kind == TT_IMPORTED)
-        return "tokentail run watches it";
+        return "measure it with tokentail run, which reads the host's counters";
     if (protocol->kind == TT_SEEN_BY_CAPTURE)
         return "run tokentail top on the server's machine, or give why its exporters with --prometheus";
     if (!protocol->server.local)
-        return "give run --host and the machine's name for ssh, or its exporters with --metrics or "
+        return "give run --host SSH_DEST to watch that machine, or name its exporters with --metrics or "
                "--prometheus";
     if (protocol->kind == TT_SEEN_BY_PROXY) return "start the proxy with --watch";
-    return "name it to run with --pid, as a user who may see it";
+    return "give run its process id with --pid, as the server's user or root";
 }
 
 static const char *how_to_count(const tt_server *server) {
     if (strcmp(server->name, "llama-server") == 0) return "start llama-server with --metrics";
     if (strcmp(server->name, "sglang") == 0) return "start SGLang with --enable-metrics";
     if (strcmp(server->name, "ollama") == 0) return "Ollama has no metrics, so read its log";
-    return "if it has a page of metrics, name that with --metrics";
+    return "if it exports Prometheus metrics, give their URL with --metrics";
 }
 
 tt_blind_spot tt_blind_spot_of(tt_unseen kind, const tt_summary *summary) {
@@ -25,12 +26,14 @@ tt_blind_spot tt_blind_spot_of(tt_unseen kind, const tt_summary *summary) {
     switch (kind) {
     case TT_UNSEEN_PROCESS:
         return (tt_blind_spot){
-            "process", "the model's own process, so a busy, capped or paging host can pass for a slow model",
+            "process",
+            "the model's own process, so CPU contention, a CPU quota or paging would look like a slow model",
             how_to_watch(protocol)};
     case TT_UNSEEN_BEHIND_GATEWAY:
         return (tt_blind_spot){
-            "process", "the model's own process: the one that was watched hardly worked, so it is a gateway",
-            "name the model's to run with --pid, or give --baseline"};
+            "process",
+            "the model's own process: the watched process used almost no CPU, so it is taken for a gateway",
+            "give run the model server's process id with --pid, or give why --baseline"};
     case TT_UNSEEN_CLIENTS:
         return (tt_blind_spot){"other-clients", "whether other clients shared the server",
                                how_to_count(&protocol->server)};
@@ -42,11 +45,11 @@ tt_blind_spot tt_blind_spot_of(tt_unseen kind, const tt_summary *summary) {
                                "--replica-header; or run several streams for each replica"};
     case TT_UNSEEN_TIMES:
         return (tt_blind_spot){"server-times",
-                               "the server's own times, so a slow gateway can pass for a slow model",
-                               "give why the URL, and the server's own with --behind"};
+                               "the server's own times, so a slow gateway would look like a slow model",
+                               "run tokentail why URL --behind SERVER_URL"};
     default:
         return (tt_blind_spot){"request-fields", "what the fields of --extra cost",
-                               "give why the URL with the same --extra, and it takes each away in turn"};
+                               "run tokentail why URL with the same --extra, which tries without each field"};
     }
 }
 

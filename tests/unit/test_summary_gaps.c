@@ -135,7 +135,7 @@ TEST(the_user_clock_is_trusted_only_while_the_client_has_time) {
     SET(protocol->target.clock, "user");
     assert_false(summarise()->trust.trusted);
     run.end.cpu_us = 500;
-    assert_contains(as_text(), "fair: no kernel stamps");
+    assert_contains(as_text(), "fair: no kernel timestamps");
 }
 
 RUN_TESTS(T(a_stall_is_over_five_medians_and_at_least_50_ms_over_one),
