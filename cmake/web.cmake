@@ -1,7 +1,7 @@
 # Turns web/ into C strings. Included, it adds the rule; run by `cmake -P`, it is the rule.
 get_filename_component(web ${CMAKE_CURRENT_LIST_DIR}/../web ABSOLUTE)
 # The page has one script, so these share a scope, in this order.
-set(scripts format dom chart timeline gaps replay sessions trials sweep overview replicas failures notes main)
+set(scripts format dom chart timeline gaps replay sessions trials sweep overview episodes replicas failures notes main)
 list(TRANSFORM scripts REPLACE ".+" "${web}/\\0.js")
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)

@@ -17,18 +17,22 @@ function failureCard({ kind, count, requests }, { summary, timeline }, ending = 
       [columns.map(([name]) => name), ...some.map((request) => columns.map(([, cell]) => cell(request)))],
       `Failed requests: ${kind}`,
     );
+  const ofKind = summary.errors.find((error) => error.kind === kind);
   const rest = requests.slice(FAILURES_IN_VIEW);
   return make(
     "div.card",
     make("h3", `${formatCount(count)} × ${kind || "no cause recorded"}`),
     facts([
-      ["message", messages.size === 1 && requests[0].message],
-      ["next", summary.errors.find((error) => error.kind === kind)?.next_step],
+      ["message", requests.length ? messages.size === 1 && requests[0].message : ofKind?.message],
+      ["next", ofKind?.next_step],
     ]),
-    list(requests.slice(0, FAILURES_IN_VIEW)),
+    requests.length > 0 && list(requests.slice(0, FAILURES_IN_VIEW)),
     rest.length > 0 && make("details", make("summary", `${formatCount(rest.length)} more`), list(rest)),
     count > requests.length &&
-      make("p.note", `The page lists the first ${formatCount(requests.length)}. The run file has them all.`),
+      make(
+        "p.note",
+        `The page lists ${requests.length ? `the first ${formatCount(requests.length)}` : "none"}. The run file has them all.`,
+      ),
   );
 }
 

@@ -184,12 +184,15 @@ function gapsSection(group) {
   const chunks = summary.gap_estimated
     ? `Here ${chunkSize(summary)}, so it is not the time for one token. `
     : "";
+  const excerpt = group.run.long?.excerpt
+    ? " The charts by token position, time and prompt are of the excerpt."
+    : "";
   const tokens = ([from, to]) =>
     from === to ? `Token ${formatCount(from)}` : `Tokens ${formatCount(from)} to ${formatCount(to)}`;
   return section(
     "gaps",
     GAPS_TITLE,
-    `ITL is the gap between two chunks of an answer, as a reader sees it. ${chunks}${floor}`,
+    `ITL is the gap between two chunks of an answer, as a reader sees it. ${chunks}${floor}${excerpt}`,
     make(
       "div.grid",
       histogramChart(group),

@@ -97,6 +97,7 @@ function showGroup(group) {
     tuningSection(run),
     groupChooser(group),
     make("section", { id: "summary" }, groupHeading(group, headline ? "h2" : "h1"), latencyTiles(group)),
+    episodesSection(group),
     causesSection(group, goToCause),
     replicasSection(group),
     failuresSection(group),
@@ -104,7 +105,7 @@ function showGroup(group) {
       "timeline",
       "Timeline",
       timeline
-        ? "A row for each request. Beneath them, what the host and the server were doing at that moment."
+        ? `${excerptNote(run)}A row for each request. Beneath them, what the host and the server were doing at that moment.`
         : "There is no request to draw.",
       timeline?.node,
     ),

@@ -308,7 +308,7 @@ function causesSection(group, goTo) {
   return section(
     "causes",
     "Causes",
-    `${run.explanation}${run.group_count > 1 ? ` This covers all ${formatCount(run.group_count)} groups of the run.` : ""}`,
+    `${excerptNote(run)}${run.explanation}${run.group_count > 1 ? ` This covers all ${formatCount(run.group_count)} groups of the run.` : ""}`,
     make(
       "div.findings",
       hasBody &&

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "analysis/briefs.h"
+
 typedef struct {
     int64_t index, hash;
     bool is_valid;
@@ -23,9 +25,10 @@ static int by_index(const void *left, const void *right) {
 
 static size_t list_answers(const tt_summary *summary, answer *out) {
     size_t count = 0;
-    for (size_t i = 0; i < summary->measured.count; i++) {
-        const tt_request *request = summary->measured.items[i];
-        if (request->answer_hash >= 0 && request->index >= 0 && request->step <= 0 && request->branch <= 0)
+    for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);) {
+        const tt_brief *request = &walk.brief;
+        if (request->outcome == TT_OUTCOME_OK && request->answer_hash >= 0 && request->index >= 0 &&
+            request->opens_session)
             out[count++] =
                 (answer){request->index, request->answer_hash, request->validity == TT_ANSWER_VALID};
     }
@@ -35,10 +38,8 @@ static size_t list_answers(const tt_summary *summary, answer *out) {
 
 tt_agreement tt_agreement_between(const tt_summary *a, const tt_summary *b) {
     tt_agreement agreement = {0};
-    if (!a->measured.count || !b->measured.count || !sent_the_same(&a->protocol->load, &b->protocol->load))
-        return agreement;
-    answer *left = tt_alloc(a->measured.count, sizeof *left),
-           *right = tt_alloc(b->measured.count, sizeof *right);
+    if (!a->ok || !b->ok || !sent_the_same(&a->protocol->load, &b->protocol->load)) return agreement;
+    answer *left = tt_alloc((size_t)a->ok, sizeof *left), *right = tt_alloc((size_t)b->ok, sizeof *right);
     size_t lefts = list_answers(a, left), rights = list_answers(b, right);
     for (size_t l = 0, r = 0; l < lefts && r < rights;) {
         int order = by_index(&left[l], &right[r]);

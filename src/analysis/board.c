@@ -123,7 +123,7 @@ static void read_requests(const tt_run *run, tt_server_row *row) {
         models[i] = tallies[i].row;
         models[i].ttft_ms = tt_distribution_take(&tallies[i].ttft_ms);
         models[i].whole_ms = tt_distribution_take(&tallies[i].whole_ms);
-        models[i].gap_ms = tt_gaps_finish(&tallies[i].gaps).ms;
+        models[i].gap_ms = tt_gaps_finish(&tallies[i].gaps, NULL).ms;
     }
     qsort(models, count, sizeof *models, by_requests);
     row->model_count = TT_MIN(count, TT_MAX_MODEL_ROWS);

@@ -178,8 +178,10 @@ bool tt_budget_parse(tt_span text, tt_budget *budget, tt_error *err) {
 
 static tt_distribution time_to_tokens_ms(const tt_summary *summary, tt_measure measure) {
     tt_samples samples = {0};
-    for (size_t i = 0; i < summary->measured.count; i++)
-        tt_samples_add(&samples, tt_request_value(summary, summary->measured.items[i], measure));
+    for (size_t i = 0; i < summary->measured.count; i++) {
+        tt_brief brief = tt_brief_of(summary->measured.items[i]);
+        tt_samples_add(&samples, tt_brief_value(summary, &brief, measure));
+    }
     return tt_distribution_take(&samples);
 }
 

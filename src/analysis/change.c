@@ -109,7 +109,7 @@ tt_change tt_change_between(const tt_summary *base, const tt_summary *new, tt_me
     double least = (double)tt_values_to_bound(measure.statistic);
     tt_basis basis = tt_basis_for(base, new);
     if (basis != TT_BY_INTERVALS && tt_metric_has_statistic(measure.metric) && measure.statistic <= 0.5 &&
-        isfinite(was.estimate) && isfinite(is.estimate) &&
+        !before.stored.ranked && !after.stored.ranked && isfinite(was.estimate) && isfinite(is.estimate) &&
         fmin(tt_clusters_size(&before), tt_clusters_size(&after)) >= least) {
         tt_interval ratio = paired_ratio(&before, &after, measure.statistic, basis);
         if (isfinite(ratio.high)) change.ratio = ratio, change.basis = basis;

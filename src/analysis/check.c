@@ -1,6 +1,7 @@
 #include "analysis/check.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { USUAL_TOKENS = 60, LEAST_PLANNED = 20 };
 static const double MAX_REQUESTS = 1e9, LEAST_GROWTH = 1.25, MAX_GROWTH = 1000;
@@ -108,9 +109,11 @@ static bool is_firm(tt_gate gate, const tt_summary *summary, const tt_clusters *
 }
 
 static bool has_shorter_answers(const tt_summary *summary, int64_t tokens) {
-    for (size_t i = 0; tokens && i < summary->measured.count; i++)
-        if (tt_output_tokens(summary->measured.items[i]) < tokens) return true;
-    return false;
+    if (!tokens) return false;
+    bool has_one = false;
+    for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);)
+        has_one |= walk.brief.outcome == TT_OUTCOME_OK && walk.brief.output_tokens < tokens;
+    return has_one;
 }
 
 static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed) {
@@ -137,18 +140,42 @@ static tt_gate judge(tt_limit limit, const tt_summary *summary, bool is_believed
     return gate;
 }
 
-static bool is_good(const tt_check *check, const tt_request *request) {
+static bool is_good(const tt_check *check, const tt_brief *request) {
     for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
         if ((gate->limit.measure.metric < TT_LATENCIES || gate->limit.measure.metric == TT_VALID) &&
-            tt_request_value(check->summary, request, gate->limit.measure) > gate->limit.bound)
+            tt_brief_value(check->summary, request, gate->limit.measure) > gate->limit.bound)
             return false;
-    return true;
+    return request->outcome == TT_OUTCOME_OK;
+}
+
+typedef struct {
+    tt_limit limit;
+    bool *has_missed; /* by a request's place */
+} gap_judge;
+
+static void judge_own_gaps(void *context, size_t place, const double *values, size_t count) {
+    const gap_judge *judge = context;
+    size_t over = 0;
+    for (size_t i = 0; i < count; i++) over += values[i] > judge->limit.bound;
+    if (!over) return;
+    tt_clusters own = {0};
+    tt_clusters_begin(&own, 0, 0);
+    for (size_t i = 0; i < count; i++) tt_clusters_add(&own, values[i]);
+    judge->has_missed[place] |=
+        tt_statistic_of(&own, 0, 1, judge->limit.measure.statistic) > judge->limit.bound;
+    tt_clusters_free(&own);
 }
 
 static void count_goodput(tt_check *check) {
     const tt_summary *summary = check->summary;
     double good = 0, all = (double)(summary->ok + tt_lost_count(summary));
-    for (size_t i = 0; i < summary->measured.count; i++) good += is_good(check, summary->measured.items[i]);
+    tt_brief_walk walk = tt_walk_briefs(summary);
+    bool *has_missed = tt_alloc(walk.count, sizeof *has_missed);
+    for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
+        if (gate->limit.measure.metric == TT_GAP)
+            tt_visit_gaps(summary, judge_own_gaps, &(gap_judge){gate->limit, has_missed});
+    while (tt_next_brief(&walk)) good += !has_missed[walk.brief.place] && is_good(check, &walk.brief);
+    free(has_missed);
     for (const tt_gate *gate = check->gates; gate < check->gates + check->gate_count; gate++)
         if (gate->limit.measure.metric < TT_LATENCIES && gate->doubt == TT_DOUBT_ABSENT) good = NAN;
     check->good_share = all > 0 ? good / all : NAN;

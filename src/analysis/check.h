@@ -36,7 +36,7 @@ typedef struct {
     double good_share, goodput_per_s;
 } tt_check;
 
-/* The summary must come from tt_summarise. A run whose times are not trusted passes only if
+/* The summary must hold its requests or their briefs. A run whose times are not trusted passes only if
  * `allow_untrusted`. */
 tt_check tt_check_budget(const tt_budget *budget, const tt_summary *summary, bool allow_untrusted);
 /* Whether a run that could go on may end here. Were it to end at any verdict, each look would be one more

@@ -119,14 +119,15 @@ static answer mean_answer(tt_side side) {
     double count = 0;
     for (const tt_summary *summary = side.summaries; summary < side.summaries + side.count; summary++) {
         if (!summary->ok || !tt_metric_is_known(summary, TT_TTFT)) return (answer){NAN, NAN, NAN};
-        for (size_t i = 0; i < summary->measured.count; i++) {
-            const tt_request *request = summary->measured.items[i];
-            double rest_ms = tt_ttlt_ms(request) - tt_ttft_ms(request), tpot_ms = tt_tpot_ms(request);
-            sum.first_ms += tt_ttft_ms(request);
+        for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);) {
+            const tt_brief *request = &walk.brief;
+            if (request->outcome != TT_OUTCOME_OK) continue;
+            double rest_ms = request->ttlt_ms - request->ttft_ms, tpot_ms = request->tpot_ms;
+            sum.first_ms += request->ttft_ms;
             sum.rest_ms += rest_ms;
-            sum.steps += tpot_ms > 0 ? rest_ms / tpot_ms : fmax((double)tt_output_tokens(request) - 1, 0);
+            sum.steps += tpot_ms > 0 ? rest_ms / tpot_ms : fmax((double)request->output_tokens - 1, 0);
         }
-        count += (double)summary->measured.count;
+        count += (double)summary->ok;
     }
     return (answer){sum.first_ms / count, sum.rest_ms / count, sum.steps / count};
 }

@@ -57,7 +57,7 @@ typedef struct {
     tt_surroundings surroundings;
 } tt_comparison;
 
-/* Each side has at least one summary, from tt_summarise. */
+/* Each side has at least one summary, which holds its requests or their briefs. */
 tt_comparison tt_compare(tt_side base, tt_side new, tt_compare_rules rules);
 /* The first row of that metric, which is its median; or NULL. */
 const tt_compared *tt_compared_row(const tt_comparison *comparison, tt_metric metric);

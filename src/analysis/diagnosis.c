@@ -145,9 +145,9 @@ static void add_views(tt_diagnosis *diagnosis) {
         {"end-to-end", "ttlt_ms", TT_TOTAL_SUM_S, TT_TOTAL_COUNT, 1e3, tt_ttlt_ms},
         {"prompt", "prompt_tokens", TT_PROMPT_SIZE_SUM, TT_PROMPT_SIZE_COUNT, 1, prompt_tokens}};
     const tt_run *run = diagnosis->run;
-    const tt_counters *counters = &diagnosis->summaries->counters;
+    const tt_counters *counters = &tt_leading_summary(diagnosis)->counters;
     /* A server counts each text that it embeds or ranks as a request. */
-    if (tt_protocol_is_pooling(diagnosis->summaries->protocol)) return;
+    if (tt_protocol_is_pooling(tt_leading_summary(diagnosis)->protocol)) return;
     for (size_t h = 0; h < TT_COUNT(histograms); h++) {
         tt_window window = tt_sampled_around(counters, histograms[h].count, (tt_window){0, INT64_MAX});
         double server =
@@ -247,7 +247,8 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
     const tt_protocol *protocol = &diagnosis->run->protocols[index];
     tt_summary *summary = &diagnosis->summaries[index], before = {0};
     tt_summarise(diagnosis->run, protocol, summary);
-    if (tt_probe_takes_away(protocol->probe)) return;
+    if (tt_probe_takes_away(protocol->probe) || (diagnosis->group && diagnosis->group != (int64_t)index + 1))
+        return;
     if (baseline) tt_summarise(baseline, &baseline->protocols[index], &before);
     if (tt_probe_provokes(protocol->probe)) budget = NULL;
     diagnose_on_each_server(diagnosis, summary, budget, baseline ? &before : NULL);
@@ -266,7 +267,13 @@ static void diagnose_protocol(tt_diagnosis *diagnosis, size_t index, const tt_bu
 }
 
 tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline) {
+    return tt_diagnose_group(run, 0, budget, baseline);
+}
+
+tt_diagnosis *tt_diagnose_group(const tt_run *run, int64_t group, const tt_budget *budget,
+                                const tt_run *baseline) {
     tt_diagnosis *diagnosis = tt_alloc(1, sizeof *diagnosis);
+    diagnosis->group = group;
     diagnosis->recorded = run;
     diagnosis->run = run = tt_place_on_replicas(run);
     diagnosis->has_budget = budget != NULL;
@@ -275,7 +282,7 @@ tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_r
     diagnosis->summaries = tt_alloc(run->protocol_count, sizeof(tt_summary));
     for (size_t i = 0; i < run->protocol_count; i++) diagnose_protocol(diagnosis, i, budget, baseline);
     diagnosis->experiments = tt_experiments_of(diagnosis->summaries, run->protocol_count);
-    for (size_t i = 0; i < TT_CROSS_CHECKS; i++) {
+    for (size_t i = 0; !group && i < TT_CROSS_CHECKS; i++) {
         tt_finding finding = {0};
         const tt_protocol *where = tt_cross_checks[i](diagnosis->summaries, run->protocol_count, &finding);
         if (where) add_finding(diagnosis, finding, &diagnosis->summaries[where - run->protocols]);

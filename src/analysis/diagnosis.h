@@ -38,6 +38,7 @@ typedef struct {
     const tt_run *recorded, *run; /* the second has its requests on their replicas */
     tt_summary *summaries;        /* one for each protocol */
     tt_timeline *timelines;       /* one for each source */
+    int64_t group;                /* the only one that was looked at, from 1; or 0 */
     int64_t ok, failed, given_up;
     double spent_ms[TT_SPENT_KINDS], total_ms; /* summed over the measured requests */
     tt_finding findings[TT_MAX_FINDINGS];      /* the faults, the weaknesses and the trade-offs; each with the
@@ -58,6 +59,14 @@ typedef struct {
 
 /* `budget` and `baseline` may be NULL; a baseline must have passed tt_same_protocols. Free the result. */
 tt_diagnosis *tt_diagnose(const tt_run *run, const tt_budget *budget, const tt_run *baseline);
+/* Of one group, from 1, with the others' requests as its surroundings. 0 stands for all. */
+tt_diagnosis *tt_diagnose_group(const tt_run *run, int64_t group, const tt_budget *budget,
+                                const tt_run *baseline);
+/* The group that was looked at, or else the first. */
+static inline const tt_summary *tt_leading_summary(const tt_diagnosis *diagnosis) {
+    return &diagnosis->summaries[diagnosis->group ? diagnosis->group - 1 : 0];
+}
+
 /* Adds the gains that take a model of the server, and so a second or so. */
 void tt_predict_gains(tt_diagnosis *diagnosis);
 void tt_diagnosis_free(tt_diagnosis *diagnosis);

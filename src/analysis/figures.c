@@ -91,15 +91,16 @@ typedef struct {
 } streamed;
 
 static streamed streamed_of(const tt_request *request) {
-    streamed result = {.counted = true};
-    double reasoning_bytes = 0, chunks = tt_known(tt_streamed_chunks(request));
-    for (size_t i = 0; i < request->chunk_count; i++) {
-        const tt_chunk *chunk = &request->chunks[i];
-        result.bytes += chunk->size_bytes;
-        result.tokens += chunk->tokens;
-        result.counted &= chunk->tokens > 0;
-        if (chunk->kind == TT_CHUNK_REASONING) reasoning_bytes += chunk->size_bytes;
+    /* Whole numbers, since these sums are the inner loop of every large summary. */
+    uint64_t bytes = 0, tokens = 0, reasoned = 0, uncounted = 0;
+    for (const tt_chunk *chunk = request->chunks; chunk && chunk < request->chunks + request->chunk_count; chunk++) {
+        bytes += chunk->size_bytes;
+        tokens += chunk->tokens;
+        uncounted += !chunk->tokens;
+        if (chunk->kind == TT_CHUNK_REASONING) reasoned += chunk->size_bytes;
     }
+    streamed result = {(double)tokens, (double)bytes, .counted = !uncounted};
+    double reasoning_bytes = (double)reasoned, chunks = tt_known(tt_streamed_chunks(request));
     if (result.counted) return result;
     result.tokens = request->hid_reasoning ? chunks : tt_known(tt_output_tokens(request));
     double answer_tokens = result.tokens - (double)request->reasoning_tokens;

@@ -128,12 +128,17 @@ static tt_gaps finish(tt_gaps_tally *tally, double max_clump_gap_ms) {
     memcpy(gaps.worst, tally->longest, sizeof gaps.worst);
     gaps.smoothness = bursty ? TT_BURSTY : judge(&gaps);
     fill_bins(&gaps, times);
-    tt_time_tally_free(times);
     return gaps;
 }
 
-tt_gaps tt_gaps_finish(tt_gaps_tally *tally) {
-    return finish(tally, INFINITY);
+tt_gaps tt_gaps_finish(tt_gaps_tally *tally, tt_time_tally *times) {
+    tt_gaps gaps = finish(tally, INFINITY);
+    if (times) {
+        *times = tally->times;
+    } else {
+        tt_time_tally_free(&tally->times);
+    }
+    return gaps;
 }
 
 tt_gaps tt_gaps_for_causes(const tt_requests *requests) {
@@ -141,6 +146,7 @@ tt_gaps tt_gaps_for_causes(const tt_requests *requests) {
     tt_gaps_tally tally = {0};
     for (size_t i = 0; i < requests->count; i++) tt_gaps_add(&tally, requests->items[i]);
     tt_gaps gaps = finish(&tally, wire_pace_ms);
+    tt_time_tally_free(&tally.times);
     tt_list_stalls(&gaps, requests);
     return gaps;
 }

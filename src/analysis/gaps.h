@@ -52,8 +52,8 @@ typedef struct {
 } tt_gaps_tally;
 
 void tt_gaps_add(tt_gaps_tally *tally, const tt_request *request);
-/* Frees the tally. */
-tt_gaps tt_gaps_finish(tt_gaps_tally *tally);
+/* Frees the tally, but for its closed times where `times` is given to take them. */
+tt_gaps tt_gaps_finish(tt_gaps_tally *tally, tt_time_tally *times);
 /* Takes the requests that were added. */
 void tt_list_stalls(tt_gaps *gaps, const tt_requests *requests);
 /* A few very long silences lift the mean until even gaps pass for clumps, and then none counts as a stall.

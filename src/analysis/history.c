@@ -34,25 +34,20 @@ static tt_run_series *series_for(tt_history *history, const tt_protocol *protoco
     return series;
 }
 
-void tt_history_add(tt_history *history, const tt_run *run, const char *path) {
-    for (size_t group = 0; group < run->protocol_count; group++) {
-        const tt_protocol *protocol = &run->protocols[group];
-        tt_summary summary;
-        tt_summarise(run, protocol, &summary);
-        tt_past_run past = {tt_span_dup(tt_span_of(path)), run->header, .ok = summary.ok,
-                            .lost = tt_lost_count(&summary),
-                            .trusted = summary.trust.trusted && !tt_is_cut_short(&summary)};
-        tt_span_copy(past.model, sizeof past.model, tt_span_of(tt_model_of(protocol)));
-        tt_span_copy(past.version, sizeof past.version, tt_span_of(protocol->server.version));
-        for (size_t i = 0; i < history->measure_count; i++) {
-            past.values[i] = tt_estimate(&summary, history->measures[i]);
-            past.steps[i] = NAN;
-        }
-        tt_summary_free(&summary);
-        tt_run_series *series = series_for(history, protocol, group);
-        series->runs = tt_grow(series->runs, &series->capacity, series->count + 1, sizeof past);
-        series->runs[series->count++] = past;
+void tt_history_add_group(tt_history *history, const tt_summary *summary, const char *path) {
+    const tt_protocol *protocol = summary->protocol;
+    tt_past_run past = {tt_span_dup(tt_span_of(path)), summary->run->header, .ok = summary->ok,
+                        .lost = tt_lost_count(summary),
+                        .trusted = summary->trust.trusted && !tt_is_cut_short(summary)};
+    tt_span_copy(past.model, sizeof past.model, tt_span_of(tt_model_of(protocol)));
+    tt_span_copy(past.version, sizeof past.version, tt_span_of(protocol->server.version));
+    for (size_t i = 0; i < history->measure_count; i++) {
+        past.values[i] = tt_estimate(summary, history->measures[i]);
+        past.steps[i] = NAN;
     }
+    tt_run_series *series = series_for(history, protocol, (size_t)(protocol - summary->run->protocols));
+    series->runs = tt_grow(series->runs, &series->capacity, series->count + 1, sizeof past);
+    series->runs[series->count++] = past;
 }
 
 static int by_start(const void *left, const void *right) {

@@ -35,7 +35,7 @@ typedef struct {
 } tt_history;
 
 /* Keeps only the figures, so the run may be freed. */
-void tt_history_add(tt_history *history, const tt_run *run, const char *path);
+void tt_history_add_group(tt_history *history, const tt_summary *summary, const char *path);
 /* Puts each series in order of time, and finds its steps of over `tolerance`. */
 void tt_history_finish(tt_history *history, double tolerance);
 void tt_history_free(tt_history *history);

@@ -50,9 +50,9 @@ double tt_distribution_at(const tt_distribution *distribution, double statistic)
     return NAN;
 }
 
-static bool is_lost(const tt_summary *summary, const tt_request *request) {
+static bool is_lost(const tt_summary *summary, const tt_brief *request) {
     return request->outcome == TT_OUTCOME_FAILED || request->outcome == TT_OUTCOME_UNSENT ||
-           tt_was_given_up(summary, request);
+           request->silence_ms > summary->hung_after_ms[!isnan(request->ttft_ms)];
 }
 
 static bool was_stopped(const tt_run *run) {
@@ -62,6 +62,9 @@ static bool was_stopped(const tt_run *run) {
 int64_t tt_unsent_when_due(const tt_summary *summary) {
     if (!summary->unsent || !was_stopped(summary->run)) return summary->unsent;
     int64_t recorded = 0;
+    if (summary->briefs)
+        for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);)
+            recorded += walk.brief.outcome == TT_OUTCOME_UNSENT;
     for (size_t i = 0; i < summary->all.count; i++)
         recorded += summary->all.items[i]->outcome == TT_OUTCOME_UNSENT;
     return recorded;
@@ -103,75 +106,45 @@ bool tt_metric_is_known(const tt_summary *summary, tt_metric metric) {
     }
 }
 
-static double time_to_tokens_ms(const tt_summary *summary, const tt_request *request, int64_t tokens) {
-    double paced_ms =
-        summary->tpot_ms.n ? tt_ttft_ms(request) + (double)(tokens - 1) * tt_tpot_ms(request) : NAN;
-    return tt_output_tokens(request) >= tokens ? fmin(paced_ms, tt_ttlt_ms(request)) : paced_ms;
-}
-
-/* An answer that ends while it still reasons never showed its reader anything. */
-static double visible_ms(const tt_request *request) {
-    double ms = tt_first_visible_ms(request);
-    bool only_reasoned = isnan(ms) && request->chunk_count &&
-                         request->chunks[request->chunk_count - 1].kind == TT_CHUNK_REASONING;
-    return only_reasoned ? INFINITY : ms;
-}
-
-static void add_gaps(tt_clusters *clusters, const tt_request *request) {
-    for (size_t i = 1; i < request->chunk_count; i++) tt_clusters_add(clusters, tt_gap_ms(request, i));
-}
-
-static double own_gap_ms(const tt_request *request, double statistic) {
-    tt_clusters gaps = {0};
-    tt_clusters_begin(&gaps, 0, 0);
-    add_gaps(&gaps, request);
-    double ms = tt_statistic_of(&gaps, 0, 1, statistic);
-    tt_clusters_free(&gaps);
-    return ms;
+static double time_to_tokens_ms(const tt_summary *summary, const tt_brief *request, int64_t tokens) {
+    double paced_ms = summary->tpot_ms.n ? request->ttft_ms + (double)(tokens - 1) * request->tpot_ms : NAN;
+    return request->output_tokens >= tokens ? fmin(paced_ms, request->ttlt_ms) : paced_ms;
 }
 
 /* A client with a deadline leaves the slowest answers, even while they stream. Such a request took at least
  * as long as it was open, and that counts once it is past the median. */
-static double least_time_ms(const tt_summary *summary, const tt_request *cancelled, tt_measure measure) {
-    if (!tt_protocol_is_observed(summary->protocol) || cancelled->slow_client_us >= 0 ||
-        cancelled->missed_packets || measure.tokens)
-        return NAN;
+static double least_time_ms(const tt_summary *summary, const tt_brief *cancelled, tt_measure measure) {
+    if (!tt_protocol_is_observed(summary->protocol) || cancelled->was_cut_off || measure.tokens) return NAN;
     double open_ms = tt_ms(cancelled->end_us - cancelled->due_us),
-           first_ms = fmin(tt_ttft_ms(cancelled), open_ms);
+           first_ms = fmin(cancelled->ttft_ms, open_ms);
     if (measure.metric == TT_TTFT && first_ms > summary->ttft_ms.p50) return first_ms;
     return measure.metric == TT_TTLT && open_ms > summary->ttlt_ms.p50 ? open_ms : NAN;
 }
 
-double tt_request_value(const tt_summary *summary, const tt_request *request, tt_measure measure) {
+double tt_brief_value(const tt_summary *summary, const tt_brief *request, tt_measure measure) {
     if (is_lost(summary, request)) return measure.metric == TT_LENGTH ? NAN : INFINITY;
     if (request->outcome != TT_OUTCOME_OK) return least_time_ms(summary, request, measure);
     switch (measure.metric) {
-    case TT_FIRST_VISIBLE: return visible_ms(request);
-    case TT_GAP: return own_gap_ms(request, measure.statistic);
+    case TT_TTFT: return request->ttft_ms;
+    case TT_FIRST_VISIBLE: return request->visible_ms;
+    case TT_TPOT: return request->tpot_ms;
     case TT_TTLT:
-        return measure.tokens ? time_to_tokens_ms(summary, request, measure.tokens) : tt_ttlt_ms(request);
-    case TT_LENGTH: return (double)tt_output_tokens(request);
+        return measure.tokens ? time_to_tokens_ms(summary, request, measure.tokens) : request->ttlt_ms;
+    case TT_LENGTH: return (double)request->output_tokens;
     case TT_ERRORS: return 0;
     case TT_VALID: return request->validity == TT_ANSWER_VALID ? 0 : request->validity ? INFINITY : NAN;
-    default:
-        return tt_metric_table[measure.metric].figure ? tt_metric_table[measure.metric].figure(request) : NAN;
+    default: return NAN;
     }
 }
 
-static int by_arrival(const void *left, const void *right) {
-    const tt_request *a = *(const tt_request *const *)left, *b = *(const tt_request *const *)right;
-    if (a->round != b->round) return a->round < b->round ? -1 : 1;
-    if (a->session != b->session) return a->session < b->session ? -1 : 1;
-    if (a->due_us != b->due_us) return a->due_us < b->due_us ? -1 : 1;
-    return (a > b) - (a < b);
+static void visit_gaps(const void *summary, tt_values_visitor *visitor, void *context) {
+    tt_visit_gaps(summary, visitor, context);
 }
 
-static tt_requests in_order_of_arrival(const tt_summary *summary) {
-    tt_requests ordered = {0};
-    for (size_t i = 0; i < summary->all.count; i++)
-        if (!summary->all.items[i]->warmup) tt_requests_add(&ordered, summary->all.items[i]);
-    if (ordered.count) qsort(ordered.items, ordered.count, sizeof(tt_request *), by_arrival);
-    return ordered;
+static void add_gaps(tt_clusters *clusters, const tt_brief_walk *walk) {
+    if (!walk->request) tt_clusters_add_stored(clusters, walk->brief.place, walk->brief.gaps);
+    for (size_t i = 1; walk->request && i < walk->request->chunk_count; i++)
+        tt_clusters_add(clusters, tt_gap_ms(walk->request, i));
 }
 
 static void add_turns(tt_clusters *clusters, const tt_sessions *sessions, int64_t session) {
@@ -208,11 +181,13 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure) {
                     : of_gaps && summary->ok
                         ? fmax(round((double)summary->gaps.ms.n / (double)summary->ok), 1)
                         : 1;
-    tt_requests ordered = in_order_of_arrival(summary);
-    int64_t unrecorded = tt_unsent_when_due(summary);
-    for (size_t i = 0; i < ordered.count; i++) {
-        const tt_request *request = ordered.items[i];
-        bool is_first = !i || request->session < 0 || request->session != ordered.items[i - 1]->session;
+    if (of_gaps && summary->briefs)
+        clusters.stored = (tt_stored_values){&summary->briefs->gap_times, visit_gaps, summary,
+                                             tt_alloc(summary->briefs->count, sizeof(size_t))};
+    int64_t unrecorded = tt_unsent_when_due(summary), session = TT_UNKNOWN;
+    for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk); session = walk.brief.session) {
+        const tt_brief *request = &walk.brief;
+        bool is_first = request->session < 0 || request->session != session;
         if (is_first) tt_clusters_begin(&clusters, request->round, request->index);
         unrecorded -= request->outcome == TT_OUTCOME_UNSENT;
         if (metric == TT_PUBLISH) {
@@ -220,51 +195,50 @@ tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure) {
         } else if (is_lost(summary, request) || (metric == TT_VALID && request->validity > TT_ANSWER_VALID)) {
             tt_clusters_add_lost(&clusters, weight);
         } else if (!of_gaps) {
-            tt_clusters_add(&clusters, tt_request_value(summary, request, measure));
+            tt_clusters_add(&clusters, tt_brief_value(summary, request, measure));
         } else if (request->outcome == TT_OUTCOME_OK) {
-            add_gaps(&clusters, request);
+            add_gaps(&clusters, &walk);
         }
     }
     add_unrecorded(&clusters, unrecorded, weight);
     tt_clusters_end(&clusters);
-    tt_requests_free(&ordered);
     /* With no good answer to rank them among, the lost ones would be all there is. */
-    if (summary->ok && !clusters.samples.count && metric != TT_PUBLISH && metric != TT_VALID)
-        tt_clusters_free(&clusters);
+    bool has_values = clusters.stored.ranked ? clusters.stored.ranked->count : clusters.samples.count;
+    if (summary->ok && !has_values && metric != TT_PUBLISH && metric != TT_VALID) tt_clusters_free(&clusters);
     return clusters;
 }
 
 /* A request's claim on the run's time: its own length in a closed loop, and the wait for it in an open one.
  */
-static double time_taken(const tt_summary *summary, const tt_requests *ordered, size_t at) {
-    const tt_request *request = ordered->items[at], *before = at ? ordered->items[at - 1] : NULL;
+static double time_taken(const tt_summary *summary, const tt_brief *request, const tt_brief *before) {
     if (!*summary->protocol->load.arrivals || summary->protocol->load.has_sessions)
         return request->due_us < 0
                    ? 0
-                   : fmax(tt_ms(request->end_us - request->due_us), fmax(tt_ttlt_ms(request), 0));
-    return before && before->round == request->round && before->due_us >= 0
-               ? tt_ms(request->due_us - before->due_us)
-               : 0;
+                   : fmax(tt_ms(request->end_us - request->due_us), fmax(request->ttlt_ms, 0));
+    return before->round == request->round && before->due_us >= 0 ? tt_ms(request->due_us - before->due_us)
+                                                                  : 0;
 }
 
 static tt_interval throughput(const tt_summary *summary) {
     if (!summary->ok) return (tt_interval){0, 0, 0};
     bool pools = tt_protocol_is_pooling(summary->protocol);
-    tt_requests ordered = in_order_of_arrival(summary);
-    double *parts = tt_alloc(ordered.count, sizeof *parts), total_ms = 0;
-    for (size_t i = 0; i < ordered.count; i++) total_ms += parts[i] = time_taken(summary, &ordered, i);
-    for (size_t i = 0; i < ordered.count; i++) {
-        const tt_request *request = ordered.items[i];
-        double tokens = request->outcome != TT_OUTCOME_OK
-                            ? 0
-                            : (double)(pools ? request->prompt_tokens : tt_output_tokens(request));
-        parts[i] = tokens / fmax((double)(pools ? summary->prompt_tokens : summary->output_tokens), 1) -
-                   (total_ms > 0 ? parts[i] / total_ms : 0);
+    tt_brief_walk walk = tt_walk_briefs(summary);
+    size_t count = walk.count;
+    double *parts = tt_alloc(count, sizeof *parts), *taken_ms = tt_alloc(count, sizeof *taken_ms),
+           total_ms = 0;
+    for (tt_brief before = {.due_us = TT_UNKNOWN}; tt_next_brief(&walk); before = walk.brief) {
+        const tt_brief *request = &walk.brief;
+        total_ms += taken_ms[walk.taken - 1] = time_taken(summary, request, &before);
+        if (request->outcome == TT_OUTCOME_OK)
+            parts[walk.taken - 1] =
+                (double)(pools ? request->prompt_tokens : request->output_tokens) /
+                fmax((double)(pools ? summary->prompt_tokens : summary->output_tokens), 1);
     }
-    bool is_bounded = ordered.count >= tt_values_to_bound(TT_MEAN);
-    double factor = exp(tt_half_width(parts, ordered.count, TT_DRIFT_WAVES)), rate = tt_throughput(summary);
+    for (size_t i = 0; total_ms > 0 && i < count; i++) parts[i] -= taken_ms[i] / total_ms;
+    bool is_bounded = count >= tt_values_to_bound(TT_MEAN);
+    double factor = exp(tt_half_width(parts, count, TT_DRIFT_WAVES)), rate = tt_throughput(summary);
     free(parts);
-    tt_requests_free(&ordered);
+    free(taken_ms);
     return (tt_interval){rate, is_bounded ? rate / factor : 0, isinf(factor) ? INFINITY : rate * factor};
 }
 

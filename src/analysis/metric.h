@@ -1,9 +1,9 @@
 /* A figure of one summary with its 95% interval, as `check` and `compare` see it: a request that failed,
- * went unsent or was given up on is infinitely slow. Summaries must come from tt_summarise. */
+ * went unsent or was given up on is infinitely slow. Summaries must hold their requests or their briefs. */
 #pragma once
 
+#include "analysis/briefs.h"
 #include "analysis/metric_table.h"
-#include "stats/interval.h"
 
 /* Such as {TT_TTFT, 0.95} or {TT_TPOT, TT_MEAN}. */
 typedef struct {
@@ -42,9 +42,8 @@ static inline int64_t tt_lost_count(const tt_summary *summary) {
 
 /* Whether the run has that figure at all. Where every request was lost it has, and it is infinite. */
 bool tt_metric_is_known(const tt_summary *summary, tt_metric metric);
-/* One request's value: INFINITY if it was lost, NAN if it has none. For TT_GAP, that statistic of its gaps.
- */
-double tt_request_value(const tt_summary *summary, const tt_request *request, tt_measure measure);
+/* One request's value: INFINITY if it was lost, NAN if it has none, as for TT_GAP. */
+double tt_brief_value(const tt_summary *summary, const tt_brief *request, tt_measure measure);
 /* The values behind a measure, a cluster for each request or session. The caller frees them. */
 tt_clusters tt_clusters_for(const tt_summary *summary, tt_measure measure);
 tt_interval tt_estimate(const tt_summary *summary, tt_measure measure);

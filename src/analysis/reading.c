@@ -37,7 +37,7 @@ double tt_buffer_ms(const tt_request *request) {
     return most_ms;
 }
 
-static tt_reading deadlines_of(const tt_budget *budget) {
+tt_deadlines tt_deadlines_of(const tt_budget *budget) {
     double first_ms = NAN, pace_ms = NAN;
     const tt_limit *end = budget->limits + budget->count;
     for (const tt_limit *limit = budget->limits; limit < end; limit++) {
@@ -48,12 +48,13 @@ static tt_reading deadlines_of(const tt_budget *budget) {
     for (const tt_limit *limit = budget->limits; limit < end; limit++)
         if (limit->measure.tokens > 1 && limit->bound > first_ms)
             pace_ms = fmin(pace_ms, (limit->bound - first_ms) / (double)(limit->measure.tokens - 1));
-    return (tt_reading){isnan(first_ms) ? USUAL_FIRST_MS : first_ms,
-                        isnan(pace_ms) ? READING_PACE_MS : pace_ms};
+    return (tt_deadlines){isnan(first_ms) ? USUAL_FIRST_MS : first_ms,
+                          isnan(pace_ms) ? READING_PACE_MS : pace_ms};
 }
 
 tt_reading tt_reading_of(const tt_budget *budget, const tt_summary *summary) {
-    tt_reading reading = deadlines_of(budget);
+    tt_deadlines deadlines = tt_deadlines_of(budget);
+    tt_reading reading = {deadlines.first_ms, deadlines.pace_ms};
     bool has_gaps = summary->gaps.ms.n > 0;
     reading.buffer_ms = tt_distribution_over(has_gaps ? &summary->measured : &(tt_requests){0}, tt_buffer_ms);
     reading.fluidity = has_gaps && tt_metric_is_known(summary, TT_TTFT) ? 0 : NAN;
@@ -61,5 +62,9 @@ tt_reading tt_reading_of(const tt_budget *budget, const tt_summary *summary) {
     for (size_t i = 0; has_gaps && i < summary->measured.count; i++)
         reading.fluidity +=
             tt_fluidity(summary->measured.items[i], reading.first_ms, reading.pace_ms) / requests;
+    if (has_gaps && summary->briefs) {
+        reading.fluidity += summary->briefs->fluidity / requests;
+        reading.buffer_ms = summary->briefs->buffer_ms;
+    }
     return reading;
 }

@@ -1,6 +1,7 @@
 /* What a reader would feel of a run's good answers. */
 #pragma once
 
+#include "analysis/briefs.h"
 #include "analysis/budget.h"
 
 typedef struct {
@@ -9,7 +10,9 @@ typedef struct {
     tt_distribution buffer_ms; /* of each answer */
 } tt_reading;
 
-/* The deadlines are the budget's where it sets them. Without gaps, `fluidity` is NAN. */
+/* The budget's, where it sets them. */
+tt_deadlines tt_deadlines_of(const tt_budget *budget);
+/* Without gaps, `fluidity` is NAN. A summary with briefs must have kept them with this budget's deadlines. */
 tt_reading tt_reading_of(const tt_budget *budget, const tt_summary *summary);
 /* Etalon's fluidity index: time saved on early tokens is kept for later ones, and a late token misses a
  * deadline for each `pace_ms` that its reader waits. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/briefs.h"
 #include "analysis/gpus.h"
 #include "analysis/warnings.h"
 
@@ -105,6 +106,10 @@ tt_summary_tally *tt_summary_begin(void) {
     return tally;
 }
 
+void tt_summary_keep_briefs(tt_summary_tally *tally, tt_briefs *briefs) {
+    tally->summary.briefs = briefs;
+}
+
 static void count_finish(tt_summary *summary, const char *name) {
     size_t i = 0;
     if (!*name) name = "not given";
@@ -166,7 +171,7 @@ static void add_to_total(int64_t *total, int64_t count) {
     *total = *total < 0 || count < 0 || count > INT64_MAX - *total ? TT_UNKNOWN : *total + count;
 }
 
-static double last_silence_ms(const tt_request *request) {
+double tt_last_silence_ms(const tt_request *request) {
     if (request->outcome != TT_OUTCOME_CANCELLED || request->slow_client_us >= 0 || request->missed_packets)
         return NAN;
     size_t chunks = request->chunk_count;
@@ -177,7 +182,7 @@ static double last_silence_ms(const tt_request *request) {
 }
 
 bool tt_was_given_up(const tt_summary *summary, const tt_request *request) {
-    return last_silence_ms(request) > summary->hung_after_ms[request->chunk_count > 0];
+    return tt_last_silence_ms(request) > summary->hung_after_ms[request->chunk_count > 0];
 }
 
 /* Real clients leave at a timeout, which cuts the good answers' waits off just below it. Our own requests are
@@ -237,6 +242,7 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
     for (size_t i = 0; i < TT_COUNT(distributions); i++)
         if (distributions[i].scope <= widest)
             tt_samples_add(&tally->samples[i], distributions[i].figure(request));
+    if (summary->briefs) tt_briefs_add(summary->briefs, request);
     tt_warnings_add(&tally->warnings, protocol, request);
     summary->missed_packets += request->missed_packets;
     summary->resent += request->resent;
@@ -250,7 +256,7 @@ void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const 
         return;
     }
     count_outcome(summary, request);
-    tt_samples_add(&tally->silences_ms[request->chunk_count > 0], last_silence_ms(request));
+    tt_samples_add(&tally->silences_ms[request->chunk_count > 0], tt_last_silence_ms(request));
     tt_concurrency_add(&tally->concurrency, request);
     count_time(tally, request);
     tt_trust_add(&summary->trust, request);
@@ -309,7 +315,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
         *(tt_distribution *)member = tt_distribution_take(&tally->samples[i]);
     }
     summary->cost = tt_distribution_take(&tally->costs);
-    summary->gaps = tt_gaps_finish(&tally->gaps);
+    summary->gaps = tt_gaps_finish(&tally->gaps, summary->briefs ? &summary->briefs->gap_times : NULL);
     summary->tokens_per_chunk =
         tally->long_chunks * 10 > tally->chunks ? NAN : tally->chunk_tokens / tally->chunks;
     take_counters(tally, protocol->source, summary);
@@ -328,6 +334,7 @@ void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_prot
     summary->energy = tt_energy_of(summary, &tally->answering);
     free(tally->answering.items);
     free(tally);
+    if (summary->briefs) tt_briefs_finish(summary->briefs);
 }
 
 static void summarise(const tt_run *run, const tt_protocol *protocol, const int64_t *only_source,
@@ -360,6 +367,8 @@ void tt_summary_free(tt_summary *summary) {
     if (summary->cold) tt_request_free(summary->cold);
     free(summary->cold);
     free(summary->sessions.turns);
+    tt_briefs_free(summary->briefs);
+    summary->briefs = NULL;
     summary->cold = NULL;
     summary->sessions.turns = NULL;
 }

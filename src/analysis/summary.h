@@ -23,7 +23,8 @@ typedef struct tt_summary {
     /* Only tt_summarise fills these two, and the list of stalls. */
     tt_requests measured; /* good, and no warm-up */
     tt_requests all;
-    tt_request *cold; /* a copy of the first warm-up, or NULL */
+    struct tt_briefs *briefs; /* what stands for them in a run too large to hold; or NULL */
+    tt_request *cold;         /* a copy of the first warm-up, or NULL */
 
     int64_t warm_at_us; /* when the last warm-up ended, or 0 */
 
@@ -96,6 +97,8 @@ static inline double tt_throughput(const tt_summary *summary) {
                                                      : summary->output_tokens_per_s;
 }
 
+/* In which it was cancelled by its client; else NAN. */
+double tt_last_silence_ms(const tt_request *request);
 /* Whether it is one of the summary's `hung`. */
 bool tt_was_given_up(const tt_summary *summary, const tt_request *request);
 
@@ -111,6 +114,8 @@ void tt_summaries_free(const tt_run *run, tt_summary *summaries);
 /* The same figures from requests that are not kept, given in the order in which they ended. */
 typedef struct tt_summary_tally tt_summary_tally;
 tt_summary_tally *tt_summary_begin(void);
+/* Hands the summary these briefs, which are then filled as requests are added. */
+void tt_summary_keep_briefs(tt_summary_tally *tally, struct tt_briefs *briefs);
 void tt_summary_add(tt_summary_tally *tally, const tt_protocol *protocol, const tt_request *request);
 /* Frees the tally. */
 void tt_summary_finish(tt_summary_tally *tally, const tt_run *run, const tt_protocol *protocol,

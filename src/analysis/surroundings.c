@@ -33,9 +33,10 @@ static const struct sign {
 
 static tt_window measured_window(const tt_summary *summary) {
     tt_window window = {INT64_MAX, 0};
-    for (size_t i = 0; i < summary->measured.count; i++) {
-        window.from_us = TT_MIN(window.from_us, summary->measured.items[i]->due_us);
-        window.to_us = TT_MAX(window.to_us, summary->measured.items[i]->end_us);
+    for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);) {
+        if (walk.brief.outcome != TT_OUTCOME_OK) continue;
+        window.from_us = TT_MIN(window.from_us, walk.brief.due_us);
+        window.to_us = TT_MAX(window.to_us, walk.brief.end_us);
     }
     return window;
 }

@@ -356,6 +356,11 @@ void tt_warnings_finish(const tt_warnings_tally *tally, tt_summary *summary) {
         warn(summary, "gave-up", "the run stopped early, since request after request failed");
     if (summary->cold && summary->cold->error && !summary->errors[summary->cold->error].count)
         warn(summary, "warmup-failed", "the warm-up failed: %s", summary->cold->message);
+    if (summary->run->sample_spacing_us)
+        warn(summary, "thinned-counters",
+             "the counters were thinned to a sample every %s, so what rests on them is approximate and may "
+             "miss a peak; the latencies are exact",
+             MS(tt_ms(summary->run->sample_spacing_us)));
     warn_of_other_work(tally, summary);
     warn_of_misreading(tally, summary);
     warn_of_our_waits(tally, summary);

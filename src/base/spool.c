@@ -6,32 +6,19 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/temporary.h"
 
 enum { MOST_IN_MEMORY_BYTES = 15 << 20 };
 
-static const char *folder(void) {
-    const char *named = getenv("TMPDIR");
-    return named && *named ? named : "/tmp";
-}
-
-static bool fail_to_keep(tt_error *err) {
-    return tt_fail(err, "make room there, or set TMPDIR to another folder",
-                   "cannot keep a temporary file in %s: %s", folder(), strerror(errno));
-}
-
 static FILE *open_nameless_file(void) {
-    tt_buf path = {0};
-    tt_buf_printf(&path, "%s/tokentail-XXXXXX", folder());
-    int fd = mkstemp(path.ptr);
-    if (fd >= 0) unlink(path.ptr);
-    tt_buf_free(&path);
+    int fd = tt_open_temporary();
     return fd < 0 ? NULL : fdopen(fd, "r+b");
 }
 
 static bool write_out(tt_spool *spool, tt_error *err) {
     if (!spool->file) spool->file = open_nameless_file();
     if (!spool->file || !tt_write_all(fileno(spool->file), tt_buf_span(&spool->unwritten)))
-        return fail_to_keep(err);
+        return tt_fail_to_keep_temporary(err);
     tt_buf_truncate(&spool->unwritten, 0);
     return true;
 }
@@ -49,7 +36,7 @@ bool tt_spool_finish(tt_spool *spool, void **items, tt_error *err) {
     tt_buf_free(&spool->unwritten);
     void *mapping = mmap(NULL, spool->size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(spool->file), 0);
     *items = spool->mapping = mapping == MAP_FAILED ? NULL : mapping;
-    return spool->mapping || fail_to_keep(err);
+    return spool->mapping || tt_fail_to_keep_temporary(err);
 }
 
 void tt_spool_free(tt_spool *spool) {

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "analysis/folded.h"
+#include "analysis/reading.h"
 #include "cli/budget_argument.h"
 #include "cli/run_files.h"
 #include "cli/verdict_output.h"
@@ -11,7 +13,7 @@
 typedef struct {
     tt_output_settings output;
     const char *budget;
-    int64_t group;
+    tt_selection selection;
     bool allow_untrusted;
 } settings;
 
@@ -32,34 +34,49 @@ static tt_budget limits_for(const tt_run *run, const tt_protocol *protocol, cons
     return kept;
 }
 
+static void judge_group(const tt_summary *summary, const tt_budget *budget, const settings *chosen,
+                        tt_verdict_output *tables) {
+    tt_budget own = chosen->selection.group ? *budget : limits_for(summary->run, summary->protocol, budget);
+    if (own.count < budget->count)
+        fprintf(stderr, "group %td is not streamed, so the limits that need a stream leave it out\n",
+                summary->protocol - summary->run->protocols + 1);
+    if (!own.count) return;
+    tt_check result = tt_check_budget(&own, summary, chosen->allow_untrusted);
+    tt_verdict_output_add(tables, tt_render_check(&result, &own, tt_verdict_output_next_json(tables)));
+}
+
+static bool judge(const tt_parts *parts, const tt_budget *budget, const settings *chosen,
+                  tt_verdict_output *tables, tt_error *err) {
+    tt_folded_run folded;
+    bool ok = tt_fold(parts, (tt_fold_rules){.into = TT_INTO_BRIEFS, .deadlines = tt_deadlines_of(budget)},
+                      &folded, err) &&
+              tt_check_group(&folded.run, chosen->selection.group, err);
+    for (size_t i = 0; ok && i < folded.run.protocol_count; i++)
+        if (tt_is_selected(&chosen->selection, &tt_summaries_of(&folded)[i]))
+            judge_group(&folded.summaries[i], budget, chosen, tables);
+    ok = ok && tt_tape_file_check(&folded.briefs, err) &&
+         (tables->count || tt_fail(err, "give a limit on ttlt or errors, or a stretch with streamed calls",
+                                   "no limit applies to the requests between --from and --to"));
+    tt_folded_run_free(&folded);
+    return ok;
+}
+
 static tt_exit check(int argc, char **argv, tt_error *err) {
     settings chosen = {0};
     tt_words operands = {0};
     tt_verdict_output tables = {0};
     tt_budget budget;
-    tt_run run = tt_run_blank();
+    tt_run_files files = {0};
     bool ok = tt_options_parse(&tt_command_check, argc, argv, &chosen, &operands, err) &&
               tt_verdict_output_choose_format(&tables, &chosen.output, err) &&
               (chosen.budget || tt_fail(err, "add --budget chat, or limits such as --budget 'ttft.p95<300ms'",
                                         "check needs a budget")) &&
-              tt_load_budget(chosen.budget, &budget, err) && tt_run_load(operands.items[0], &run, err) &&
-              tt_check_group(&run, chosen.group, err);
-    for (size_t i = 0; ok && i < run.protocol_count; i++) {
-        if (chosen.group && (size_t)chosen.group != i + 1) continue;
-        tt_budget own = chosen.group ? budget : limits_for(&run, &run.protocols[i], &budget);
-        if (own.count < budget.count)
-            fprintf(stderr, "group %zu is not streamed, so the limits that need a stream leave it out\n",
-                    i + 1);
-        if (!own.count) continue;
-        tt_summary summary;
-        tt_summarise(&run, &run.protocols[i], &summary);
-        tt_check result = tt_check_budget(&own, &summary, chosen.allow_untrusted);
-        tt_verdict_output_add(&tables, tt_render_check(&result, &own, tt_verdict_output_next_json(&tables)));
-        tt_summary_free(&summary);
-    }
+              tt_load_budget(chosen.budget, &budget, err) &&
+              tt_find_one_run(&files, &operands, &chosen.selection, err) &&
+              judge(files.runs, &budget, &chosen, &tables, err);
     if (ok) tt_verdict_output_print(&tables, "check");
     tt_verdict_output_free(&tables);
-    tt_run_free(&run);
+    tt_run_files_free(&files);
     tt_options_free(&tt_command_check, &chosen, &operands);
     return ok ? tt_verdict_exit(tables.verdict) : TT_EXIT_INPUT;
 }
@@ -67,8 +84,7 @@ static tt_exit check(int argc, char **argv, tt_error *err) {
 #define AT(member) offsetof(settings, member)
 static const tt_option options[] = {
     {"budget", 0, TT_OPT_TEXT, AT(budget), "BUDGET", "the SLO: presets and limits, or a file of them"},
-    {"group", 0, TT_OPT_COUNT, AT(group), "N", "judge only this group of the file (all)", 1,
-     TT_MAX_PROTOCOLS},
+    TT_SELECTION_OPTIONS(AT(selection), "judge only this group of the file (all)"),
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     TT_OUTPUT_OPTIONS(settings, "text, json, markdown or junit"),
     {0},
@@ -93,9 +109,9 @@ const tt_command tt_command_check = {
                "A STATISTIC is mean, p50, p90, p95, p99 or max.\n"
                "A limit passes when its whole 95% confidence interval is within it. A failed\n"
                "request counts as infinitely slow.\n"
-               "It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n",
+               "It exits with 0 on a pass, 1 on a fail, 4 if undecided.\n" TT_ONE_RUN_HELP,
     .options = options,
     .min_operands = 1,
-    .max_operands = 1,
+    .max_operands = TT_MAX_RUN_FILES,
     .main = check,
 };

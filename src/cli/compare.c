@@ -17,29 +17,42 @@ typedef struct {
     tt_output_settings output;
     tt_words changed;
     const char *tolerance;
-    int64_t group, max_errors;
+    tt_selection selection;
+    int64_t max_errors;
     bool allow_untrusted, vs;
 } settings;
 
 typedef struct {
     settings chosen;
     tt_words operands, later; /* before and after --vs */
+    tt_selection base;        /* and `chosen` has the new side's */
     tt_compare_rules rules;
     tt_verdict_output tables;
 } compare_state;
+
+/* A stretch that is given once holds for both sides. */
+static void share_selection(tt_selection *base, tt_selection *new) {
+    base->group = new->group;
+    if (!new->from && !new->to) *new = *base;
+    if (!base->from && !base->to) *base = *new;
+}
 
 static bool parse(compare_state *state, int argc, char **argv, tt_error *err) {
     settings *chosen = &state->chosen;
     int vs = 0;
     while (vs < argc && strcmp(argv[vs], "--vs") != 0) vs++;
-    bool ok = tt_options_parse(&tt_command_compare, vs, argv, chosen, &state->operands, err) &&
-              (vs == argc || tt_options_parse(&tt_command_compare, argc - vs - 1, argv + vs + 1, chosen,
-                                              &state->later, err)) &&
-              (!chosen->vs || tt_fail(err, "give it once, between the two sides", "--vs is given twice")) &&
-              tt_verdict_output_choose_format(&state->tables, &chosen->output, err) &&
-              tt_parse_tolerance(chosen->tolerance, &state->rules.tolerance, err);
+    bool ok = tt_options_parse(&tt_command_compare, vs, argv, chosen, &state->operands, err);
+    state->base = chosen->selection;
+    chosen->selection.from = chosen->selection.to = NULL;
+    ok = ok &&
+         (vs == argc ||
+          tt_options_parse(&tt_command_compare, argc - vs - 1, argv + vs + 1, chosen, &state->later, err)) &&
+         (!chosen->vs || tt_fail(err, "give it once, between the two sides", "--vs is given twice")) &&
+         tt_verdict_output_choose_format(&state->tables, &chosen->output, err) &&
+         tt_parse_tolerance(chosen->tolerance, &state->rules.tolerance, err);
     for (size_t i = 0; ok && i < chosen->changed.count; i++)
         ok = tt_differences_parse(tt_span_of(chosen->changed.items[i]), &state->rules.changed, err);
+    share_selection(&state->base, &chosen->selection);
     state->rules.allow_untrusted = chosen->allow_untrusted;
     return ok;
 }
@@ -72,15 +85,13 @@ static bool check_nothing_shapes_a_run(const settings *chosen, tt_error *err) {
 
 static bool compare_within(compare_state *state, tt_error *err) {
     tt_side_files side = {0};
-    bool ok = tt_side_load(&side, state->operands.items, 1, err) &&
-              ((side.count == 1 && side.runs->protocol_count > 1 && !state->chosen.group) ||
+    bool ok = tt_side_load(&side, state->operands, &state->base, err) &&
+              ((side.count == 1 && side.runs->run.protocol_count > 1 && !state->base.group) ||
                tt_fail(err, "give BASE and NEW, or one run of several targets",
                        "there is nothing to compare %s with", state->operands.items[0]));
-    if (ok) {
-        tt_summary *summaries = tt_summarise_all(side.runs);
-        tt_compare_groups(summaries, side.runs->protocol_count, state->rules, &state->tables);
-        tt_summaries_free(side.runs, summaries);
-    }
+    if (ok)
+        tt_compare_groups(side.runs->summaries, side.runs->run.protocol_count, state->rules, &state->tables);
+    ok = ok && tt_side_was_read(&side, err);
     tt_side_free(&side);
     return ok;
 }
@@ -93,10 +104,10 @@ static bool compare_files(compare_state *state, tt_error *err) {
         return tt_fail(err, "put --vs between the two sides, or give two folders",
                        "it is not clear which of %zu files are the base", first->count);
     tt_side_files base = {0}, new = {0};
-    bool ok =
-        tt_side_load(&base, first->items, later->count ? first->count : 1, err) &&
-        tt_side_load(&new, later->count ? later->items : first->items + 1, TT_MAX(later->count, 1), err) &&
-        tt_compare_sides(&base, &new, state->chosen.group, state->rules, &state->tables, err);
+    bool ok = tt_side_load(&base, later->count ? *first : (tt_words){first->items, 1}, &state->base, err) &&
+              tt_side_load(&new, later->count ? *later : (tt_words){first->items + 1, 1},
+                           &state->chosen.selection, err) &&
+              tt_compare_sides(&base, &new, state->base.group, state->rules, &state->tables, err);
     tt_side_free(&base);
     tt_side_free(&new);
     return ok;
@@ -144,6 +155,10 @@ static tt_exit fill_tables(compare_state *state, tt_error *err) {
     size_t targets =
         count_targets(&state->chosen, &state->operands) + count_targets(&state->chosen, &state->later);
     if (!targets) return compare_files(state, err) ? TT_EXIT_OK : TT_EXIT_INPUT;
+    if (state->base.from || state->base.to) {
+        tt_fail(err, "give them with run files", "--from and --to choose a stretch of a run file");
+        return TT_EXIT_INPUT;
+    }
     if (targets == 2 && state->operands.count + state->later.count == 2) return compare_live(state, err);
     tt_fail(err, "give two targets, or only run files; tokentail run takes any number of targets",
             "compare cannot measure %zu target%s%s", targets, tt_plural((int64_t)targets),
@@ -167,8 +182,7 @@ static const tt_option options[] = {
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "how much worse a metric may be (5%)"},
     {"changed", 0, TT_OPT_WORDS, AT(changed), "WHAT", "allow the two sides to differ in this"},
     {"vs", 0, TT_OPT_FLAG, AT(vs), NULL, "separates the base's run files from the new ones"},
-    {"group", 0, TT_OPT_COUNT, AT(group), "N", "compare only this group of each file (all)", 1,
-     TT_MAX_PROTOCOLS},
+    TT_SELECTION_OPTIONS(AT(selection), "compare only this group of each file (all)"),
     TT_UNTRUSTED_OPTION(AT(allow_untrusted)),
     TT_OUTPUT_OPTIONS(settings, "text, json, markdown or junit"),
     TT_ROUND_OPTIONS,
@@ -186,7 +200,8 @@ const tt_command tt_command_compare = {
                 "  tokentail compare before.jsonl after.jsonl --tolerance 10%\n"
                 "  tokentail compare before/ after/ --format markdown\n"
                 "  tokentail compare a1.jsonl a2.jsonl --vs b1.jsonl b2.jsonl\n"
-                "  tokentail compare two-targets.jsonl\n",
+                "  tokentail compare two-targets.jsonl\n"
+"  tokentail compare calls/ --to 14:00 --vs calls/ --from 14:00\n",
     .details = "BASE and NEW are run files, folders of run files, or two targets to measure now.\n"
                "Targets take turns on the same prompts, 60 or more each unless -n or --duration\n"
                "is given. The options from --rounds on apply only to targets.\n"

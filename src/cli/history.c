@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "analysis/folded.h"
 #include "base/json_write.h"
 #include "cli/run_files.h"
 #include "cli/verdict_output.h"
@@ -10,6 +11,7 @@
 
 typedef struct {
     tt_output_settings output;
+    tt_selection selection;
     const char *metrics, *tolerance;
 } settings;
 
@@ -25,17 +27,24 @@ static bool choose_measures(const char *names, tt_history *history, tt_error *er
 }
 
 /* One file that cannot be read does not hide all the others. */
-static bool read_all(const tt_run_files *files, tt_history *history, tt_buf *skipped, tt_error *err) {
-    for (size_t i = 0; i < files->count; i++) {
-        tt_run run = tt_run_blank();
+static bool read_all(const tt_run_files *files, const tt_selection *selection, tt_history *history,
+                     tt_buf *skipped, tt_error *err) {
+    for (tt_parts *parts = files->runs; parts < files->runs + files->run_count; parts++) {
+        tt_folded_run folded = {0};
         tt_error why = {0};
-        if (tt_run_load(files->paths[i], &run, &why)) {
-            tt_history_add(history, &run, files->paths[i]);
-        } else {
+        bool ok = tt_select_stretch(selection, parts, &why) &&
+                  tt_fold(parts, (tt_fold_rules){.into = TT_INTO_BRIEFS}, &folded, &why) &&
+                  tt_check_group(&folded.run, selection->group, &why);
+        for (size_t i = 0; ok && i < folded.run.protocol_count; i++)
+            if (tt_is_selected(selection, &tt_summaries_of(&folded)[i]))
+                tt_history_add_group(history, &folded.summaries[i], parts->items->path);
+        if (!ok) {
             fprintf(stderr, "left out: %s\n", why.cause);
-            tt_json_put_text(skipped, NULL, files->paths[i]);
+            tt_json_put_text(skipped, NULL, parts->items->path);
         }
-        tt_run_free(&run);
+        bool was_read = !ok || tt_tape_file_check(&folded.briefs, err);
+        tt_folded_run_free(&folded);
+        if (!was_read) return false;
     }
     return history->count || tt_fail(err, "give files that tokentail run wrote", "no run could be read");
 }
@@ -54,8 +63,8 @@ static tt_exit history(int argc, char **argv, tt_error *err) {
                tt_fail(err, "give text, json or markdown", "a history has no verdict for JUnit")) &&
               tt_parse_tolerance(chosen.tolerance, &tolerance, err) &&
               choose_measures(chosen.metrics, &past, err);
-    for (size_t i = 0; ok && i < operands.count; i++) ok = tt_run_files_add(&files, operands.items[i], err);
-    if (ok && read_all(&files, &past, &skipped, err)) {
+    if (ok && tt_find_runs(&files, &operands, true, err) &&
+        read_all(&files, &chosen.selection, &past, &skipped, err)) {
         tt_history_finish(&past, tolerance);
         for (size_t i = 0; i < past.count; i++)
             tt_verdict_output_add(
@@ -78,6 +87,7 @@ static tt_exit history(int argc, char **argv, tt_error *err) {
 static const tt_option options[] = {
     {"figures", 0, TT_OPT_TEXT, AT(metrics), "NAMES", "up to four (ttft.p50,tpot.p50,gap.p99,ttlt.p50)"},
     {"tolerance", 0, TT_OPT_TEXT, AT(tolerance), "SHARE", "the smallest change to mark (5%)"},
+    TT_SELECTION_OPTIONS(AT(selection), "follow only this group of each run (all)"),
     TT_OUTPUT_OPTIONS(settings, "text, json or markdown"),
     {0},
 };

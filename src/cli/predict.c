@@ -8,9 +8,10 @@
 #include "cli/measurement_options.h"
 #include "cli/output_file.h"
 #include "cli/print.h"
+#include "cli/run_files.h"
 #include "experiment/calibration.h"
 #include "experiment/predict.h"
-#include "record/run_file.h"
+#include "record/parts_reader.h"
 #include "render/prediction.h"
 #include "render/summary.h"
 #include "render/verdicts.h"
@@ -22,10 +23,12 @@ typedef struct {
     tt_measurement_options measurement;
     tt_question question;
     const char *budget_text, *price, *output;
+    tt_selection selection;
     bool json;
 
     tt_budget budget;
     tt_measurement calibration;
+    tt_run_files files;
     tt_run runs[MAX_RUNS];
     size_t run_count;
     tt_server_model model;
@@ -61,6 +64,23 @@ static bool calibrate(state *self, const char *target, tt_error *err) {
     return ok && tt_server_model_fit(&self->model, &observation->run, 1, err);
 }
 
+static bool load(state *self, const tt_words *operands, tt_error *err) {
+    tt_run_files *files = &self->files;
+    bool ok = tt_find_runs(files, operands, false, err) &&
+              (files->run_count <= MAX_RUNS ||
+               tt_fail(err, "name fewer", "predict takes at most %d runs, and these are %zu", MAX_RUNS,
+                       files->run_count)) &&
+              (!self->output ||
+               tt_may_write_beside(files, self->output, self->measurement.settings.observation.force, err));
+    for (size_t i = 0; ok && i < files->run_count; i++) {
+        self->runs[self->run_count++] = tt_run_blank();
+        ok = tt_select_stretch(&self->selection, &files->runs[i], err) &&
+             tt_parts_load(&files->runs[i], &self->runs[i], err) &&
+             tt_keep_only_group(&self->runs[i], self->selection.group, err);
+    }
+    return ok;
+}
+
 static bool fit(state *self, const tt_words *operands, tt_error *err) {
     const char *first = operands->items[0];
     const tt_measurement_settings *settings = &self->measurement.settings;
@@ -68,15 +88,11 @@ static bool fit(state *self, const tt_words *operands, tt_error *err) {
         (tt_names_a_target(first) && !tt_is_regular_file(first)))
         return (operands->count == 1 ||
                 tt_fail(err, "give run files, or one server", "predict calibrates one server at a time")) &&
+               (!tt_selects(&self->selection) ||
+                tt_fail(err, "give them with run files",
+                        "--from, --to and --group choose a part of a run file")) &&
                calibrate(self, first, err);
-    for (size_t i = 0; i < operands->count; i++) {
-        self->runs[self->run_count++] = tt_run_blank();
-        if ((self->output &&
-             !tt_may_write_from(operands->items[i], self->output, settings->observation.force, err)) ||
-            !tt_run_load(operands->items[i], &self->runs[i], err))
-            return false;
-    }
-    return tt_server_model_fit(&self->model, self->runs, self->run_count, err);
+    return load(self, operands, err) && tt_server_model_fit(&self->model, self->runs, self->run_count, err);
 }
 
 static tt_exit print(const state *self) {
@@ -115,6 +131,7 @@ static tt_exit predict(int argc, char **argv, tt_error *err) {
     tt_prediction_free(&self->prediction);
     tt_server_model_free(&self->model);
     for (size_t i = 0; i < self->run_count; i++) tt_run_free(&self->runs[i]);
+    tt_run_files_free(&self->files);
     tt_measurement_free(&self->calibration);
     tt_options_free(&tt_command_predict, self, &operands);
     tt_measurement_options_free(&self->measurement);
@@ -136,6 +153,7 @@ static const tt_option options[] = {
     {"json", 0, TT_OPT_FLAG, AT(json), NULL, "print the prediction as one JSON object"},
     {"calibration", 0, TT_OPT_TEXT, TT_AT(settings.observation.output), "RUN",
      "given a URL, keep its calibration in this run file"},
+    TT_SELECTION_OPTIONS(AT(selection), "fit only this group of each run (all)"),
     TT_WORKLOAD_OPTIONS,
     TT_TARGET_OPTIONS,
     TT_DRIVER_OPTIONS,
@@ -159,6 +177,6 @@ const tt_command tt_command_predict = {
                "tokens-per-step (from speculative decoding).\n" TT_SPREAD_HELP,
     .options = options,
     .min_operands = 1,
-    .max_operands = MAX_RUNS,
+    .max_operands = TT_MAX_RUN_FILES,
     .main = predict,
 };

@@ -8,15 +8,8 @@ bool tt_parse_gpu_price(const char *text, double *per_hour, tt_error *err) {
                    "--gpu-price cannot be '%s'", text);
 }
 
-bool tt_apply_prices(const tt_price_arguments *given, tt_run *run, tt_error *err) {
-    tt_prices prices = {0};
-    double per_hour = 0;
-    if ((given->tokens && !tt_prices_parse(given->tokens, &prices, err)) ||
-        !tt_parse_gpu_price(given->gpu, &per_hour, err))
-        return false;
-    for (size_t i = 0; i < run->protocol_count; i++) {
-        if (given->tokens) run->protocols[i].prices = prices;
-        if (given->gpu) run->protocols[i].gpu_price_per_hour = per_hour;
-    }
-    return true;
+bool tt_parse_prices(const tt_price_arguments *given, tt_protocol *priced, tt_error *err) {
+    *priced = tt_protocol_blank();
+    return (!given->tokens || tt_prices_parse(given->tokens, &priced->prices, err)) &&
+           tt_parse_gpu_price(given->gpu, &priced->gpu_price_per_hour, err);
 }

@@ -17,4 +17,4 @@ typedef struct {
 /* Leaves `per_hour` alone where `text` is NULL. */
 bool tt_parse_gpu_price(const char *text, double *per_hour, tt_error *err);
 /* Those that were given take the place of each protocol's own. */
-bool tt_apply_prices(const tt_price_arguments *given, tt_run *run, tt_error *err);
+bool tt_parse_prices(const tt_price_arguments *given, tt_protocol *priced, tt_error *err);

@@ -10,9 +10,12 @@
 #include "cli/next_step.h"
 #include "interop/shell.h"
 #include "render/curve.h"
+#include "render/episodes.h"
 #include "render/ranking.h"
 #include "render/summary.h"
 #include "render/why.h"
+
+enum { MOST_OPERANDS_REPEATED = 3 };
 
 tt_screen tt_stdout_screen(void) {
     return (tt_screen){.colour = isatty(STDOUT_FILENO) && !tt_span_of(getenv("NO_COLOR")).len &&
@@ -26,6 +29,7 @@ void tt_screen_print(tt_screen *screen) {
 
 /* `command` is what to run on the file next, or NULL only to name it. */
 static void add_file(tt_screen *screen, const char *path, const char *command) {
+    if (!path) return;
     char clean[1024];
     tt_text_clean(clean, sizeof clean, tt_span_of(path));
     if (!command) {
@@ -154,17 +158,41 @@ tt_exit tt_print_summary(const tt_run *run, const tt_summary *folded, const char
     return code;
 }
 
-void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool is_new, bool as_json) {
+void tt_print_why(const tt_diagnosis *diagnosis, const char *path, bool as_json) {
     tt_screen screen = tt_stdout_screen();
     if (as_json) {
         tt_json_open(&screen.text, NULL, '{');
-        tt_render_why_json(diagnosis, &screen.text);
+        tt_render_long_why_json(&(tt_long_run){0}, diagnosis, &screen.text);
         tt_json_put_text(&screen.text, "file", path);
         tt_buf_puts(&screen.text, "}\n");
     } else {
         tt_render_why(diagnosis, &screen);
         tt_suggest_tuning(diagnosis, &screen);
-        if (is_new) add_file(&screen, path, NULL);
+        add_file(&screen, path, NULL);
     }
+    tt_screen_print(&screen);
+}
+
+void tt_print_long_why(const tt_long_run *run, const tt_diagnosis *diagnosis, const tt_words *operands,
+                       bool as_json) {
+    tt_screen screen = tt_stdout_screen();
+    tt_buf quoted = {0};
+    for (size_t i = 0; i < operands->count; i++) {
+        char clean[1024];
+        tt_text_clean(clean, sizeof clean, tt_span_of(operands->items[i]));
+        if (i) tt_buf_putc(&quoted, ' ');
+        tt_shell_quote(&quoted, tt_span_of(clean));
+    }
+    if (as_json) {
+        tt_json_open(&screen.text, NULL, '{');
+        tt_render_long_why_json(run, diagnosis, &screen.text);
+        tt_json_put_text(&screen.text, "file", operands->items[0]);
+        tt_buf_puts(&screen.text, "}\n");
+    } else {
+        tt_render_episodes(run, operands->count > MOST_OPERANDS_REPEATED ? "FILES" : quoted.ptr, &screen);
+        tt_render_why(diagnosis, &screen);
+        tt_suggest_tuning(diagnosis, &screen);
+    }
+    tt_buf_free(&quoted);
     tt_screen_print(&screen);
 }

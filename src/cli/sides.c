@@ -7,19 +7,26 @@
 #include "record/run_file.h"
 #include "render/verdicts.h"
 
-bool tt_side_load(tt_side_files *side, const char *const *operands, size_t count, tt_error *err) {
-    for (size_t i = 0; i < count; i++)
-        if (!tt_run_files_add(&side->files, operands[i], err)) return false;
-    side->runs = tt_alloc(side->files.count, sizeof *side->runs);
-    for (size_t i = 0; i < side->files.count; i++) {
-        side->runs[side->count++] = tt_run_blank();
-        if (!tt_run_load(side->files.paths[i], &side->runs[i], err)) return false;
+bool tt_side_load(tt_side_files *side, tt_words operands, const tt_selection *selection, tt_error *err) {
+    side->selection = *selection;
+    bool ok = tt_find_runs(&side->files, &operands, false, err);
+    side->runs = tt_alloc(side->files.run_count, sizeof *side->runs);
+    for (tt_parts *parts = side->files.runs; ok && side->count < side->files.run_count; parts++) {
+        ok = tt_select_stretch(selection, parts, err) &&
+             tt_fold(parts, (tt_fold_rules){.into = TT_INTO_BRIEFS}, &side->runs[side->count++], err);
+        if (ok) tt_summaries_of(&side->runs[side->count - 1]);
     }
+    return ok;
+}
+
+bool tt_side_was_read(const tt_side_files *side, tt_error *err) {
+    for (size_t i = 0; i < side->count; i++)
+        if (!tt_tape_file_check(&side->runs[i].briefs, err)) return false;
     return true;
 }
 
 void tt_side_free(tt_side_files *side) {
-    for (size_t i = 0; i < side->count; i++) tt_run_free(&side->runs[i]);
+    for (size_t i = 0; i < side->count; i++) tt_folded_run_free(&side->runs[i]);
     free(side->runs);
     tt_run_files_free(&side->files);
 }
@@ -46,14 +53,17 @@ static bool is_in_folder(const char *path, tt_span folder) {
 }
 
 /* Several runs go by their folder, if they have one to themselves. The caller frees the name. */
-static char *name_side(const tt_run_files *own, const tt_run_files *other) {
+static char *name_side(const tt_side_files *side, const tt_run_files *other) {
+    const tt_run_files *own = &side->files;
     tt_span folder = folder_of(*own->paths);
-    bool by_folder = own->count > 1 && folder.len && !is_in_folder(*other->paths, folder);
+    bool by_folder = own->count > 1 && folder.len &&
+                     (!is_in_folder(*other->paths, folder) || strcmp(*own->paths, *other->paths) == 0);
     for (size_t i = 1; i < own->count; i++) by_folder &= is_in_folder(own->paths[i], folder);
-    if (by_folder) return tt_span_dup(folder);
     tt_buf name = {0};
-    tt_buf_puts(&name, tt_name_apart(*own->paths, *other->paths));
-    if (own->count > 1) tt_buf_printf(&name, " (with %s more)", COUNT(own->count - 1));
+    tt_buf_add(&name, by_folder ? folder : tt_span_of(tt_name_apart(*own->paths, *other->paths)));
+    if (own->count > 1 && !by_folder) tt_buf_printf(&name, " (with %s more)", COUNT(own->count - 1));
+    if (side->selection.from) tt_buf_printf(&name, " from %s", side->selection.from);
+    if (side->selection.to) tt_buf_printf(&name, " to %s", side->selection.to);
     return tt_buf_take(&name);
 }
 
@@ -86,25 +96,30 @@ static const tt_protocol *group_like(const tt_run *run, const tt_protocol *wante
     return &run->protocols[run->protocol_count > 1 ? place : 0];
 }
 
-static tt_summary *summarise(const tt_side_files *side, const tt_protocol *wanted, size_t place) {
+/* They borrow from the side's own. The caller frees the array. */
+static tt_summary *summaries_like(const tt_side_files *side, const tt_protocol *wanted, size_t place) {
     tt_summary *summaries = tt_alloc(side->count, sizeof *summaries);
-    for (size_t i = 0; i < side->count; i++)
-        tt_summarise(&side->runs[i], group_like(&side->runs[i], wanted, place), &summaries[i]);
+    for (size_t i = 0; i < side->count; i++) {
+        const tt_folded_run *own = &side->runs[i];
+        summaries[i] = own->summaries[group_like(&own->run, wanted, place) - own->run.protocols];
+    }
     return summaries;
 }
 
 static void compare_group(const tt_side_files *base, const tt_side_files *new, size_t place,
                           tt_compare_rules rules, tt_verdict_output *tables) {
-    const tt_protocol *wanted = &base->runs->protocols[base->runs->protocol_count > 1 ? place : 0];
-    tt_summary *before = summarise(base, wanted, place), *after = summarise(new, wanted, place);
-    tt_comparison comparison =
-        tt_compare((tt_side){before, base->count}, (tt_side){after, new->count}, rules);
-    char *base_name = name_side(&base->files, &new->files), *new_name = name_side(&new->files, &base->files);
-    add_comparison(&comparison, base_name, new_name, tables);
-    free(base_name);
-    free(new_name);
-    for (size_t i = 0; i < base->count; i++) tt_summary_free(&before[i]);
-    for (size_t i = 0; i < new->count; i++) tt_summary_free(&after[i]);
+    const tt_run *first = &base->runs->run;
+    const tt_protocol *wanted = &first->protocols[first->protocol_count > 1 ? place : 0];
+    tt_summary *before = summaries_like(base, wanted, place), *after = summaries_like(new, wanted, place);
+    if (base->selection.group || tt_is_selected(&base->selection, before) ||
+        tt_is_selected(&new->selection, after)) {
+        tt_comparison comparison =
+            tt_compare((tt_side){before, base->count}, (tt_side){after, new->count}, rules);
+        char *base_name = name_side(base, &new->files), *new_name = name_side(new, &base->files);
+        add_comparison(&comparison, base_name, new_name, tables);
+        free(base_name);
+        free(new_name);
+    }
     free(before);
     free(after);
 }
@@ -123,13 +138,13 @@ static void refuse_groups(size_t one, size_t other, tt_verdict_output *tables) {
 
 bool tt_compare_sides(const tt_side_files *base, const tt_side_files *new, int64_t group,
                       tt_compare_rules rules, tt_verdict_output *tables, tt_error *err) {
-    size_t groups = base->runs->protocol_count, other = groups;
+    size_t groups = base->runs->run.protocol_count, other = groups;
     for (size_t i = 0; i < base->count + new->count; i++) {
-        const tt_run *run = i < base->count ? &base->runs[i] : &new->runs[i - base->count];
+        const tt_run *run = i < base->count ? &base->runs[i].run : &new->runs[i - base->count].run;
         if (run->protocol_count > 1 && !tt_check_group(run, group, err)) return false;
         if (run->protocol_count != groups) other = run->protocol_count;
     }
-    if (other == groups && !tt_check_group(base->runs, group, err)) return false;
+    if (other == groups && !tt_check_group(&base->runs->run, group, err)) return false;
     if (group) {
         compare_group(base, new, (size_t)group - 1, rules, tables);
     } else if (other != groups) {
@@ -137,5 +152,5 @@ bool tt_compare_sides(const tt_side_files *base, const tt_side_files *new, int64
     } else {
         for (size_t place = 0; place < groups; place++) compare_group(base, new, place, rules, tables);
     }
-    return true;
+    return tt_side_was_read(base, err) && tt_side_was_read(new, err);
 }

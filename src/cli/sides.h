@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/comparison.h"
+#include "analysis/folded.h"
 #include "cli/options.h"
 #include "cli/run_files.h"
 #include "cli/verdict_output.h"
@@ -9,11 +10,14 @@
 /* Start from {0}. */
 typedef struct {
     tt_run_files files;
-    tt_run *runs;
+    tt_selection selection;
+    tt_folded_run *runs;
     size_t count;
 } tt_side_files;
 
-bool tt_side_load(tt_side_files *side, const char *const *operands, size_t count, tt_error *err);
+bool tt_side_load(tt_side_files *side, tt_words operands, const tt_selection *selection, tt_error *err);
+/* Ask it before printing what was found. */
+bool tt_side_was_read(const tt_side_files *side, tt_error *err);
 void tt_side_free(tt_side_files *side);
 /* The end of `path`: its file's name, and its folders only as far as they tell it from `other`. */
 const char *tt_name_apart(const char *path, const char *other);

@@ -49,19 +49,18 @@ static void put_tail(const tt_time_tally *times, const char *key, tt_buf *out) {
     tt_json_close(out, ']');
 }
 
-static void put_distributions(const tt_case *run_case, tt_buf *out) {
+void tt_page_put_distributions(const tt_summary *summary, tt_buf *out) {
     tt_time_tally gaps = {0}, firsts = {0};
-    for (size_t r = 0; r < run_case->measured->count; r++) {
-        const tt_request *request = run_case->measured->items[r];
-        if (run_case->summary->ttft_ms.n)
-            tt_time_tally_add(&firsts, TT_MAX(tt_first_us(request) - request->due_us, 0));
-        for (size_t i = 1; !request->lacks_gaps && i < request->chunk_count; i++)
-            if (tt_gap_us(request, i) >= 0) tt_time_tally_add(&gaps, tt_gap_us(request, i));
+    for (tt_brief_walk walk = tt_walk_briefs(summary); tt_next_brief(&walk);) {
+        if (walk.brief.outcome != TT_OUTCOME_OK) continue;
+        if (summary->ttft_ms.n) tt_time_tally_add(&firsts, TT_MAX(llround(1e3 * walk.brief.ttft_ms), 0));
+        for (size_t i = 1; walk.request && i < walk.request->chunk_count; i++)
+            if (tt_gap_us(walk.request, i) >= 0) tt_time_tally_add(&gaps, tt_gap_us(walk.request, i));
     }
     tt_time_tally_close(&gaps);
     tt_time_tally_close(&firsts);
-    put_histogram(&gaps, out);
-    put_tail(&gaps, "gap_tail", out);
+    put_histogram(summary->briefs ? &summary->briefs->gap_times : &gaps, out);
+    put_tail(summary->briefs ? &summary->briefs->gap_times : &gaps, "gap_tail", out);
     put_tail(&firsts, "ttft_tail", out);
     tt_time_tally_free(&gaps);
     tt_time_tally_free(&firsts);
@@ -135,7 +134,6 @@ static void put_prompts(const tt_case *run_case, size_t room, tt_buf *out) {
 }
 
 void tt_page_put_charts(const tt_case *run_case, const tt_room *room, tt_buf *out) {
-    put_distributions(run_case, out);
     put_along(run_case->measured, tt_token_position, 1, room->bins, "gap_by_token", out);
     put_along(run_case->has_start_times ? run_case->measured : &(tt_requests){0}, arrival_us, tt_ms(1),
               room->bins, "gap_by_time", out);

@@ -13,10 +13,12 @@ static void put_failure(const tt_request *request, tt_buf *out) {
     tt_json_close(out, '}');
 }
 
-static void put_kind(const char *name, const tt_requests *failed, size_t room, tt_buf *out) {
+/* A run that is too large to hold has only the count. */
+static void put_kind(const char *name, tt_failure kind, int64_t count, const tt_requests *failed, size_t room,
+                     tt_buf *out) {
     tt_json_open(out, name, '{');
-    if (!name) tt_json_put_text(out, "kind", tt_failure_names[failed->items[0]->error]);
-    tt_json_put_count(out, "count", (int64_t)failed->count);
+    if (!name) tt_json_put_text(out, "kind", tt_failure_names[kind]);
+    tt_json_put_count(out, "count", TT_MAX(count, (int64_t)failed->count));
     tt_json_open(out, "requests", '[');
     for (size_t i = 0; i < TT_MIN(failed->count, room); i++) put_failure(failed->items[i], out);
     tt_json_close(out, ']');
@@ -30,11 +32,12 @@ void tt_page_put_failures(const tt_summary *summary, const tt_room *room, tt_buf
         if (request->outcome == TT_OUTCOME_FAILED) tt_requests_add(&kinds[request->error], request);
         if (!request->warmup && tt_was_given_up(summary, request)) tt_requests_add(&given_up, request);
     }
-    if (given_up.count) put_kind("given_up", &given_up, room->failures, out);
+    if (summary->hung) put_kind("given_up", 0, summary->hung, &given_up, room->failures, out);
     tt_requests_free(&given_up);
     tt_json_open(out, "failures", '[');
     for (tt_failure kind = 0; kind < TT_FAILURE_KINDS; kind++) {
-        if (kinds[kind].count) put_kind(NULL, &kinds[kind], room->failures, out);
+        if (kinds[kind].count || summary->errors[kind].count)
+            put_kind(NULL, kind, summary->errors[kind].count, &kinds[kind], room->failures, out);
         tt_requests_free(&kinds[kind]);
     }
     tt_json_close(out, ']');

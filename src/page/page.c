@@ -20,7 +20,20 @@ typedef struct {
 } report;
 
 static size_t groups_shown(const report *page, size_t run) {
-    return TT_MIN(page->runs[run].run->protocol_count, MAX_GROUPS / page->count);
+    return page->options.group ? 1 : TT_MIN(page->runs[run].run->protocol_count, MAX_GROUPS / page->count);
+}
+
+/* Of a group that is shown: the requests that are held, which may be an excerpt. */
+static const tt_summary *held_summary(const report *page, size_t run, size_t shown) {
+    return &tt_leading_summary(page->diagnoses[run])[shown];
+}
+
+static const tt_summary *whole_summary(const report *page, size_t run, size_t shown) {
+    const tt_long_run *recorded = page->runs[run].recorded;
+    const tt_summary *held = held_summary(page, run, shown);
+    return recorded && recorded->whole.is_folded
+               ? &recorded->whole.summaries[held - page->diagnoses[run]->summaries]
+               : held;
 }
 
 static tt_room room_for_each(size_t groups) {
@@ -89,30 +102,43 @@ static void put_check(const report *page, const tt_summary *summary, tt_buf *out
     tt_verdict_table_free(&table);
 }
 
-static void put_group(const report *page, const tt_summary *summary, const tt_timeline *timelines,
-                      tt_buf *out) {
+/* In an excerpt they are the requests of the time around it. */
+static tt_requests without_warmups(const tt_requests *all) {
+    tt_requests kept = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (!all->items[i]->warmup) tt_requests_add(&kept, all->items[i]);
+    return kept;
+}
+
+static void put_group(const report *page, size_t run, size_t shown, tt_buf *out) {
+    const tt_summary *whole = whole_summary(page, run, shown), *summary = held_summary(page, run, shown);
     tt_json_open(out, NULL, '{');
-    put_name(summary, out);
-    put_words(summary, out);
+    put_name(whole, out);
+    put_words(whole, out);
     tt_json_open(out, "summary", '{');
-    tt_render_summary_json(summary, out);
+    tt_render_summary_json(whole, out);
     tt_json_close(out, '}');
-    put_check(page, summary, out);
+    put_check(page, whole, out);
+    tt_page_put_course(page->runs[run].recorded, (size_t)(summary - page->diagnoses[run]->summaries),
+                       &page->room, out);
     /* The timeline shows the stalls that the causes speak of. */
     tt_summary seen = *summary;
     bool is_rejudged = summary->gaps.smoothness == TT_BURSTY;
     if (is_rejudged) seen.gaps = tt_gaps_for_causes(&summary->measured);
-    tt_case run_case = tt_case_of(&seen, timelines, NULL, NULL);
+    if (whole != summary) seen.all = without_warmups(&summary->all);
+    tt_case run_case = tt_case_of(&seen, page->diagnoses[run]->timelines, NULL, NULL);
     tt_page_put_timeline(&run_case, &page->room, out);
     tt_page_put_evidence(&run_case, &page->room, out);
+    tt_page_put_distributions(whole, out);
     tt_page_put_charts(&run_case, &page->room, out);
     tt_case_free(&run_case);
     if (is_rejudged) tt_gaps_free(&seen.gaps);
-    tt_page_put_failures(summary, &page->room, out);
-    if (page->count > 1 || has_rivals(summary->run)) tt_page_put_intervals(summary, out);
+    if (whole != summary) tt_requests_free(&seen.all);
+    tt_page_put_failures(whole, &page->room, out);
+    if (page->count > 1 || has_rivals(summary->run)) tt_page_put_intervals(whole, out);
     tt_page_put_replays(summary, &page->room, out);
     tt_page_put_waterfalls(summary, &page->room, out);
-    tt_page_put_repeat(summary, out);
+    tt_page_put_repeat(whole, out);
     tt_json_close(out, '}');
 }
 
@@ -164,7 +190,8 @@ static void put_run(const report *page, size_t index, tt_buf *out) {
     tt_json_open(out, NULL, '{');
     tt_json_put_text(out, "name", page->runs[index].name);
     tt_json_put_count(out, "started_unix_us", run->header.started_unix_us);
-    tt_json_put_count(out, "group_count", (int64_t)run->protocol_count);
+    tt_json_put_count(out, "group_count", page->options.group ? 1 : (int64_t)run->protocol_count);
+    tt_page_put_episodes(page->runs[index].recorded, out);
     if (run->protocol_count) {
         tt_page_words words;
         tt_page_listen(&words, NULL);
@@ -174,11 +201,10 @@ static void put_run(const report *page, size_t index, tt_buf *out) {
         tt_render_why_json(diagnosis, out);
         tt_json_close(out, '}');
     }
-    if (tt_run_is_sweep(run)) put_sweep(diagnosis, out);
-    if (tt_run_is_tuning(run)) put_tuning(diagnosis, out);
+    if (!page->options.group && tt_run_is_sweep(run)) put_sweep(diagnosis, out);
+    if (!page->options.group && tt_run_is_tuning(run)) put_tuning(diagnosis, out);
     tt_json_open(out, "groups", '[');
-    for (size_t i = 0; i < groups_shown(page, index); i++)
-        put_group(page, &diagnosis->summaries[i], diagnosis->timelines, out);
+    for (size_t i = 0; i < groups_shown(page, index); i++) put_group(page, index, i, out);
     tt_json_close(out, ']');
     tt_json_close(out, '}');
 }
@@ -192,7 +218,7 @@ static tt_side put_side(const report *page, const char *key, place at, tt_buf *o
     tt_json_put_count(out, NULL, (int64_t)at.run);
     tt_json_put_count(out, NULL, (int64_t)at.group);
     tt_json_close(out, ']');
-    return (tt_side){&page->diagnoses[at.run]->summaries[at.group], 1};
+    return (tt_side){whole_summary(page, at.run, at.group), 1};
 }
 
 static void put_comparison(const report *page, place base, place new, tt_buf *out) {
@@ -211,7 +237,8 @@ static void put_comparisons(const report *page, tt_buf *out) {
     tt_json_open(out, "comparisons", '[');
     for (size_t run = 0; run < page->count; run++) {
         const tt_run *own = page->runs[run].run;
-        bool pairs_up = run && own->protocol_count == page->runs->run->protocol_count;
+        bool pairs_up =
+            run && (page->options.group || own->protocol_count == page->runs->run->protocol_count);
         for (size_t group = 0; group < groups_shown(page, run); group++) {
             if (pairs_up) put_comparison(page, (place){0, group}, (place){run, group}, out);
             if (!pairs_up && group && has_rivals(own))
@@ -224,7 +251,8 @@ static void put_comparisons(const report *page, tt_buf *out) {
 static void put_data(report *page, tt_buf *out) {
     size_t groups = 0;
     for (size_t i = 0; i < page->count; i++) {
-        tt_predict_gains(page->diagnoses[i] = tt_diagnose(page->runs[i].run, page->options.budget, NULL));
+        tt_predict_gains(page->diagnoses[i] = tt_diagnose_group(page->runs[i].run, page->options.group,
+                                                                page->options.budget, NULL));
         groups += groups_shown(page, i);
     }
     page->room = room_for_each(groups);

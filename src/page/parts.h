@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/curve.h"
-#include "analysis/diagnosis.h"
+#include "analysis/long_run.h"
 #include "base/json_write.h"
 #include "render/screen.h"
 
@@ -22,6 +22,10 @@ tt_window tt_page_span(const tt_summary *summary);
 
 void tt_page_put_timeline(const tt_case *run_case, const tt_room *room, tt_buf *out);
 void tt_page_put_evidence(const tt_case *run_case, const tt_room *room, tt_buf *out);
+/* These two take NULL, and put nothing for a run with no windows. */
+void tt_page_put_episodes(const tt_long_run *run, tt_buf *out);
+void tt_page_put_course(const tt_long_run *run, size_t group, const tt_room *room, tt_buf *out);
+void tt_page_put_distributions(const tt_summary *summary, tt_buf *out);
 void tt_page_put_charts(const tt_case *run_case, const tt_room *room, tt_buf *out);
 void tt_page_put_failures(const tt_summary *summary, const tt_room *room, tt_buf *out);
 void tt_page_put_intervals(const tt_summary *summary, tt_buf *out);

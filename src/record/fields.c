@@ -68,13 +68,21 @@ static void read_field(const tt_field *field, void *member, tt_json value) {
     *(char **)member = tt_buf_take(&text);
 }
 
+static const tt_field *field_named(tt_json key, const tt_field *from) {
+    for (const tt_field *field = from; field->name; field++)
+        if (key.raw.ptr[1] == *field->name && tt_json_equals(key, field->name)) return field;
+    return NULL;
+}
+
 void tt_fields_read(const tt_field *fields, void *record, tt_json object) {
+    /* Members are written in the table's order, so each search starts where the last one ended. */
+    const tt_field *last = fields;
     for (tt_json_walk walk = tt_json_enter(object); walk.in_object && tt_json_next(&walk);) {
-        const tt_field *field = fields;
-        while (field->name && !(walk.key.raw.ptr[1] == *field->name && tt_json_equals(walk.key, field->name)))
-            field++;
-        if (field->name && tt_json_is_set(walk.value))
-            read_field(field, (char *)record + field->offset, walk.value);
+        const tt_field *field = field_named(walk.key, last);
+        if (!field) field = field_named(walk.key, fields);
+        if (!field) continue;
+        last = field;
+        if (tt_json_is_set(walk.value)) read_field(field, (char *)record + field->offset, walk.value);
     }
 }
 

@@ -2,14 +2,33 @@
 #include "base/file_kind.h"
 #include "record/finish.h"
 #include "record/implied_sources.h"
+#include "record/plain_chunks.h"
 #include "record/run_file.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum { MAX_HEADER_BYTES = 1 << 20 };
+/* A counter's rise over a stretch takes the samples on either side, and the last requests outlast it. */
+static const int64_t SAMPLES_BEFORE_US = 120 * TT_US_PER_S, SAMPLES_AFTER_US = 900 * TT_US_PER_S;
+static const char REQUEST_OPENING[] = "{\"kind\":\"request\",", SAMPLE_OPENING[] = "{\"kind\":\"sample\",";
+static const char NO_DUE_TIME[] = "a request has chunks but no due time";
 static const double MAX_OFFSET_US = 1e17;
 static const char NO_SUCH_SOURCE[] = "the line names a source that is not above it";
+
+struct tt_run_reader {
+    FILE *file;
+    const char *name;
+    long line_number;
+    bool has_header, names_sources, is_at_end, failed;
+    bool lacks_protocol, is_narrowed, diverts_samples;
+    int64_t from_us, to_us;
+    tt_sample_taker *take_sample;
+    void *taker;
+    tt_span unread;
+    tt_buf line;
+    char block[1 << 16];
+};
 
 /* Each read_ function returns what is wrong with its line, or NULL. */
 
@@ -25,7 +44,7 @@ static const char *read_chunks(tt_request *request, tt_json chunks) {
     tt_json_walk times = tt_json_enter(columns[TIMES]), sizes = tt_json_enter(columns[SIZES]);
     tt_json_walk tokens = tt_json_enter(columns[TOKENS]), merged = tt_json_enter(columns[MERGED]);
     size_t count = tt_json_is_string(columns[KINDS]) ? columns[KINDS].raw.len - 2 : 0;
-    if (count && request->due_us < 0 && !request->imported) return "a request has chunks but no due time";
+    if (count && request->due_us < 0 && !request->imported) return NO_DUE_TIME;
     if (count > columns[TIMES].raw.len) return "a request has more chunks than times";
     if (count) tt_request_reserve(request, count);
     bool lacks_sizes = request->imported && !tt_json_is_set(columns[SIZES]);
@@ -51,9 +70,14 @@ static const char *read_chunks(tt_request *request, tt_json chunks) {
     return tt_json_next(&times) ? "a request has more times than chunks" : NULL;
 }
 
-static const char *read_request(tt_run *run, tt_json line, bool names_sources) {
-    tt_request blank = tt_request_blank();
-    tt_request *request = tt_run_add_request(run, &blank);
+static const char *time_from_due(tt_request *request) {
+    for (size_t i = 0; i < request->chunk_count; i++) request->chunks[i].at_us += request->due_us;
+    return request->due_us < 0 && !request->imported ? NO_DUE_TIME : NULL;
+}
+
+/* `start` is blank, or holds the chunks that the line ended in. */
+static const char *read_request(tt_run *run, tt_request start, tt_json line, bool names_sources) {
+    tt_request *request = tt_run_add_request(run, &start);
     tt_fields_read(tt_request_fields, request, line);
     if (!tt_run_protocol(run, request->protocol)) return "a request names a protocol that is not above it";
     if (request->source >= 0 && !tt_run_source(run, request->source)) return NO_SUCH_SOURCE;
@@ -61,7 +85,8 @@ static const char *read_request(tt_run *run, tt_json line, bool names_sources) {
     if (request->outcome == TT_OUTCOME_FAILED && !request->error) request->error = TT_FAIL_OTHER;
     /* Release 0.1.0 stored most filtered and broken-off answers as good. */
     if (request->outcome == TT_OUTCOME_OK) tt_judge_finish(request);
-    const char *fault = read_chunks(request, tt_json_get(line, "chunks"));
+    const char *fault =
+        request->chunk_count ? time_from_due(request) : read_chunks(request, tt_json_get(line, "chunks"));
     if (!fault && request->outcome == TT_OUTCOME_OK && !request->chunk_count)
         return "a good request has no chunks";
     return fault;
@@ -130,15 +155,25 @@ static tt_source *source_named_by(tt_run *run, tt_json line) {
     return id < 0 ? tt_implied_first_source(run) : tt_run_source(run, id);
 }
 
-static const char *read_sample(tt_run *run, tt_json line) {
+static bool is_far_off(const tt_run_reader *reader, int64_t sample_us) {
+    return reader->is_narrowed &&
+           (sample_us + SAMPLES_BEFORE_US < reader->from_us || sample_us - SAMPLES_AFTER_US > reader->to_us);
+}
+
+static const char *read_sample(const tt_run_reader *reader, tt_run *run, tt_json line) {
     tt_source *source = source_named_by(run, line);
     if (!source) return NO_SUCH_SOURCE;
     double at_us = tt_json_number(tt_json_get(line, "at_us"));
     if (!(fabs(at_us) <= 0x1p53)) return NULL;
     tt_sample sample = {.at_us = llround(at_us)};
-    tt_sample_read(&sample, line);
     if (!isnan(source->clock_offset_us)) sample.at_us -= llround(source->clock_offset_us);
-    tt_series_add_sample(source->series, &sample);
+    if (is_far_off(reader, sample.at_us) || (reader->diverts_samples && !reader->take_sample)) return NULL;
+    tt_sample_read(&sample, line);
+    if (reader->diverts_samples) {
+        reader->take_sample(reader->taker, source, &sample);
+    } else {
+        tt_series_add_sample(source->series, &sample);
+    }
     return NULL;
 }
 
@@ -148,10 +183,11 @@ static const char *read_watched(tt_run *run, tt_json line) {
     return source ? NULL : NO_SUCH_SOURCE;
 }
 
-static const char *read_record(tt_run *run, tt_json line, bool *names_sources) {
+static const char *read_record(tt_run_reader *reader, tt_run *run, tt_json line) {
+    bool *names_sources = &reader->names_sources;
     tt_json kind = tt_json_get(line, "kind");
-    if (tt_json_equals(kind, "request")) return read_request(run, line, *names_sources);
-    if (tt_json_equals(kind, "sample")) return read_sample(run, line);
+    if (tt_json_equals(kind, "request")) return read_request(run, tt_request_blank(), line, *names_sources);
+    if (tt_json_equals(kind, "sample")) return read_sample(reader, run, line);
     if (tt_json_equals(kind, "protocol")) return read_protocol(run, line, names_sources);
     if (tt_json_equals(kind, "amendment")) return read_amendment(run, line);
     if (tt_json_equals(kind, "server")) return read_server(run, line);
@@ -184,16 +220,6 @@ static bool read_header(tt_run *run, tt_span text, const char *name, tt_error *e
     return true;
 }
 
-struct tt_run_reader {
-    FILE *file;
-    const char *name;
-    long line_number;
-    bool has_header, names_sources, is_at_end, failed;
-    tt_span unread;
-    tt_buf line;
-    char block[1 << 16];
-};
-
 /* Not getline(), which has no limit. Returns false where the line has no end: at `max_bytes`, or the file's.
  */
 static bool next_line(tt_run_reader *source, size_t max_bytes) {
@@ -212,6 +238,59 @@ static bool next_line(tt_run_reader *source, size_t max_bytes) {
     return false;
 }
 
+/* A glance at a line that was not checked, as our writer spells it. `key` has its quotes and its colon. */
+static int64_t glance(tt_span line, const char *key) {
+    const char *found = memmem(line.ptr, line.len, key, strlen(key));
+    if (!found) return TT_UNKNOWN;
+    tt_span digits = {found + strlen(key), strspn(found + strlen(key), "0123456789")};
+    int64_t value = 0;
+    bool is_whole = digits.ptr[digits.len] == ',' && tt_parse_digits(digits, &value) && value < INT64_MAX / 2;
+    return is_whole ? value : TT_UNKNOWN;
+}
+
+static bool is_unwanted(const tt_run_reader *reader, const tt_run *run, tt_span line) {
+    if (tt_span_starts(line, SAMPLE_OPENING)) {
+        if (reader->diverts_samples && !reader->take_sample && reader->names_sources) return true;
+        const tt_source *source =
+            reader->is_narrowed ? tt_run_source(run, glance(line, "\"source\":")) : NULL;
+        int64_t at_us = source && isnan(source->clock_offset_us) ? glance(line, "\"at_us\":") : TT_UNKNOWN;
+        return at_us >= 0 && is_far_off(reader, at_us);
+    }
+    if (!reader->is_narrowed || !tt_span_starts(line, REQUEST_OPENING)) return false;
+    int64_t due_us = glance(line, "\"due_us\":");
+    if (due_us >= reader->from_us) return due_us >= reader->to_us;
+    int64_t end_us = glance(line, "\"end_us\":");
+    return due_us >= 0 && end_us >= 0 && end_us < reader->from_us;
+}
+
+/* False where the line is of another form, and is left as it was. */
+static bool read_plain_request(tt_run_reader *reader, tt_run *run, tt_span text, const char **fault) {
+    if (!tt_span_starts(text, REQUEST_OPENING)) return false;
+    tt_request start = tt_request_blank();
+    size_t head_bytes = tt_read_plain_chunks(text, &start);
+    tt_json head = {0};
+    if (head_bytes) {
+        char *comma = reader->line.ptr + (text.ptr - reader->line.ptr) + head_bytes;
+        *comma = '}';
+        if (tt_json_parse((tt_span){text.ptr, head_bytes + 1}, &head) != TT_JSON_OK) *comma = ',';
+    }
+    if (head.raw.len) {
+        *fault = read_request(run, start, head, reader->names_sources);
+    } else {
+        tt_request_free(&start);
+    }
+    return head.raw.len > 0;
+}
+
+static const char *read_text(tt_run_reader *reader, tt_run *run, tt_span text) {
+    const char *fault = NULL;
+    tt_json line;
+    if (reader->line.len > TT_MAX_RUN_LINE_BYTES) return "the line is over the limit of 512 MiB";
+    if (is_unwanted(reader, run, text) || read_plain_request(reader, run, text, &fault)) return fault;
+    if (tt_json_parse(text, &line) == TT_JSON_OK) return read_record(reader, run, line);
+    return reader->is_at_end ? NULL : "the line is not JSON";
+}
+
 static bool read_line(tt_run_reader *reader, tt_run *run, tt_error *err) {
     reader->line_number++;
     reader->is_at_end = !next_line(reader, reader->has_header ? TT_MAX_RUN_LINE_BYTES : MAX_HEADER_BYTES);
@@ -219,15 +298,7 @@ static bool read_line(tt_run_reader *reader, tt_run *run, tt_error *err) {
     if (ferror(reader->file)) return tt_fail_to_read(reader->name, err);
     if (!text.len) return true;
     if (!reader->has_header) return reader->has_header = read_header(run, text, reader->name, err);
-    const char *fault = NULL;
-    tt_json line;
-    if (reader->line.len > TT_MAX_RUN_LINE_BYTES) {
-        fault = "the line is over the limit of 512 MiB";
-    } else if (tt_json_parse(text, &line) == TT_JSON_OK) {
-        fault = read_record(run, line, &reader->names_sources);
-    } else if (!reader->is_at_end) {
-        fault = "the line is not JSON";
-    }
+    const char *fault = read_text(reader, run, text);
     return !fault || tt_fail(err, "restore the file, or remove that line from a copy of it",
                              "%s is damaged at line %ld: %s", reader->name, reader->line_number, fault);
 }
@@ -237,7 +308,8 @@ bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err) {
         reader->failed = !read_line(reader, run, err);
         if (!reader->failed && run->request_count > before) return true;
     }
-    if (!reader->failed && !run->protocol_count)
+    reader->lacks_protocol = !reader->failed && !run->protocol_count;
+    if (reader->lacks_protocol)
         reader->failed = !tt_fail(
             err, "wait for a request if it is still being written; else run the measurement again", "%s %s",
             reader->name, reader->has_header ? "ends before its first request" : "is empty");
@@ -252,6 +324,20 @@ tt_run_reader *tt_run_reader_open(const char *path, tt_error *err) {
     reader->file = file;
     reader->name = path;
     return reader;
+}
+
+bool tt_run_reader_found_no_protocol(const tt_run_reader *reader) {
+    return reader->lacks_protocol && reader->has_header;
+}
+
+void tt_run_reader_narrow(tt_run_reader *reader, int64_t from_us, int64_t to_us) {
+    reader->is_narrowed = true;
+    reader->from_us = from_us, reader->to_us = to_us;
+}
+
+void tt_run_reader_divert_samples(tt_run_reader *reader, tt_sample_taker *take, void *context) {
+    reader->diverts_samples = true;
+    reader->take_sample = take, reader->taker = context;
 }
 
 bool tt_run_reader_close(tt_run_reader *reader) {

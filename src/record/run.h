@@ -159,6 +159,8 @@ typedef struct {
     tt_source **sources; /* each at the place of its id */
     size_t source_count, source_capacity;
     tt_end end;
+    bool starts_midway; /* it was read from some later moment, so its first request was not the first */
+    int64_t sample_spacing_us; /* to which its counters were thinned as it was read; or 0 */
 } tt_run;
 
 extern const tt_field tt_machine_fields[], tt_header_fields[], tt_server_fields[], tt_protocol_fields[],

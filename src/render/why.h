@@ -1,7 +1,7 @@
 /* A diagnosis, for a person or for a script. */
 #pragma once
 
-#include "analysis/diagnosis.h"
+#include "analysis/long_run.h"
 #include "render/screen.h"
 
 void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen);
@@ -9,6 +9,10 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen);
 void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen);
 /* Appends its members to an open object. */
 void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out);
+/* The same, of a long run whose held run was diagnosed. */
+void tt_render_long_why_json(const tt_long_run *run, const tt_diagnosis *diagnosis, tt_buf *out);
+/* As one object of "causes". */
+void tt_put_finding(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out);
 
 /* By tt_confidence. */
 extern const char *const tt_confidence_names[];

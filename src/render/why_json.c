@@ -4,6 +4,7 @@
 #include "analysis/run_floor.h"
 #include "base/json_write.h"
 #include "render/cache_misses.h"
+#include "render/episodes.h"
 #include "render/fleet.h"
 #include "render/lever.h"
 #include "render/sign.h"
@@ -42,33 +43,55 @@ static void put_remedy(const tt_remedy *remedy, tt_buf *out) {
     tt_json_close(out, '}');
 }
 
-static void put_findings(const tt_diagnosis *diagnosis, const char *key, tt_standing standing, tt_buf *out) {
+void tt_put_finding(const tt_diagnosis *diagnosis, const tt_finding *finding, tt_buf *out) {
     static const char *const phases[] = {"ttft", "gap", "ttlt"};
+    tt_buf lever = {0}, evidence = {0};
+    tt_word_signs(&finding->signs, &evidence);
+    tt_add_lever(diagnosis, finding, &lever);
+    tt_json_open(out, NULL, '{');
+    tt_json_put_text(out, "id", finding->cause->id);
+    tt_json_put_text(out, "phase", phases[finding->phase]);
+    tt_json_put_text(out, "confidence", tt_confidence_names[finding->confidence]);
+    tt_json_put_number(out, "cost_ms", finding->cost_ms);
+    tt_json_put_bool(out, "cost_is_rough", tt_cost_is_rough(finding));
+    tt_json_put_text(out, "evidence", tt_buf_text(&evidence));
+    tt_put_signs(&finding->signs, out);
+    tt_json_put_text(out, "lever", tt_buf_text(&lever));
+    put_remedy(&finding->remedy, out);
+    tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);
+    tt_json_put_count(out, "group", (int64_t)finding->group + 1);
+    tt_json_put_text(out, "source", finding->source && *finding->source->name ? finding->source->name : NULL);
+    tt_json_close(out, '}');
+    tt_buf_free(&lever);
+    tt_buf_free(&evidence);
+}
+
+/* The costliest of the episodes' causes that `is_put` lacks, if it cost at least so much. */
+static bool put_episode_cause(const tt_long_run *excerpted, double least_ms, bool *is_put, tt_buf *out) {
+    const tt_explained *best = NULL;
+    for (size_t i = 0; excerpted && i < excerpted->explained_count; i++) {
+        const tt_explained *own = &excerpted->explained[i];
+        if (own->cause && !is_put[tt_place_of_cause(own->cause)] && own->cost_ms >= least_ms)
+            best = own, least_ms = own->cost_ms;
+    }
+    if (!best) return false;
+    tt_json_put_raw(out, NULL, tt_buf_span(&best->json));
+    return is_put[tt_place_of_cause(best->cause)] = true;
+}
+
+/* An excerpt lacks the episodes, and a run that had some must not pass for healthy. */
+static void put_findings(const tt_diagnosis *diagnosis, const char *key, tt_standing standing,
+                         const tt_long_run *excerpted, tt_buf *out) {
+    bool is_put[TT_CAUSE_COUNT] = {0};
     tt_json_open(out, key, '[');
     for (const tt_finding *finding = diagnosis->findings;
          finding < diagnosis->findings + diagnosis->listed_count; finding++) {
         if (finding->standing != standing) continue;
-        tt_buf lever = {0}, evidence = {0};
-        tt_word_signs(&finding->signs, &evidence);
-        tt_add_lever(diagnosis, finding, &lever);
-        tt_json_open(out, NULL, '{');
-        tt_json_put_text(out, "id", finding->cause->id);
-        tt_json_put_text(out, "phase", phases[finding->phase]);
-        tt_json_put_text(out, "confidence", tt_confidence_names[finding->confidence]);
-        tt_json_put_number(out, "cost_ms", finding->cost_ms);
-        tt_json_put_bool(out, "cost_is_rough", tt_cost_is_rough(finding));
-        tt_json_put_text(out, "evidence", tt_buf_text(&evidence));
-        tt_put_signs(&finding->signs, out);
-        tt_json_put_text(out, "lever", tt_buf_text(&lever));
-        put_remedy(&finding->remedy, out);
-        tt_json_put_text(out, "probe", *finding->probe ? finding->probe : NULL);
-        tt_json_put_count(out, "group", (int64_t)finding->group + 1);
-        tt_json_put_text(out, "source",
-                         finding->source && *finding->source->name ? finding->source->name : NULL);
-        tt_json_close(out, '}');
-        tt_buf_free(&lever);
-        tt_buf_free(&evidence);
+        while (put_episode_cause(excerpted, finding->cost_ms, is_put, out)) continue;
+        if (!is_put[tt_place_of_cause(finding->cause)]) tt_put_finding(diagnosis, finding, out);
+        is_put[tt_place_of_cause(finding->cause)] = true;
     }
+    while (put_episode_cause(excerpted, 0, is_put, out)) continue;
     tt_json_close(out, ']');
 }
 
@@ -98,7 +121,7 @@ static void put_sight(const tt_diagnosis *diagnosis, tt_buf *out) {
     for (tt_owner owner = 0; owner < TT_OWNERS; owner++)
         tt_json_put_number(out, tt_owner_names[owner].key, diagnosis->ledger_ms[owner]);
     tt_json_close(out, '}');
-    tt_json_put_text(out, "settings", tt_settings_of(diagnosis->summaries).text);
+    tt_json_put_text(out, "settings", tt_settings_of(tt_leading_summary(diagnosis)).text);
 }
 
 static void put_time(const tt_diagnosis *diagnosis, tt_buf *out) {
@@ -153,21 +176,22 @@ static void put_experiments(const tt_experiments *experiments, tt_buf *out) {
     tt_json_close(out, ']');
 }
 
-void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
-    const tt_counters *counters = &diagnosis->summaries->counters;
-    put_findings(diagnosis, "causes", TT_A_FAULT, out);
-    put_findings(diagnosis, "weaknesses", TT_A_WEAKNESS, out);
-    put_findings(diagnosis, "tradeoffs", TT_A_TRADEOFF, out);
+static void put_all(const tt_diagnosis *diagnosis, const tt_long_run *excerpted, tt_buf *out) {
+    const tt_counters *counters = &tt_leading_summary(diagnosis)->counters;
+    put_findings(diagnosis, "causes", TT_A_FAULT, excerpted, out);
+    put_findings(diagnosis, "weaknesses", TT_A_WEAKNESS, NULL, out);
+    put_findings(diagnosis, "tradeoffs", TT_A_TRADEOFF, NULL, out);
     tt_put_cache_misses(diagnosis, out);
     put_sight(diagnosis, out);
     tt_json_open(out, "requests", '{');
-    tt_json_put_count(out, "ok", diagnosis->ok);
-    tt_json_put_count(out, "failed", diagnosis->failed);
-    tt_json_put_count(out, "given_up", diagnosis->given_up);
+    tt_json_put_count(out, "ok", excerpted ? excerpted->course.ok : diagnosis->ok);
+    tt_json_put_count(out, "failed", excerpted ? excerpted->course.failed : diagnosis->failed);
+    tt_json_put_count(out, "given_up", excerpted ? TT_UNKNOWN : diagnosis->given_up);
     tt_json_close(out, '}');
     tt_json_open(out, "replicas", '[');
     for (size_t i = 0; i < diagnosis->run->protocol_count; i++)
-        tt_put_replicas(&diagnosis->summaries[i], out);
+        if (!diagnosis->group || diagnosis->group == (int64_t)i + 1)
+            tt_put_replicas(&diagnosis->summaries[i], out);
     tt_json_close(out, ']');
     put_time(diagnosis, out);
     put_stalls(diagnosis, out);
@@ -180,7 +204,7 @@ void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
         tt_json_close(out, '}');
     }
     tt_json_close(out, '}');
-    tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(&diagnosis->summaries[0]));
+    tt_json_put_number(out, "floor_ms", tt_floor_of_run_ms(tt_leading_summary(diagnosis)));
     tt_json_open(out, "watched", '{');
     tt_fields_write(tt_watched_fields, counters->watched, out);
     tt_json_put_bool(out, "metrics", counters->has_metrics);
@@ -192,4 +216,13 @@ void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
         tt_json_close(out, '}');
     }
     tt_json_close(out, ']');
+}
+
+void tt_render_why_json(const tt_diagnosis *diagnosis, tt_buf *out) {
+    put_all(diagnosis, NULL, out);
+}
+
+void tt_render_long_why_json(const tt_long_run *run, const tt_diagnosis *diagnosis, tt_buf *out) {
+    put_all(diagnosis, run->whole.is_folded ? run : NULL, out);
+    tt_render_episodes_json(run, out);
 }

@@ -82,7 +82,7 @@ static void add_ledger(const tt_diagnosis *diagnosis, tt_screen *screen) {
         tt_owner owner = place % TT_OWNERS;
         double share = diagnosis->ledger_ms[owner] / total_ms;
         if (share < 0.005) continue;
-        bool is_the_rest = owner == TT_BY_PREFILL && !diagnosis->summaries[0].server_prefill_ms.n;
+        bool is_the_rest = owner == TT_BY_PREFILL && !tt_leading_summary(diagnosis)->server_prefill_ms.n;
         tt_buf_printf(&screen->text, "%*s%-18s", TT_LABEL_COLUMNS, "",
                       is_the_rest ? "prefill and rest" : tt_owner_names[owner].words);
         tt_screen_bar(screen, owner == TT_BY_UNKNOWN || owner >= TT_BY_OTHERS_PREFILL ? TT_WARN : TT_PLAIN,
@@ -199,7 +199,7 @@ static void add_sources(const tt_diagnosis *diagnosis, tt_screen *screen) {
     const tt_run *run = diagnosis->run;
 
     if (count_servers(run) < 2 || run->protocols->candidate.setting) {
-        add_watched(&diagnosis->summaries->counters, "", screen);
+        add_watched(&tt_leading_summary(diagnosis)->counters, "", screen);
     } else {
         for (size_t i = 0; i < run->source_count; i++) {
             if (run->sources[i]->part_of >= 0) continue;
@@ -240,7 +240,11 @@ static void add_targets(const tt_run *run, tt_buf *parts) {
 void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
     add_verdict(diagnosis, screen);
     tt_buf parts = {0};
-    add_targets(diagnosis->run, &parts);
+    if (diagnosis->group) {
+        tt_add_group_name(tt_leading_summary(diagnosis), &parts);
+    } else {
+        add_targets(diagnosis->run, &parts);
+    }
     tt_add_part(&parts, "%s ok, %s failed", COUNT(diagnosis->ok), COUNT(diagnosis->failed));
     if (diagnosis->given_up) tt_buf_printf(&parts, ", %s given up", COUNT(diagnosis->given_up));
     tt_screen_parts(screen, TT_PLAIN, NULL, &parts);
@@ -253,12 +257,13 @@ void tt_render_why(const tt_diagnosis *diagnosis, tt_screen *screen) {
     for (size_t i = 0; i < diagnosis->listed_count; i++) add_finding(diagnosis, i, screen);
     tt_render_cache_misses(diagnosis, screen);
     tt_buf_putc(&screen->text, '\n');
-    if (diagnosis->run->protocol_count == 1) tt_render_fleet(diagnosis->summaries, screen);
+    if (diagnosis->run->protocol_count == 1 || diagnosis->group)
+        tt_render_fleet(tt_leading_summary(diagnosis), screen);
     add_budget(diagnosis, screen);
     add_blames(diagnosis, screen);
     add_views(diagnosis, screen);
     if (!diagnosis->finding_count) add_headroom(&diagnosis->headroom, screen);
-    tt_render_run_floor(&diagnosis->summaries[0], screen);
+    tt_render_run_floor(tt_leading_summary(diagnosis), screen);
     add_sources(diagnosis, screen);
 }
 

@@ -35,29 +35,68 @@ void tt_clusters_add(tt_clusters *clusters, double value) {
     clusters->clusters[clusters->count - 1].count++;
 }
 
+void tt_clusters_add_stored(tt_clusters *clusters, size_t place, size_t count) {
+    clusters->stored.cluster_of[place] = clusters->count - 1;
+    clusters->clusters[clusters->count - 1].count += count;
+}
+
 void tt_clusters_free(tt_clusters *clusters) {
+    free(clusters->stored.cluster_of);
     tt_samples_free(&clusters->samples);
     free(clusters->clusters);
     *clusters = (tt_clusters){0};
 }
 
 double tt_clusters_size(const tt_clusters *clusters) {
-    return (double)clusters->samples.count + clusters->lost;
+    const tt_time_tally *ranked = clusters->stored.ranked;
+    return (double)(ranked ? ranked->count : clusters->samples.count) + clusters->lost;
+}
+
+/* Sums, for each cluster, how many of its values are over `edge`, or by how much they are. */
+typedef struct {
+    double edge;
+    bool counts;
+    const size_t *cluster_of; /* NULL where a place is a cluster's own */
+    double *parts;
+} summing;
+
+static void add_to_sum(void *context, size_t place, const double *values, size_t count) {
+    const summing *sum = context;
+    size_t over = 0;
+    double by = 0;
+    for (size_t i = 0; sum->counts && i < count; i++) over += values[i] > sum->edge;
+    for (size_t i = 0; !sum->counts && i < count; i++) by += values[i] - sum->edge;
+    sum->parts[sum->cluster_of ? sum->cluster_of[place] : place] += sum->counts ? (double)over : by;
+}
+
+/* The caller frees the sums. */
+static double *sum_each(const tt_clusters *clusters, summing sum) {
+    const tt_stored_values *stored = &clusters->stored;
+    sum.parts = tt_alloc(clusters->count, sizeof *sum.parts);
+    sum.cluster_of = stored->cluster_of;
+    if (stored->ranked) stored->visit(stored->store, add_to_sum, &sum);
+    for (size_t i = 0; !stored->ranked && i < clusters->count; i++)
+        if (clusters->clusters[i].count)
+            add_to_sum(&sum, i, clusters->samples.values + clusters->clusters[i].first,
+                       clusters->clusters[i].count);
+    return sum.parts;
 }
 
 /* A copy that selection may shuffle. */
 typedef struct {
     double *values;
     size_t count;
-    double size; /* with the infinite ones */
+    double size;                 /* with the infinite ones */
+    const tt_time_tally *ranked; /* in place of the values */
 } ranking;
 
 static ranking ranking_of(const tt_clusters *clusters, size_t first, size_t count) {
-    ranking ranks = {0};
+    ranking ranks = {.ranked = clusters->stored.ranked};
     for (size_t i = first; i < first + count; i++) {
         ranks.count += clusters->clusters[i].count;
         ranks.size += (double)clusters->clusters[i].count + clusters->clusters[i].lost;
     }
+    if (ranks.ranked) return ranks;
     ranks.values = tt_alloc(ranks.count + 1, sizeof(double));
     if (ranks.count)
         memcpy(ranks.values, clusters->samples.values + clusters->clusters[first].first,
@@ -68,6 +107,7 @@ static ranking ranking_of(const tt_clusters *clusters, size_t first, size_t coun
 /* Hoare's selection: a few ranks of a million gaps cost a fraction of a sort. */
 static double nth(const ranking *ranks, double rank) {
     if (rank >= (double)ranks->count) return INFINITY;
+    if (ranks->ranked) return tt_time_tally_nth_ms(ranks->ranked, (size_t)rank);
     double *values = ranks->values;
     ptrdiff_t wanted = (ptrdiff_t)rank, low = 0, high = (ptrdiff_t)ranks->count - 1;
     for (tt_random random = {0}; low < high;) {
@@ -96,7 +136,9 @@ static double at_rank(const ranking *ranks, double rank) {
 double tt_statistic_of(const tt_clusters *clusters, size_t first, size_t count, double statistic) {
     ranking ranks = ranking_of(clusters, first, count);
     double value = ranks.size > (double)ranks.count ? INFINITY : 0;
-    for (size_t i = 0; statistic < 0 && i < ranks.count; i++) value += ranks.values[i] / ranks.size;
+    if (statistic < 0 && ranks.ranked) value += ranks.ranked->sum_us / 1e3 / ranks.size;
+    for (size_t i = 0; statistic < 0 && ranks.values && i < ranks.count; i++)
+        value += ranks.values[i] / ranks.size;
     if (statistic >= 0 && ranks.size > 0) value = at_rank(&ranks, statistic * (ranks.size - 1));
     free(ranks.values);
     return ranks.size > 0 ? value : NAN;
@@ -129,14 +171,9 @@ typedef struct {
 } excess;
 
 static excess excess_over(const tt_clusters *clusters, double limit) {
-    double size = tt_clusters_size(clusters), over = 0, *parts = tt_alloc(clusters->count, sizeof *parts);
-    for (size_t i = 0; i < clusters->count; i++) {
-        const tt_cluster *cluster = &clusters->clusters[i];
-        parts[i] = cluster->lost;
-        for (size_t at = 0; at < cluster->count; at++)
-            parts[i] += clusters->samples.values[cluster->first + at] > limit;
-        over += parts[i];
-    }
+    double size = tt_clusters_size(clusters), over = 0,
+           *parts = sum_each(clusters, (summing){limit, .counts = true});
+    for (size_t i = 0; i < clusters->count; i++) over += parts[i] += clusters->clusters[i].lost;
     double share = over / size;
     for (size_t i = 0; i < clusters->count; i++)
         parts[i] =
@@ -164,10 +201,8 @@ tt_interval tt_lost_share(const tt_clusters *clusters) {
 
 static tt_interval mean_interval(const tt_clusters *clusters, double mean) {
     if (!(mean > 0) || isinf(mean)) return (tt_interval){mean, mean, mean};
-    double *parts = tt_alloc(clusters->count, sizeof *parts), total = mean * tt_clusters_size(clusters);
-    for (size_t i = 0; i < clusters->count; i++)
-        for (size_t at = 0; at < clusters->clusters[i].count; at++)
-            parts[i] += (clusters->samples.values[clusters->clusters[i].first + at] - mean) / total;
+    double *parts = sum_each(clusters, (summing){mean}), total = mean * tt_clusters_size(clusters);
+    for (size_t i = 0; i < clusters->count; i++) parts[i] /= total;
     double factor = exp(tt_half_width(parts, clusters->count, TT_DRIFT_WAVES));
     free(parts);
     return (tt_interval){mean, mean / factor, mean * factor};

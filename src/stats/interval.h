@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "stats/distribution.h"
+#include "stats/tally.h"
 
 /* All are NAN where there is no figure. A side that the samples cannot bound is 0 or INFINITY. */
 typedef struct {
@@ -17,9 +17,21 @@ typedef struct {
     double lost;          /* how many more it holds that are infinite */
 } tt_cluster;
 
+/* Hears some of the values of the part at that place. */
+typedef void tt_values_visitor(void *context, size_t place, const double *values, size_t count);
+
+/* Values that are too many to hold. They come in parts, each of which belongs to one cluster. */
+typedef struct {
+    const tt_time_tally *ranked; /* all of them, closed; NULL where `samples` holds them */
+    void (*visit)(const void *store, tt_values_visitor *visitor, void *context);
+    const void *store;
+    size_t *cluster_of; /* by a part's place; owned */
+} tt_stored_values;
+
 /* Start from {0}. Values are not negative, and clusters are in order of time. */
 typedef struct {
     tt_samples samples;
+    tt_stored_values stored;
     tt_cluster *clusters;
     size_t count, capacity;
     double lost;
@@ -29,6 +41,8 @@ typedef struct {
 void tt_clusters_begin(tt_clusters *clusters, int64_t round, int64_t index);
 /* NAN is left out. */
 void tt_clusters_add(tt_clusters *clusters, double value);
+/* Adds the stored part at that place, which has `count` values. */
+void tt_clusters_add_stored(tt_clusters *clusters, size_t place, size_t count);
 void tt_clusters_add_lost(tt_clusters *clusters, double how_many);
 /* Call it before any question. */
 void tt_clusters_end(tt_clusters *clusters);
@@ -40,7 +54,7 @@ double tt_clusters_size(const tt_clusters *clusters);
 #define TT_MEAN (-1.0)
 enum { TT_MIN_CLUSTERS = 3 };
 
-/* The statistic of `count` clusters from `first`. */
+/* The statistic of `count` clusters from `first`. Stored values allow only all of them. */
 double tt_statistic_of(const tt_clusters *clusters, size_t first, size_t count, double statistic);
 /* The fewest values that give it an upper bound. */
 size_t tt_values_to_bound(double statistic);

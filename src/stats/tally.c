@@ -83,6 +83,10 @@ double tt_time_tally_percentile_ms(const tt_time_tally *tally, size_t skipped, d
     return tt_percentile(pair, TT_COUNT(pair), rank - floor(rank));
 }
 
+double tt_time_tally_nth_ms(const tt_time_tally *tally, size_t rank) {
+    return tt_ms(tally->rows[rows_before(tally, rank, INFINITY)].us);
+}
+
 size_t tt_time_tally_below(const tt_time_tally *tally, double ms) {
     size_t rows = rows_before(tally, SIZE_MAX, ms);
     return rows ? tally->rows[rows - 1].through : 0;

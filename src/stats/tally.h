@@ -29,4 +29,6 @@ void tt_time_tally_free(tt_time_tally *tally);
 tt_distribution tt_time_tally_ms(const tt_time_tally *tally);
 /* As tt_percentile, over all but the shortest `skipped`. */
 double tt_time_tally_percentile_ms(const tt_time_tally *tally, size_t skipped, double share);
+/* The value with `rank` others before it. */
+double tt_time_tally_nth_ms(const tt_time_tally *tally, size_t rank);
 size_t tt_time_tally_below(const tt_time_tally *tally, double ms);

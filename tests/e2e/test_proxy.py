@@ -266,6 +266,8 @@ def test_files_rotate_and_each_opens_whole(tokentail, sim, proxy, tmp_path):
     for path in [*files, front.path]:
         summary = json.loads(tokentail("show", path, "--json").stdout)
         assert (summary["requests"]["ok"], summary["warnings"]) == (1, [])
+    summary = json.loads(tokentail("show", front.path, *files, "--json").stdout)
+    assert (summary["requests"]["ok"], summary["warnings"]) == (3, [])
 
 
 def test_a_budget_holds_whole_answers_only_to_the_limits_that_need_no_stream(tokentail, sim, proxy):

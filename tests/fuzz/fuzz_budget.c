@@ -2,8 +2,14 @@
 #include <stdlib.h>
 
 #include "analysis/budget.h"
+#include "record/moment.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    /* The times of --from and --to are typed beside a budget. */
+    int64_t unix_us = 0;
+    if (tt_parse_moment((tt_span){(const char *)data, size}, TT_MAX_DURATION_US, &unix_us) &&
+        llabs(unix_us) > 300 * TT_MAX_DURATION_US)
+        abort();
     tt_budget budget;
     tt_error err = {0};
     if (!tt_budget_parse((tt_span){(const char *)data, size}, &budget, &err)) {

@@ -94,7 +94,10 @@ TEST(a_series_knows_how_it_differs_from_all_others) {
                 tt_random_below(&random, 2) ? NAN : (double)tt_random_below(&random, 2);
             protocol.load.streams = (int64_t)tt_random_below(&random, 3);
             tt_run_add_protocol(&run, &protocol);
-            tt_history_add(&history, &run, "run");
+            tt_summary *summaries = tt_summarise_all(&run);
+            for (size_t group = 0; group < run.protocol_count; group++)
+                tt_history_add_group(&history, &summaries[group], "run");
+            tt_summaries_free(&run, summaries);
             tt_run_free(&run);
         }
         tt_history_finish(&history, 0.05);

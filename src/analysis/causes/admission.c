@@ -80,6 +80,7 @@ static tt_confidence find_cold_start(const tt_case *run_case, tt_finding *findin
     if (!first || !run_case->has_start_times || tt_probe_provokes(run_case->summary->protocol->probe))
         return TT_NOT_FOUND;
     if (first->server_load_us >= 0) return find_loads(run_case, first, finding);
+    if (run_case->summary->run->starts_midway) return TT_NOT_FOUND;
     double cold_ms = tt_ttft_ms(first), warm_ms = warm_ttft_ms(run_case, first),
            unworked_ms = cold_ms - tt_server_prefill_ms(first);
     finding->cost_ms = fmax(cold_ms - warm_ms, 0);

@@ -9,6 +9,7 @@ static const double MAX_LOST_SHARE = 0.95, MIN_SHARE_OF_STALL = 0.5, THREAD_SLAC
 typedef struct {
     double cores, running, waiting, throttled, others, stolen;
     double wanted; /* threads that ran, or would have */
+    bool knows_cores;
 } cpu_use;
 
 static cpu_use use_during(const tt_counters *counters, tt_window window) {
@@ -17,7 +18,8 @@ static cpu_use use_during(const tt_counters *counters, tt_window window) {
                    .running = tt_rate_per_us(counters, TT_SERVER_CPU_US, window),
                    .waiting = tt_or_zero(tt_rate_per_us(counters, TT_SERVER_WAIT_US, window)),
                    .throttled = tt_or_zero(tt_rate_per_us(counters, TT_THROTTLED_US, window)),
-                   .stolen = tt_or_zero(tt_rate_per_us(counters, TT_STEAL_US, window))};
+                   .stolen = tt_or_zero(tt_rate_per_us(counters, TT_STEAL_US, window)),
+                   .knows_cores = counters->series[cores]->count > 0};
     use.others = fmax(tt_rate_per_us(counters, TT_BUSY_US, window) - use.running, 0);
     use.wanted = use.running + fmax(use.waiting, use.throttled);
     /* An idle core is stolen from too, at no cost. Only what whole threads lack can have been taken from
@@ -53,7 +55,8 @@ static double lost_to_others(const cpu_use *use) {
 /* Threads beyond the cores would wait with no neighbour at all. */
 static double lost_to_own_threads(const cpu_use *use) {
     const double min_filled_share = 0.7;
-    if (use->running + use->others < min_filled_share * use->cores || use->throttled > 0) return 0;
+    if (!use->knows_cores || use->running + use->others < min_filled_share * use->cores || use->throttled > 0)
+        return 0;
     return fmax(1 - use->cores / use->wanted, 0);
 }
 
