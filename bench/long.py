@@ -83,7 +83,7 @@ def judge(planted: made.Episode, told: dict[str, Any]) -> str:
 
 
 def score(fleet: made.Fleet, episodes: list[dict[str, Any]]) -> Counter[str]:
-    """In part: with no cause but the replica, or no replica, in pieces, or with an edge that is over five minutes off."""
+    """In part: without its cause or its replica, in pieces, or with an edge over five minutes off."""
     counts, left = Counter[str](), list(episodes)
     for planted in fleet.episodes:
         views = [
