@@ -93,7 +93,8 @@ typedef struct {
 static streamed streamed_of(const tt_request *request) {
     /* Whole numbers, since these sums are the inner loop of every large summary. */
     uint64_t bytes = 0, tokens = 0, reasoned = 0, uncounted = 0;
-    for (const tt_chunk *chunk = request->chunks; chunk && chunk < request->chunks + request->chunk_count; chunk++) {
+    for (const tt_chunk *chunk = request->chunks; chunk && chunk < request->chunks + request->chunk_count;
+         chunk++) {
         bytes += chunk->size_bytes;
         tokens += chunk->tokens;
         uncounted += !chunk->tokens;

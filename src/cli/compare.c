@@ -201,7 +201,7 @@ const tt_command tt_command_compare = {
                 "  tokentail compare before/ after/ --format markdown\n"
                 "  tokentail compare a1.jsonl a2.jsonl --vs b1.jsonl b2.jsonl\n"
                 "  tokentail compare two-targets.jsonl\n"
-"  tokentail compare calls/ --to 14:00 --vs calls/ --from 14:00\n",
+                "  tokentail compare calls/ --to 14:00 --vs calls/ --from 14:00\n",
     .details = "BASE and NEW are run files, folders of run files, or two targets to measure now.\n"
                "Targets take turns on the same prompts, 60 or more each unless -n or --duration\n"
                "is given. The options from --rounds on apply only to targets.\n"

@@ -197,9 +197,11 @@ const tt_command tt_command_why = {
                 "  tokentail why run.jsonl --budget 'ttft.p95<300ms,ttlt.p95<5s'\n"
                 "  tokentail why calls/ --from -24h\n"
                 "  tokentail why http://localhost:8080\n",
-    .details = "Given a run file, it sends no request. Given a URL, a target or a model file, it\n"
-               "runs a few short experiments. The options from --idle on are for those, except\n"
-               "that --prometheus can also add metrics to a run file; -o then saves the result.\n" TT_ONE_RUN_HELP "For a long run it also says when things were much worse than usual.\n",
+    .details =
+        "Given a run file, it sends no request. Given a URL, a target or a model file, it\n"
+        "runs a few short experiments. The options from --idle on are for those, except\n"
+        "that --prometheus can also add metrics to a run file; -o then saves the result.\n" TT_ONE_RUN_HELP
+        "For a long run it also says when things were much worse than usual.\n",
     .options = options,
     .min_operands = 1,
     .max_operands = TT_MAX_RUN_FILES,
