@@ -20,29 +20,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import proxy_fronts as fronts
-from proxy_fronts import BINARY, Server
+from proxy_fronts import BINARY, Server, Upstream
 from rig import Line, percentile, print_head, print_row, read_lines, running_sim
+from tls import CERTIFICATE
 
 FRONTS = {"nginx": fronts.nginx, "tokentail": fronts.tokentail(), "LiteLLM": fronts.litellm}
-MOST_RATIO = 1.25
+MOST_RATIOS = {"http": 1.25, "https": 1.1}
 CORES = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
 
 
 @contextlib.contextmanager
-def in_front(command: fronts.Command, upstream: int) -> Iterator[Server]:
+def in_front(command: fronts.Command, upstream: Upstream) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), fronts.free_port()
         with fronts.serving(command(folder, port, upstream), folder, port, CORES[-1]) as server:
             yield server
 
 
-def client(port: int, load: str, path: Path) -> list[str]:
+def client(target: Upstream, load: str, path: Path) -> list[str]:
     fixed = "--api openai --model sim --warmup 0 --no-watch --force --json"
-    return [BINARY, "run", f"http://127.0.0.1:{port}", *f"{fixed} {load}".split(), "-o", str(path)]
+    return [BINARY, "run", target.url, *target.trust, *f"{fixed} {load}".split(), "-o", str(path)]
 
 
-def send(port: int, load: str, path: Path) -> Line:
-    done = subprocess.run(client(port, load, path), capture_output=True, text=True)
+def send(target: Upstream, load: str, path: Path) -> Line:
+    done = subprocess.run(client(target, load, path), capture_output=True, text=True)
     summary: Line = json.loads(done.stdout or "{}")
     if done.returncode:
         raise RuntimeError(f"the client ended with {done.returncode}: {summary.get('errors')} {done.stderr}")
@@ -61,25 +62,29 @@ def arrivals_us(path: Path) -> dict[str, list[int]]:
     }
 
 
-def cost_at(streams: int, names: list[str], rounds: int) -> bool:
+def cost_at(streams: int, names: list[str], rounds: int, certificate: Path | None) -> bool:
     """Answers of 100 chunks 20 ms apart arrive at random, and the proxies take turns."""
     rate = streams // 2
     load = f"--rate {rate} -n {2 * rate} --max-tokens 100"
     heard: dict[str, list[dict[str, list[int]]]] = {name: [] for name in ["none", *names]}
     cpu_us: dict[str, list[float]] = {name: [] for name in names}
-    with running_sim([BINARY], "--ttft", "20ms", "--gap", "20ms") as sim, contextlib.ExitStack() as stack:
-        servers = {name: stack.enter_context(in_front(FRONTS[name], sim.port)) for name in names}
+    tls = ("--cert", str(certificate), "--key", str(certificate.with_suffix(".key"))) if certificate else ()
+    with (
+        running_sim([BINARY], "--ttft", "20ms", "--gap", "20ms", *tls) as sim,
+        contextlib.ExitStack() as stack,
+    ):
+        upstream = Upstream(sim.port, certificate)
+        servers = {name: stack.enter_context(in_front(FRONTS[name], upstream)) for name in names}
         path = sim.folder / "run.jsonl"
         for server in servers.values():
-            send(server.port, f"-c {streams} -n {streams} --max-tokens 5", path)
+            send(Upstream(server.port), f"-c {streams} -n {streams} --max-tokens 5", path)
         for number, name in itertools.product(range(rounds), heard):
             if name == "none" and number:
                 continue
             front = servers.get(name)
             before_s = front.cpu_s() if front else 0
-            chunks = send(front.port if front else sim.port, f"{load} --seed {number}", path)["timing"][
-                "chunks"
-            ]
+            target = Upstream(front.port) if front else upstream
+            chunks = send(target, f"{load} --seed {number}", path)["timing"]["chunks"]
             time.sleep(0.15)  # so that the writing of its records counts too
             if front:
                 cpu_us[name].append((front.cpu_s() - before_s) * 1e6 / chunks)
@@ -99,20 +104,28 @@ def cost_at(streams: int, names: list[str], rounds: int) -> bool:
     for name in names:
         ratios = (added[name][0] / added["nginx"][0], cpu[name] / cpu["nginx"])
         cells = (*(f"{each:,.0f}" for each in added[name]), f"{cpu[name]:.1f}", *(f"{r:.2f}" for r in ratios))
-        print_row(streams, name, *cells)
-    return max(added["tokentail"][0] / added["nginx"][0], cpu["tokentail"] / cpu["nginx"]) <= MOST_RATIO
+        print_row(upstream.scheme, streams, name, *cells)
+    return (
+        max(added["tokentail"][0] / added["nginx"][0], cpu["tokentail"] / cpu["nginx"])
+        <= MOST_RATIOS[upstream.scheme]
+    )
 
 
 def cost(options: argparse.Namespace) -> bool:
     print("Added to each chunk, in µs: the median of the rounds, less the delay with no proxy.\n")
-    print_head("streams", "proxy", "delay p50", "delay p99", "CPU", "p50 ÷ nginx's", "CPU ÷ nginx's")
-    # Past a few streams LiteLLM fills its core, and its delay would only say how long the test ran.
-    results = [
-        cost_at(
-            streams, [name for name in options.proxies if name != "LiteLLM" or streams <= 10], options.rounds
-        )
-        for streams in options.streams
-    ]
+    print_head(
+        "upstream", "streams", "proxy", "delay p50", "delay p99", "CPU", "p50 ÷ nginx's", "CPU ÷ nginx's"
+    )
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
+        for scheme, streams in itertools.product(options.schemes, options.streams):
+            certificate = Path(folder) / "server.pem" if scheme == "https" else None
+            # Past a few streams LiteLLM fills its core, and its delay would only say how long the test ran.
+            names = [
+                name for name in options.proxies if name != "LiteLLM" or (streams <= 10 and not certificate)
+            ]
+            results.append(cost_at(streams, names, options.rounds, certificate))
     return all(results)
 
 
@@ -120,8 +133,13 @@ def hold(options: argparse.Namespace) -> bool:
     streams, held = 5000, {}
     print_head("proxy", "good answers", "streaming at once", "peak MB", "CPU a chunk, µs")
     for name in (name for name in options.proxies if name != "LiteLLM"):
-        with running_sim([BINARY], "--gap", "250ms") as sim, in_front(FRONTS[name], sim.port) as front:
-            summary = send(front.port, f"-c {streams} -n {streams} --max-tokens 30", sim.folder / "run.jsonl")
+        with (
+            running_sim([BINARY], "--gap", "250ms") as sim,
+            in_front(FRONTS[name], Upstream(sim.port)) as front,
+        ):
+            summary = send(
+                Upstream(front.port), f"-c {streams} -n {streams} --max-tokens 30", sim.folder / "run.jsonl"
+            )
             peak_mb, cpu_us = front.memory_mb("VmHWM"), front.cpu_s() * 1e6 / summary["timing"]["chunks"]
         edges = sorted(
             (line["written_us"][at], step) for line in sim.truth for at, step in ((0, 1), (-1, -1))
@@ -162,7 +180,7 @@ def churn(options: argparse.Namespace) -> bool:
     acts = ("--upstream", f"http://127.0.0.1:{ports[1]}", "--hedge", "p95", "--heartbeat", "1s")
     print_head("calls", "failed", "cancelled", "failovers", "open files", "MB")
     with (
-        in_front(fronts.tokentail(*acts, "--rotate-size", "10MB", "--keep", 2), ports[0]) as front,
+        in_front(fronts.tokentail(*acts, "--rotate-size", "10MB", "--keep", 2), Upstream(ports[0])) as front,
         contextlib.ExitStack() as stack,
     ):
 
@@ -174,7 +192,7 @@ def churn(options: argparse.Namespace) -> bool:
         for tenth in range(10):
             load = f"-c 64 -n {each} --max-tokens 8 --max-errors {each}"
             with subprocess.Popen(
-                client(front.port, load, front.folder / "run.jsonl"),
+                client(Upstream(front.port), load, front.folder / "run.jsonl"),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             ) as sender:
@@ -219,9 +237,9 @@ def hedge(_: argparse.Namespace) -> bool:
     for when in ("", "200ms", "p90", "p95"):
         with running_sim([BINARY], *slow) as first, running_sim([BINARY], *slow) as second:
             acts = ("--upstream", second.url, "--hedge", when) if when else ()
-            with in_front(fronts.tokentail(*acts), first.port) as front:
+            with in_front(fronts.tokentail(*acts), Upstream(first.port)) as front:
                 load = f"--rate 200 -n {count} --max-tokens 4 --seed 1"
-                ttft = send(front.port, load, first.folder / "run.jsonl")["ttft_ms"]
+                ttft = send(Upstream(front.port), load, first.folder / "run.jsonl")["ttft_ms"]
         more = (len(first.truth) + len(second.truth)) / count - 1
         results[when] = (ttft["p99"], more)
         print_row(when or "off", f"{ttft['p50']:.0f}", f"{ttft['p99']:,.0f}", f"{more:.1%}")
@@ -234,6 +252,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--streams", type=int, nargs="+", default=[10, 250], help="for cost")
+    parser.add_argument(
+        "--schemes", choices=MOST_RATIOS, nargs="+", default=list(MOST_RATIOS), help="for cost"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="for cost")
     parser.add_argument("--requests", type=int, default=100_000, help="for churn")
     parser.add_argument("--no-litellm", action="store_true")

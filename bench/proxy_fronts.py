@@ -42,31 +42,57 @@ http {{
     server {{
         listen 127.0.0.1:{port} backlog=4096;
         location / {{
-            proxy_pass http://sim; proxy_http_version 1.1; proxy_set_header Connection "";
-            proxy_buffering off;
+            proxy_pass {scheme}://sim; proxy_http_version 1.1; proxy_set_header Connection "";
+            proxy_buffering off; {tls}
         }}
     }}
 }}
 """
+NGINX_TLS = """
+    proxy_ssl_protocols TLSv1.3; proxy_ssl_verify on; proxy_ssl_name server;
+    proxy_ssl_trusted_certificate {};
+"""
 
-# From its folder, its port and the upstream's port.
-Command = Callable[[Path, int, int], Sequence[object]]
+
+@dataclass
+class Upstream:
+    port: int
+    certificate: Path | None = None  # with which it serves TLS
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.certificate else "http"
+
+    @property
+    def url(self) -> str:
+        return f"{self.scheme}://127.0.0.1:{self.port}"
+
+    @property
+    def trust(self) -> list[str]:
+        """The options with which tokentail accepts it."""
+        return ["--cacert", str(self.certificate)] if self.certificate else []
+
+
+# From its folder, its port and its upstream.
+Command = Callable[[Path, int, Upstream], Sequence[object]]
 
 
 def tokentail(*options: object) -> Command:
     return lambda _, port, upstream: [
-        *(BINARY, "proxy", "--port", port, "--upstream", f"http://127.0.0.1:{upstream}"),
+        *(BINARY, "proxy", "--port", port, "--upstream", upstream.url, *upstream.trust),
         *("--log", "log.jsonl", *options),
     ]
 
 
-def nginx(folder: Path, port: int, upstream: int) -> Sequence[object]:
-    (folder / "nginx.conf").write_text(NGINX_CONF.format(port=port, upstream=upstream))
+def nginx(folder: Path, port: int, upstream: Upstream) -> Sequence[object]:
+    tls = NGINX_TLS.format(upstream.certificate) if upstream.certificate else ""
+    conf = NGINX_CONF.format(port=port, upstream=upstream.port, scheme=upstream.scheme, tls=tls)
+    (folder / "nginx.conf").write_text(conf)
     return ["nginx", "-p", folder, "-e", "stderr", "-c", "nginx.conf"]
 
 
-def litellm(folder: Path, port: int, upstream: int) -> Sequence[object]:
-    target = {"model": "openai/sim", "api_base": f"http://127.0.0.1:{upstream}/v1", "api_key": "none"}
+def litellm(folder: Path, port: int, upstream: Upstream) -> Sequence[object]:
+    target = {"model": "openai/sim", "api_base": f"{upstream.url}/v1", "api_key": "none"}
     settings = {
         "model_list": [{"model_name": "sim", "litellm_params": target}],
         "litellm_settings": {"telemetry": False},

@@ -75,10 +75,18 @@ static bool can_be_passed_on(const tt_exchange *self, const tt_attempt *attempt)
     return self->began_early ? is_a_stream(attempt) : attempt->request.status > 0;
 }
 
+static void prefetch_for_next_chunk(tt_exchange *self) {
+    const tt_client_writer *writer = self->writer;
+    const char *framed = tt_buf_text(&writer->framed);
+    tt_attempt_prefetch(self->winner, (const void *[]){self, &self->mask, writer, &writer->backlog_sent,
+                                                       framed, framed + writer->framed.capacity / 4});
+}
+
 static void on_decoded(tt_attempt *attempt) {
     tt_exchange *self = attempt->owner;
     const tt_request *request = &attempt->request;
     if (attempt == self->winner) {
+        prefetch_for_next_chunk(self);
         if (self->is_paused || tt_client_writer_backlog(self->writer) < PAUSE_AT_BYTES) return;
         self->is_paused = true;
         tt_link_pause(attempt->link, true);

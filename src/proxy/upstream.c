@@ -24,12 +24,14 @@ static void on_head(void *context, int status, const char *version, tt_span head
 static bool on_body(void *context, tt_span bytes, const tt_arrival *arrival) {
     tt_attempt *self = context;
     tt_attempt_heard(self, arrival->at_us);
+    for (size_t i = 0; i < TT_REPLY_PLACES; i++) __builtin_prefetch(self->reply_places[i]);
     self->hooks->bytes(self, bytes);
     /* After an absence, the stamp is of the newest bytes, and the window tells of the oldest. */
     int64_t waited_us =
         tt_loop_now_us(self->upstream->loop) - arrival->at_us + (arrival->was_away ? arrival->window_us : 0);
     self->longest_wait_us = TT_MAX(self->longest_wait_us, waited_us);
     tt_decoding_feed(self, bytes, arrival);
+    if (self->is_decoded && !self->twin) tt_reply_list_places(&self->reply, self->reply_places);
     self->hooks->decoded(self);
     return true;
 }
@@ -122,6 +124,16 @@ void tt_attempt_release(tt_attempt *attempt) {
     tt_forwarded_free(&attempt->forwarded);
     attempt->next_idle = attempt->upstream->idle;
     attempt->upstream->idle = attempt;
+}
+
+void tt_attempt_prefetch(tt_attempt *attempt, const void *const places[TT_OWNER_PLACES]) {
+    const void *own[] = {
+        attempt,         &attempt->longest_wait_us, &attempt->reply_places[TT_REPLY_PLACES / 2],
+        &attempt->reply, &attempt->offload,         &attempt->twin};
+    _Static_assert(TT_COUNT(own) + TT_OWNER_PLACES <= TT_WARM_PLACES, "a link has room for all");
+    const void **warm = tt_link_warm_places(attempt->link);
+    memcpy((void *)warm, (const void *)own, sizeof own);
+    memcpy((void *)(warm + TT_COUNT(own)), (const void *)places, TT_OWNER_PLACES * sizeof *places);
 }
 
 void tt_attempt_heard(tt_attempt *attempt, int64_t at_us) {

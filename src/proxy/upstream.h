@@ -39,12 +39,13 @@ struct tt_attempt {
     bool is_decoded; /* false for a reply that can only be passed on */
     bool is_awaited, keeps_answer;
     int64_t last_heard_us;
-    int64_t attended_us; /* the same moment, on the loop's clock for timeouts */
+    int64_t attended_us;     /* the same moment, on the loop's clock for timeouts */
+    int64_t longest_wait_us; /* of its bytes, from their arrival until we had dealt with them */
+    const void *reply_places[TT_REPLY_PLACES]; /* fetched while a chunk is passed on, to be decoded next */
     tt_reply reply;
     tt_request request;
     const tt_api *api;
-    tt_failure broke;        /* why its reply stopped short */
-    int64_t longest_wait_us; /* of its bytes, from their arrival until we had dealt with them */
+    tt_failure broke; /* why its reply stopped short */
 
     /* Its owner sets these two once the caller gets this reply. */
     bool is_passed_on;
@@ -75,6 +76,10 @@ void tt_attempt_cancel_unsent(tt_attempt *attempt, const tt_observed_ask *ask, i
 void tt_attempt_stop(tt_attempt *attempt, tt_failure why, const char *message);
 /* Stops it, and keeps its connection if that is still good. Takes NULL. */
 void tt_attempt_release(tt_attempt *attempt);
+
+/* The owner's memory that passing a chunk on touches, so that it is fetched while the kernel reads. */
+enum { TT_OWNER_PLACES = 6 };
+void tt_attempt_prefetch(tt_attempt *attempt, const void *const places[TT_OWNER_PLACES]);
 
 void tt_attempt_heard(tt_attempt *attempt, int64_t at_us);
 /* Since then, less the time that we were away. */
