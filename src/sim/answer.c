@@ -258,6 +258,7 @@ tt_truth_entry *tt_sim_answer_end(tt_sim_answer *answer, tt_sim_stage *stage, co
     }
     free(answer->call.prompt.blocks.hashes);
     tt_buf_free(&answer->call.event_start);
+    tt_buf_free(&answer->call.form.json);
     *answer = (tt_sim_answer){0};
     return truth;
 }

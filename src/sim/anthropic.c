@@ -3,21 +3,29 @@
 #include "sim/dialect.h"
 
 static const char *read_request(tt_sim_call *call) {
-    enum { MESSAGES, SYSTEM, STREAM, CAP, STOPS, THINKING, TOOLS, CHOICE, KEY_COUNT };
-    static const char *const keys[] = {"messages",       "system",   "stream", "max_tokens",
-                                       "stop_sequences", "thinking", "tools",  "tool_choice"};
+    enum { MESSAGES, SYSTEM, STREAM, CAP, STOPS, THINKING, TOOLS, CHOICE, OUTPUT, KEY_COUNT };
+    static const char *const keys[] = {"messages", "system", "stream",      "max_tokens",   "stop_sequences",
+                                       "thinking", "tools",  "tool_choice", "output_config"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     tt_json last = tt_sim_last(found[MESSAGES]);
+    tt_sim_read_tools(&call->prompt, found[TOOLS]);
     tt_sim_read_content(&call->prompt, found[SYSTEM]);
     if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) || !tt_json_is_set(last))
         return "messages must be an array of at least one message";
     if (!tt_json_is_set(found[CAP])) return "max_tokens is required";
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.forbids_thinking = tt_json_equals(tt_json_get(found[THINKING], "type"), "disabled");
-    if (!tt_json_equals(tt_json_get(found[CHOICE], "type"), "none") &&
-        !tt_json_equals(tt_json_get(tt_json_first(tt_json_get(last, "content")), "type"), "tool_result"))
-        tt_sim_offer_tool(call, tt_json_get(tt_json_first(found[TOOLS]), "name"));
+    tt_json choice = tt_json_get(found[CHOICE], "type"), format = tt_json_get(found[OUTPUT], "format");
+    tt_json last_type = tt_json_get(tt_json_first(tt_json_get(last, "content")), "type");
+    tt_sim_offer_tools(call, (tt_sim_tools){found[TOOLS],
+                                            "name",
+                                            {"input_schema"},
+                                            .chosen_name = tt_json_get(found[CHOICE], "name"),
+                                            .is_demanded = tt_json_equals(choice, "any"),
+                                            .is_forbidden = tt_json_equals(choice, "none"),
+                                            .follows_a_result = tt_json_equals(last_type, "tool_result")});
+    if (tt_sim_is_json_format(format)) tt_sim_ask_for_json(call, tt_json_get(format, "schema"));
     tt_sim_read_stops(call, found[STOPS]);
     return tt_sim_read_cap(call, found[CAP]);
 }

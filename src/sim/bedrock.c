@@ -3,18 +3,36 @@
 #include "sim/dialect.h"
 #include "wire/event_stream.h"
 
+/* Its schema comes inside a string. */
+static void read_format(tt_sim_call *call, tt_json format) {
+    if (!tt_sim_is_json_format(format)) return;
+    tt_buf text = {0};
+    tt_json schema;
+    tt_json_text(tt_json_get(format, "structure.jsonSchema.schema"), &text);
+    tt_json_parse(tt_buf_span(&text), &schema);
+    tt_sim_ask_for_json(call, schema);
+    tt_buf_free(&text);
+}
+
 static const char *read_request(tt_sim_call *call) {
-    enum { MESSAGES, SYSTEM, CONFIG, TOOLS, KEY_COUNT };
-    static const char *const keys[] = {"messages", "system", "inferenceConfig", "toolConfig"};
+    enum { MESSAGES, SYSTEM, CONFIG, TOOLS, OUTPUT, KEY_COUNT };
+    static const char *const keys[] = {"messages", "system", "inferenceConfig", "toolConfig", "outputConfig"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     tt_json last = tt_sim_last(found[MESSAGES]);
+    tt_json tools = tt_json_get(found[TOOLS], "tools"), choice = tt_json_get(found[TOOLS], "toolChoice");
+    tt_sim_read_tools(&call->prompt, tools);
     tt_sim_read_content(&call->prompt, found[SYSTEM]);
     if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) || !tt_json_is_set(last))
         return "messages must be an array of at least one message";
-    if (!tt_json_is_set(tt_json_get(tt_json_first(tt_json_get(last, "content")), "toolResult")))
-        tt_sim_offer_tool(call,
-                          tt_json_get(tt_json_first(tt_json_get(found[TOOLS], "tools")), "toolSpec.name"));
+    tt_json result = tt_json_get(tt_json_first(tt_json_get(last, "content")), "toolResult");
+    tt_sim_offer_tools(call, (tt_sim_tools){tools,
+                                            "toolSpec.name",
+                                            {"toolSpec.inputSchema.json"},
+                                            .chosen_name = tt_json_get(choice, "tool.name"),
+                                            .is_demanded = tt_json_is_set(tt_json_get(choice, "any")),
+                                            .follows_a_result = tt_json_is_set(result)});
+    read_format(call, tt_json_get(found[OUTPUT], "textFormat"));
     tt_sim_read_stops(call, tt_json_get(found[CONFIG], "stopSequences"));
     return tt_sim_read_cap(call, tt_json_get(found[CONFIG], "maxTokens"));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json_scan.h"
+#include "sim/form.h"
 #include "sim/pacing.h"
 #include "sim/prompt.h"
 #include "wire/api.h"
@@ -20,6 +21,7 @@ typedef struct {
     bool wants_usage;
     tt_json tool, stop; /* the name of the tool to call, and the first stop sequence that the text holds */
     tt_sim_wish wish;
+    tt_sim_form form;
 
     tt_sim_plan plan;
     int64_t received_wall_us;
@@ -89,8 +91,21 @@ void tt_sim_open_typed(tt_buf *out, const char *type);
 /* OpenAI's error body, which its three APIs share. */
 void tt_sim_write_openai_error(tt_buf *out, int status, const char *message);
 
-/* The answer calls the tool of that name, if there is one. */
-void tt_sim_offer_tool(tt_sim_call *call, tt_json name);
+/* A request's tools, in any dialect. */
+typedef struct {
+    tt_json list;
+    const char *name_path, *schema_paths[3]; /* within one tool; the first schema that it has counts */
+    tt_json chosen_name;
+    bool is_demanded, is_forbidden;
+    bool follows_a_result;
+} tt_sim_tools;
+
+/* The answer calls the chosen tool or the first, unless that is forbidden or a result is to be answered. */
+void tt_sim_offer_tools(tt_sim_call *call, tt_sim_tools tools);
+/* The answer is JSON, unless tt_sim_offer_tools has made it a call. `schema` may be absent. */
+void tt_sim_ask_for_json(tt_sim_call *call, tt_json schema);
+/* For OpenAI's kinds of format: whether one asks for JSON. */
+bool tt_sim_is_json_format(tt_json format);
 void tt_sim_read_stops(tt_sim_call *call, tt_json stops);
 /* Reads a cap on output. Returns what is wrong with it, or NULL. */
 const char *tt_sim_read_cap(tt_sim_call *call, tt_json cap);

@@ -2,6 +2,18 @@
 #include "base/json_write.h"
 #include "sim/dialect.h"
 
+static void read_tools(tt_sim_call *call, tt_json tools, tt_json config, tt_json last_turn) {
+    tt_json mode = tt_json_get(config, "mode"), last_part = tt_json_first(tt_json_get(last_turn, "parts"));
+    tt_sim_offer_tools(
+        call, (tt_sim_tools){tt_json_get(tt_json_first(tools), "functionDeclarations"),
+                             "name",
+                             {"parametersJsonSchema", "parameters_json_schema", "parameters"},
+                             .chosen_name = tt_json_first(tt_json_get(config, "allowedFunctionNames")),
+                             .is_demanded = tt_json_equals(mode, "ANY"),
+                             .is_forbidden = tt_json_equals(mode, "NONE"),
+                             .follows_a_result = tt_json_is_set(tt_json_get(last_part, "functionResponse"))});
+}
+
 static const char *read_request(tt_sim_call *call) {
     enum { CONTENTS, SYSTEM, CONFIG, TOOLS, TOOL_CONFIG, KEY_COUNT };
     static const char *const keys[] = {"contents", "systemInstruction", "generationConfig", "tools",
@@ -13,6 +25,7 @@ static const char *read_request(tt_sim_call *call) {
         return "contents must be an array of at least one turn";
     if (call->wish.streamed && !tt_span_has_nocase(call->query, "alt=sse"))
         return "the sim streams only with ?alt=sse";
+    tt_sim_read_tools(&call->prompt, found[TOOLS]);
     tt_sim_read_content(&call->prompt, tt_json_get(found[SYSTEM], "parts"));
     for (tt_json_walk turns = tt_json_enter(found[CONTENTS]); tt_json_next(&turns);)
         tt_sim_read_content(&call->prompt, tt_json_get(turns.value, "parts"));
@@ -22,11 +35,11 @@ static const char *read_request(tt_sim_call *call) {
     call->wish.hides_thinking = !tt_json_is_true(tt_json_get(thinking, "includeThoughts")) &&
                                 !tt_json_is_true(tt_json_get(thinking, "include_thoughts"));
     call->wish.holds_call = true;
-    if (!tt_json_equals(tt_json_get(found[TOOL_CONFIG], "functionCallingConfig.mode"), "NONE") &&
-        !tt_json_is_set(tt_json_get(tt_json_first(tt_json_get(last, "parts")), "functionResponse")))
-        tt_sim_offer_tool(
-            call, tt_json_get(tt_json_first(tt_json_get(tt_json_first(found[TOOLS]), "functionDeclarations")),
-                              "name"));
+    read_tools(call, found[TOOLS], tt_json_get(found[TOOL_CONFIG], "functionCallingConfig"), last);
+    tt_json schema = tt_json_get(found[CONFIG], "responseJsonSchema");
+    if (tt_json_equals(tt_json_get(found[CONFIG], "responseMimeType"), "application/json"))
+        tt_sim_ask_for_json(call,
+                            tt_json_is_set(schema) ? schema : tt_json_get(found[CONFIG], "responseSchema"));
     tt_sim_read_stops(call, tt_json_get(found[CONFIG], "stopSequences"));
     return tt_sim_read_cap(call, tt_json_get(found[CONFIG], "maxOutputTokens"));
 }

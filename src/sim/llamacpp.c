@@ -3,8 +3,9 @@
 #include "sim/dialect.h"
 
 static const char *read_request(tt_sim_call *call) {
-    enum { PROMPT, STREAM, N_PREDICT, MAX_TOKENS, IGNORE_EOS, KEY_COUNT };
-    static const char *const keys[] = {"prompt", "stream", "n_predict", "max_tokens", "ignore_eos"};
+    enum { PROMPT, STREAM, N_PREDICT, MAX_TOKENS, IGNORE_EOS, SCHEMA, KEY_COUNT };
+    static const char *const keys[] = {"prompt",     "stream",     "n_predict",
+                                       "max_tokens", "ignore_eos", "json_schema"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     if (!tt_json_is_string(found[PROMPT]) && !tt_json_is_array(found[PROMPT]))
@@ -15,6 +16,7 @@ static const char *read_request(tt_sim_call *call) {
         return "n_predict must be a whole number";
     call->wish.cap_tokens = TT_MAX(cap, TT_UNKNOWN);
     tt_sim_read_stops(call, tt_json_get(call->body, "stop"));
+    if (tt_json_is_object(found[SCHEMA])) tt_sim_ask_for_json(call, found[SCHEMA]);
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.ignore_eos = tt_json_is_true(found[IGNORE_EOS]);
     return NULL;

@@ -11,11 +11,12 @@ static bool is_false(tt_json value) {
 }
 
 static const char *read_request(tt_sim_call *call) {
-    enum { MODEL, MESSAGES, STREAM, OPTIONS, THINK, KEY_COUNT };
-    static const char *const keys[] = {"model", "messages", "stream", "options", "think"};
+    enum { MODEL, MESSAGES, STREAM, OPTIONS, THINK, TOOLS, FORMAT, KEY_COUNT };
+    static const char *const keys[] = {"model", "messages", "stream", "options", "think", "tools", "format"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     if (!tt_json_has_text(found[MODEL])) return "model is required";
+    tt_sim_read_tools(&call->prompt, found[TOOLS]);
     if (tt_json_is_set(found[MESSAGES]) && !tt_sim_read_messages(&call->prompt, found[MESSAGES]))
         return "messages must be an array of messages";
     int64_t cap = 0;
@@ -25,9 +26,13 @@ static const char *read_request(tt_sim_call *call) {
     call->wish.cap_tokens = only_loads ? 0 : cap > 0 ? cap : TT_UNKNOWN;
     call->wish.streamed = !is_false(found[STREAM]);
     call->wish.holds_call = true;
-    if (!tt_json_equals(tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool"))
-        tt_sim_offer_tool(call,
-                          tt_json_get(tt_json_first(tt_json_get(call->body, "tools")), "function.name"));
+    tt_json last_role = tt_json_get(tt_sim_last(found[MESSAGES]), "role");
+    tt_sim_offer_tools(call, (tt_sim_tools){found[TOOLS],
+                                            "function.name",
+                                            {"function.parameters"},
+                                            .follows_a_result = tt_json_equals(last_role, "tool")});
+    if (tt_json_is_object(found[FORMAT]) || tt_json_equals(found[FORMAT], "json"))
+        tt_sim_ask_for_json(call, found[FORMAT]);
     tt_sim_read_stops(call, tt_json_get(found[OPTIONS], "stop"));
     call->wish.forbids_thinking = is_false(found[THINK]);
     return NULL;

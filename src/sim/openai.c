@@ -3,10 +3,10 @@
 #include "sim/dialect.h"
 
 static const char *read_settings(tt_sim_call *call) {
-    enum { STREAM, OPTIONS, OLD_CAP, NEW_CAP, MIN_TOKENS, IGNORE_EOS, EFFORT, STOP, KEY_COUNT };
+    enum { STREAM, OPTIONS, OLD_CAP, NEW_CAP, MIN_TOKENS, IGNORE_EOS, EFFORT, STOP, FORMAT, KEY_COUNT };
     static const char *const keys[] = {
-        "stream",     "stream_options", "max_tokens",       "max_completion_tokens",
-        "min_tokens", "ignore_eos",     "reasoning_effort", "stop"};
+        "stream",     "stream_options",   "max_tokens", "max_completion_tokens", "min_tokens",
+        "ignore_eos", "reasoning_effort", "stop",       "response_format"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
     if (!tt_sim_read_integer(found[MIN_TOKENS], &call->wish.min_tokens))
@@ -16,6 +16,8 @@ static const char *read_settings(tt_sim_call *call) {
     call->wish.forbids_thinking = tt_json_equals(found[EFFORT], "none");
     call->wants_usage = tt_json_is_true(tt_json_get(found[OPTIONS], "include_usage"));
     tt_sim_read_stops(call, found[STOP]);
+    if (tt_sim_is_json_format(found[FORMAT]))
+        tt_sim_ask_for_json(call, tt_json_get(found[FORMAT], "json_schema.schema"));
     return tt_sim_read_cap(call, found[tt_json_is_set(found[NEW_CAP]) ? NEW_CAP : OLD_CAP]);
 }
 
@@ -24,12 +26,20 @@ static const char *read_chat(tt_sim_call *call) {
     static const char *const keys[] = {"messages", "tools", "tool_choice"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
+    tt_sim_read_tools(&call->prompt, found[TOOLS]);
     if (!tt_sim_read_messages(&call->prompt, found[MESSAGES]) ||
         !tt_json_is_set(tt_json_first(found[MESSAGES])))
         return "messages must be an array of at least one message";
-    if (tt_json_is_set(found[TOOLS]) && !tt_json_equals(found[CHOICE], "none") &&
-        !tt_json_equals(tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool"))
-        tt_sim_offer_tool(call, tt_json_get(tt_json_first(found[TOOLS]), "function.name"));
+    if (tt_json_is_set(found[TOOLS]))
+        tt_sim_offer_tools(call,
+                           (tt_sim_tools){found[TOOLS],
+                                          "function.name",
+                                          {"function.parameters"},
+                                          .chosen_name = tt_json_get(found[CHOICE], "function.name"),
+                                          .is_demanded = tt_json_equals(found[CHOICE], "required"),
+                                          .is_forbidden = tt_json_equals(found[CHOICE], "none"),
+                                          .follows_a_result = tt_json_equals(
+                                              tt_json_get(tt_sim_last(found[MESSAGES]), "role"), "tool")});
     return read_settings(call);
 }
 

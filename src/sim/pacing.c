@@ -28,8 +28,10 @@ static void choose_length(tt_sim_plan *plan, tt_sim_wish wish) {
     plan->reasoning_tokens = TT_MIN(plan->reasoning_tokens, plan->tokens);
     int64_t said = plan->tokens - plan->reasoning_tokens;
     plan->calls_tool = wish.calls_tool && said > 0;
-    plan->hits_stop = !wish.calls_tool && wish.stop_at_token && wish.stop_at_token <= said;
-    if (plan->calls_tool || plan->hits_stop) plan->hits_cap = false;
+    bool is_json = wish.calls_tool || wish.is_json;
+    if (wish.most_json_tokens) plan->tokens -= TT_MAX(said - wish.most_json_tokens, 0);
+    plan->hits_stop = !is_json && wish.stop_at_token && wish.stop_at_token <= said;
+    if ((is_json && said > 0) || plan->hits_stop) plan->hits_cap = false;
     if (!plan->hits_stop) return;
     plan->tokens = plan->reasoning_tokens + wish.tokens_before_stop;
     plan->trimmed_bytes = wish.stop_trims_bytes;

@@ -22,6 +22,8 @@ typedef struct {
     bool ignore_eos, forbids_thinking, streamed;
     bool hides_thinking;
     bool calls_tool, holds_call; /* the answer is a call's arguments; they leave in one chunk */
+    bool is_json;                /* as a call is, so that no stop sequence or cap breaks it */
+    int64_t most_json_tokens;    /* 0 where it can take any number */
     /* In tokens past the reasoning: where the first stop sequence is complete (0: nowhere), and what is said
      * before it. The last of those may lose its end. */
     int64_t stop_at_token, tokens_before_stop;

@@ -28,6 +28,11 @@ void tt_sim_read_text(tt_sim_prompt *prompt, tt_span text) {
     }
 }
 
+void tt_sim_read_tools(tt_sim_prompt *prompt, tt_json tools) {
+    for (tt_json_walk walk = tt_json_enter(tools); tt_json_next(&walk);)
+        tt_sim_read_text(prompt, walk.value.raw);
+}
+
 static void read_string(tt_sim_prompt *prompt, tt_json string) {
     tt_buf text = {0};
     tt_json_text(string, &text);

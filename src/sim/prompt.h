@@ -14,6 +14,8 @@ typedef struct {
 
 void tt_sim_add_token(tt_sim_prompt *prompt, tt_span token);
 void tt_sim_read_text(tt_sim_prompt *prompt, tt_span text);
+/* As their JSON. They come first, as in most chat templates. */
+void tt_sim_read_tools(tt_sim_prompt *prompt, tt_json tools);
 /* A JSON string, or an array of strings, token ids and {"text"} parts. */
 void tt_sim_read_content(tt_sim_prompt *prompt, tt_json content);
 /* False unless they are an array of objects. */

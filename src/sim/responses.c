@@ -35,11 +35,12 @@ typedef struct {
 } item;
 
 static const char *read_request(tt_sim_call *call) {
-    enum { INPUT, INSTRUCTIONS, STREAM, CAP, THINKING, TOOLS, CHOICE, KEY_COUNT };
-    static const char *const keys[] = {"input",     "instructions", "stream",     "max_output_tokens",
-                                       "reasoning", "tools",        "tool_choice"};
+    enum { INPUT, INSTRUCTIONS, STREAM, CAP, THINKING, TOOLS, CHOICE, TEXT, KEY_COUNT };
+    static const char *const keys[] = {"input",     "instructions", "stream",      "max_output_tokens",
+                                       "reasoning", "tools",        "tool_choice", "text"};
     tt_json found[KEY_COUNT];
     tt_json_pick(call->body, keys, KEY_COUNT, found);
+    tt_sim_read_tools(&call->prompt, found[TOOLS]);
     tt_sim_read_content(&call->prompt, found[INSTRUCTIONS]);
     if (tt_json_is_string(found[INPUT])) {
         tt_sim_read_content(&call->prompt, found[INPUT]);
@@ -49,9 +50,17 @@ static const char *read_request(tt_sim_call *call) {
     call->wish.streamed = tt_json_is_true(found[STREAM]);
     call->wish.forbids_thinking = tt_json_equals(tt_json_get(found[THINKING], "effort"), "none");
     call->wish.hides_thinking = !tt_json_is_set(tt_json_get(found[THINKING], "summary"));
-    if (!tt_json_equals(found[CHOICE], "none") &&
-        !tt_json_equals(tt_json_get(tt_sim_last(found[INPUT]), "type"), "function_call_output"))
-        tt_sim_offer_tool(call, tt_json_get(tt_json_first(found[TOOLS]), "name"));
+    tt_json last_type = tt_json_get(tt_sim_last(found[INPUT]), "type"),
+            format = tt_json_get(found[TEXT], "format");
+    tt_sim_offer_tools(call,
+                       (tt_sim_tools){found[TOOLS],
+                                      "name",
+                                      {"parameters"},
+                                      .chosen_name = tt_json_get(found[CHOICE], "name"),
+                                      .is_demanded = tt_json_equals(found[CHOICE], "required"),
+                                      .is_forbidden = tt_json_equals(found[CHOICE], "none"),
+                                      .follows_a_result = tt_json_equals(last_type, "function_call_output")});
+    if (tt_sim_is_json_format(format)) tt_sim_ask_for_json(call, tt_json_get(format, "schema"));
     return tt_sim_read_cap(call, found[CAP]);
 }
 

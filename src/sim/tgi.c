@@ -8,6 +8,8 @@ static const char *read_request(tt_sim_call *call) {
     if (tt_json_number(tt_json_get(parameters, "temperature")) <= 0) return "temperature must be above 0";
     tt_sim_read_content(&call->prompt, inputs);
     call->wants_usage = tt_json_is_true(tt_json_get(parameters, "details"));
+    if (tt_json_equals(tt_json_get(parameters, "grammar.type"), "json"))
+        tt_sim_ask_for_json(call, tt_json_get(parameters, "grammar.value"));
     tt_sim_read_stops(call, tt_json_get(parameters, "stop"));
     return tt_sim_read_cap(call, tt_json_get(parameters, "max_new_tokens"));
 }

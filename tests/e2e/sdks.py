@@ -27,6 +27,8 @@ class Ask:
     tools: bool = False
     shows_thoughts: bool = False
     model: str = MODEL
+    schema: dict | None = None  # of the answer
+    chosen: dict | None = None  # the schema of a second tool, "pick", which must be called
 
 
 @dataclass
@@ -42,6 +44,15 @@ def given(**options):
     return {name: value for name, value in options.items() if value}
 
 
+def tools_of(ask, word):
+    """`word` puts a name and a schema in an API's form."""
+    return [word("say", SCHEMA)] * ask.tools + [word("pick", ask.chosen)] * bool(ask.chosen)
+
+
+def function(name, schema):
+    return {"type": "function", "function": {"name": name, "parameters": schema}}
+
+
 def openai_client(ask):
     import openai
 
@@ -54,7 +65,10 @@ def openai_client(ask):
 def chat(ask, client=None):
     options = {"model": ask.model, "messages": CONVERSATION, "max_tokens": ask.cap, "temperature": 0} | given(
         stop=ask.stop and [ask.stop],
-        tools=ask.tools and [{"type": "function", "function": {"name": "say", "parameters": SCHEMA}}],
+        tools=tools_of(ask, function),
+        tool_choice=ask.chosen and {"type": "function", "function": {"name": "pick"}},
+        response_format=ask.schema
+        and {"type": "json_schema", "json_schema": {"name": "a", "schema": ask.schema}},
     )
     completions = (client or openai_client(ask)).chat.completions
     if ask.streamed:
@@ -110,7 +124,9 @@ def responses(ask):
         "temperature": 0,
         "store": False,
     } | given(
-        tools=ask.tools and [{"type": "function", "name": "say", "parameters": SCHEMA}],
+        tools=tools_of(ask, lambda name, schema: {"type": "function", "name": name, "parameters": schema}),
+        tool_choice=ask.chosen and {"type": "function", "name": "pick"},
+        text=ask.schema and {"format": {"type": "json_schema", "name": "a", "schema": ask.schema}},
         reasoning=ask.shows_thoughts and {"summary": "auto"},
     )
     client = openai_client(ask)
@@ -144,7 +160,7 @@ def anthropic(ask):
         },
         {"role": "user", "content": [result, {"type": "text", "text": FOLLOW_UP}]},
     ]
-    if ask.tools:
+    if ask.tools and not ask.chosen:
         messages = messages[:1]
     options = {
         "model": ask.model,
@@ -152,7 +168,10 @@ def anthropic(ask):
         "system": [{"type": "text", "text": SYSTEM}],
         "messages": messages,
     } | given(
-        stop_sequences=ask.stop and [ask.stop], tools=ask.tools and [{"name": "say", "input_schema": SCHEMA}]
+        stop_sequences=ask.stop and [ask.stop],
+        tools=tools_of(ask, lambda name, schema: {"name": name, "input_schema": schema}),
+        tool_choice=ask.chosen and {"type": "tool", "name": "pick"},
+        output_config=ask.schema and {"format": {"type": "json_schema", "schema": ask.schema}},
     )
     client = Anthropic(base_url=ask.url, api_key=KEY, max_retries=0, _strict_response_validation=True)
     if ask.streamed:
@@ -179,10 +198,25 @@ def gemini(ask, **account):
     ]
     config = {"system_instruction": SYSTEM, "max_output_tokens": ask.cap, "temperature": 0} | given(
         stop_sequences=ask.stop and [ask.stop],
-        tools=ask.tools and [{"function_declarations": [{"name": "say", "parameters": SCHEMA}]}],
+        tools=ask.tools
+        and [
+            {
+                "function_declarations": tools_of(
+                    ask, lambda name, schema: {"name": name, "parameters": schema}
+                )
+            }
+        ],
+        tool_config=ask.chosen
+        and {"function_calling_config": {"mode": "ANY", "allowed_function_names": ["pick"]}},
+        response_mime_type=ask.schema and "application/json",
+        response_schema=ask.schema,
         thinking_config=ask.shows_thoughts and {"include_thoughts": True},
     )
-    options = {"model": ask.model, "contents": contents[:1] if ask.tools else contents, "config": config}
+    options = {
+        "model": ask.model,
+        "contents": contents[:1] if ask.tools and not ask.chosen else contents,
+        "config": config,
+    }
     # Only v1beta has every model's name, so we ask there; the SDK's default is v1.
     http_options = {"base_url": ask.url} | given(api_version=not account and "v1beta")
     with genai.Client(**account or {"api_key": KEY}, http_options=http_options) as client:
@@ -217,11 +251,24 @@ def bedrock(ask):
     options = {
         "modelId": ask.model,
         "system": [{"text": SYSTEM}],
-        "messages": messages[:1] if ask.tools else messages,
+        "messages": messages[:1] if ask.tools and not ask.chosen else messages,
         "inferenceConfig": {"maxTokens": ask.cap, "temperature": 0}
         | given(stopSequences=ask.stop and [ask.stop]),
     } | given(
-        toolConfig=ask.tools and {"tools": [{"toolSpec": {"name": "say", "inputSchema": {"json": SCHEMA}}}]}
+        toolConfig=ask.tools
+        and {
+            "tools": tools_of(
+                ask, lambda name, schema: {"toolSpec": {"name": name, "inputSchema": {"json": schema}}}
+            )
+        }
+        | given(toolChoice=ask.chosen and {"tool": {"name": "pick"}}),
+        outputConfig=ask.schema
+        and {
+            "textFormat": {
+                "type": "json_schema",
+                "structure": {"jsonSchema": {"schema": json.dumps(ask.schema)}},
+            }
+        },
     )
     # With credentials, a region and a fixed mode of defaults, it looks none up.
     config = Config(retries={"total_max_attempts": 1}, defaults_mode="legacy")
@@ -267,9 +314,7 @@ def ollama(ask):
         messages,
         stream=ask.streamed,
         options={"num_predict": ask.cap, "temperature": 0} | given(stop=ask.stop and [ask.stop]),
-        **given(
-            tools=ask.tools and [{"type": "function", "function": {"name": "say", "parameters": SCHEMA}}]
-        ),
+        **given(tools=tools_of(ask, function), format=ask.schema),
     )
     chunks = list(reply) if ask.streamed else [reply]
     text, thoughts = (

@@ -219,3 +219,36 @@ def test_tune_does_not_pick_a_faster_setting_that_breaks_answers(tokentail, mock
 def test_a_long_answer_of_the_sim_is_no_loop(tokentail, sim):
     run = tokentail.once(sim("--ttft", "0ms", "--gap", "0ms").url, "--max-tokens", 3000)
     assert run.summary["answers"]["valid"] == 1
+
+
+@pytest.mark.parametrize("api", ["openai", "responses", "anthropic", "gemini", "bedrock"])
+def test_a_session_of_tool_calls_is_valid_on_the_sim(tokentail, sim, api):
+    url = sim("--ttft", "0ms", "--gap", "0ms").url
+    run = tokentail.run(
+        url, "--api", api, "--model", "m", "--warmup", 0, "-n", 1, "--steps", 3, "--tool-calls"
+    )
+    assert [(each["validity"], each.get("publishes", False)) for each in run.requests] == [
+        ("valid", False),
+        ("valid", False),
+        ("valid", True),
+    ]
+
+
+@pytest.mark.parametrize("api", [*SDKS, "completions", "llamacpp", "tgi"])
+def test_the_sim_fits_a_format_and_a_tool_in_each_api(tokentail, sim, api):
+    asks = [{"prompt": "a", "response_format": FORMAT}]
+    if api in SDKS:
+        asks.append({"prompt": "b", "tools": [TOOL], "expected": {"tool": "find"}})
+    url = sim("--ttft", "0ms", "--gap", "0ms").url
+    run = tokentail.run(url, "--api", api, "--model", "m", "--warmup", 0, "-n", 2, *lines(tokentail, *asks))
+    assert [each["validity"] for each in run.requests] == ["valid"] * 2
+
+
+def test_the_sims_cache_counts_tools_and_misses_when_they_change(tokentail, sim):
+    server = sim("--ttft", "0ms", "--gap", "0ms", "--prefix-cache", 10000)
+    tools = [[TOOL], [TOOL], [{"name": "other"}, TOOL], []]
+    asks = [{"prompt": "word " * 50} | ({"tools": each} if each else {}) for each in tools]
+    tokentail.run(server.url, *OPENAI, "--model", "m", "-n", 4, *lines(tokentail, *asks))
+    truth = server.truth(4)
+    assert [line["cached_tokens"] > 50 for line in truth] == [False, True, False, False]
+    assert truth[2]["prompt_tokens"] > truth[0]["prompt_tokens"] > truth[3]["prompt_tokens"] == 50

@@ -55,6 +55,24 @@ def test_an_sdk_reads_each_kind_of_answer_from_the_sim(sim, api, streamed):
         assert hear(tools=True) == Heard("", THOUGHT, [("say", {"text": SAID})], call, 8)
 
 
+@pytest.mark.parametrize("api", [api for api in SDKS if api != "completions"])
+@each_way
+def test_an_sdk_gets_its_format_and_its_chosen_tool_from_the_sim(sim, api, streamed):
+    url = sim(*FAST, "--tokens", 5, "--fault", "think=3").url
+    own, _, _, call = FINISHES[api]
+    fixed = {"city": {"type": "string", "enum": ['Trom"sø']}, "days": {"type": "integer", "minimum": 3}}
+    for properties, value in [
+        (fixed, {"city": 'Trom"sø', "days": 3}),
+        (fixed | {"why": {"type": "string"}}, {"city": 'Trom"sø', "days": 3, "why": SAID}),
+    ]:
+        schema = {"type": "object", "properties": properties, "required": list(properties)}
+        heard = SDKS[api](Ask(url, streamed, cap=20, schema=schema))
+        assert (json.loads(heard.text), heard.finish, heard.output_tokens) == (value, own, 8)
+        if api != "ollama":
+            heard = SDKS[api](Ask(url, streamed, cap=20, tools=True, chosen=schema))
+            assert (heard.text, heard.calls, heard.finish) == ("", [("pick", value)], call)
+
+
 @each_sdk
 @pytest.mark.parametrize("fault", ["error,at=3", "429"])
 def test_an_sdk_raises_the_sims_error_in_its_words(sim, api, fault):
