@@ -1,6 +1,7 @@
-"""TLS and HTTP/2 beside h2load, through nginx, against the sim's truth log. Needs Linux, two cores, nginx, h2load and openssl.
+"""TLS and HTTP/2 beside h2load, through nginx, against the sim's truth log.
 
-The client has one core, and nginx and the sim share the other. Name parts to run only those: cpu connect memory gaps saturation.
+It needs Linux, two cores, nginx, h2load and openssl. The client has one core, and nginx and the sim share
+the other. Name parts to run only those: cpu connect memory gaps saturation.
 """
 
 import argparse
@@ -64,14 +65,23 @@ def behind_nginx(rig: Rig, *options: str, more: str = "") -> Iterator[tuple[Sim,
 
 def run(rig: Rig, sim: Sim, url: str, options: str, period_s: float = 0.1) -> Used:
     place = ["--cacert", sim.folder / "server.pem", "-o", sim.folder / "run.jsonl", "--force", "--json"]
-    return measure([rig.binary, "run", url, "--no-watch", "--curves", CURVE, *options.split(), *place], period_s)
+    return measure(
+        [rig.binary, "run", url, "--no-watch", "--curves", CURVE, *options.split(), *place], period_s
+    )
 
 
 def h2load(sim: Sim, url: str, options: str, tokens: int) -> tuple[float, float]:
     """Its CPU time in µs, and its wall time in seconds."""
     body = {"messages": [{"role": "user", "content": "Hi"}], "stream": True, "max_tokens": tokens}
     (sim.folder / "body.json").write_text(json.dumps(body))
-    command = ["h2load", f"--groups={CURVE}", *options.split(), "-d", str(sim.folder / "body.json"), f"{url}/v1/chat/completions"]
+    command = [
+        "h2load",
+        f"--groups={CURVE}",
+        *options.split(),
+        "-d",
+        str(sim.folder / "body.json"),
+        f"{url}/v1/chat/completions",
+    ]
     began_s = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     assert process.stdout
@@ -89,9 +99,7 @@ def print_pairs(name: str, pairs: Sequence[tuple[float, float]]) -> float:
 
 
 def cpu(rig: Rig) -> bool:
-    print(
-        "CPU a chunk in µs, with start-up and handshakes: 300 streams of 200 chunks, 20 ms apart. Medians of 3 pairs.\n"
-    )
+    print("CPU a chunk in µs, handshakes included: 300 streams of 200 chunks. Medians of 3 pairs.\n")
     print_head("path", "h2load", "tokentail", "ratio", "its range")
     streams, tokens, worst = 300, 200, 0.0
     for name, (ours, its) in MODES.items():
@@ -138,7 +146,7 @@ def memory(rig: Rig) -> bool:
 
 
 def print_errors(name: str, rig: Rig, gap: str, options: str, scheme: str = "https") -> tuple[float, float]:
-    """Straight at the sim, whose log then has the write that reached us. Returns the p99, and the share unmarked."""
+    """With no nginx, so the sim logs the write that reached us. Returns the p99 and the share unmarked."""
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(CERTIFICATE.split(), cwd=folder, check=True, capture_output=True)
         tls = ["--cert", f"{folder}/server.pem", "--key", f"{folder}/server.key"] if scheme == "https" else []

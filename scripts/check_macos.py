@@ -31,7 +31,9 @@ def command_of_main(build: Path) -> list[str]:
 
 def gather_library_headers(compiler: str, into: Path) -> None:
     """Links only these in: with all of /usr/include, a Linux-only header would be found too."""
-    flags = subprocess.check_output(["pkg-config", "--cflags", "libevent_core", "jansson", "libpng"], text=True)
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "libevent_core", "jansson", "libpng"], text=True
+    )
     source = "".join(f"#include <{header}>\n" for header in ["stdio.h", *LIBRARY_HEADERS])
     rule = subprocess.check_output([compiler, *shlex.split(flags), "-M", "-xc", "-"], input=source, text=True)
     for header in LIBRARY_HEADERS:

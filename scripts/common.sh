@@ -57,7 +57,9 @@ configure() {
         -DCMAKE_TARGET_MESSAGES=OFF "${@:2}" 2>&1) || die "$log"
 }
 
-configure_tests() { configure build-test -DTT_STRICT=ON -DTT_SANITIZE=ON -DTT_TESTS=ON; }
+# Under the sanitizers, full optimisation and debug information would double the time that a build takes.
+QUICK_BUILD='-DCMAKE_C_FLAGS_RELWITHDEBINFO=-O1 -g1'
+configure_tests() { configure build-test -DTT_STRICT=ON -DTT_SANITIZE=ON -DTT_TESTS=ON "$QUICK_BUILD"; }
 compile() { cmake --build "$1" --parallel "$JOBS"; }
 
 # project_files FIND_TEST...: find, not git, so that new files and a tarball are covered too.

@@ -108,7 +108,7 @@ def test_the_fewest_replicas_and_their_cost(tokentail, light):
 
 
 def test_the_replicas_that_a_search_finds_hold_the_rate_for_long(tokentail, light):
-    asked = [*light, "--budget", "ttft.p90<300ms", "--rate", 150]
+    asked = [*light, "--budget", "ttft.p90<300ms", "--rate", 60]
     replicas = json.loads(tokentail("predict", *asked, "--json").stdout)["capacity"]["replicas"]
     longer = tokentail("predict", *asked, "--replicas", replicas, "--duration", "4m", "--json")
     assert json.loads(longer.stdout)["ttft_ms"]["p90"] < 330

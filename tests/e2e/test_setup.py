@@ -24,7 +24,7 @@ done
 
 
 class Machine:
-    """Has a compiler, CMake and libcurl, and lacks libevent and jansson."""
+    """Has a compiler, CMake and the other libraries, and lacks libevent and jansson."""
 
     def __init__(self, home):
         self.home = home
@@ -38,7 +38,8 @@ class Machine:
         self.add("cc", "cat >/dev/null")
         self.add("cmake", "")
         self.add("pkg-config", '[[ -e $HOME/"$2" ]]')
-        (home / "libcurl").touch()
+        for library in ("libcurl", "libssl", "libnghttp2", "zlib", "libzstd", "libpng", "libjpeg", "sndfile"):
+            (home / library).touch()
 
     def add(self, name, script):
         path = self.bin / name
@@ -73,6 +74,14 @@ def test_homebrew_installs_only_what_is_missing_and_only_once(machine):
         result = machine.make("deps")
         assert result.returncode == 0, result.stderr
         assert machine.calls() == ["brew install jansson libevent"]
+
+
+def test_an_optional_library_is_installed_if_it_can_be_and_never_demanded(machine):
+    machine.add("brew", INSTALLER)
+    (machine.home / "libpng").unlink()
+    assert machine.make("deps").returncode == 0
+    assert machine.calls() == ["brew install jansson libevent libpng"]
+    assert machine.make().returncode == 0
 
 
 def test_an_install_that_did_not_help_is_a_failure(machine):

@@ -163,7 +163,8 @@ def test_a_certificate_for_another_host_is_refused(tokentail, mock, tls, pki):
 def test_an_expired_certificate_is_refused(tokentail, sim, pki, tmp_path):
     for command in (
         f"req -new -subj /CN=old -key {pki}/server.key -addext subjectAltName=IP:127.0.0.1 -out old.csr",
-        f"x509 -req -in old.csr -copy_extensions copy -CA {pki}/ca.pem -CAkey {pki}/ca.key -days -1 -out old.pem",
+        f"x509 -req -in old.csr -copy_extensions copy -CA {pki}/ca.pem -CAkey {pki}/ca.key"
+        " -days -1 -out old.pem",
     ):
         subprocess.run([tool("openssl"), *command.split()], cwd=tmp_path, check=True)
     server = sim("--cert", tmp_path / "old.pem", "--key", pki / "server.key")

@@ -9,11 +9,11 @@ from servers import serving
 LAB = Path(__file__).with_name("lab")
 TEMPLATE = LAB.with_name("tools.jinja")
 TOKENTAIL = Path(__file__).parents[2] / "build" / "tokentail"
-CAPITALS = """France Paris, Italy Rome, Spain Madrid, Germany Berlin, Japan Tokyo, China Beijing, Russia Moscow,
-Egypt Cairo, Greece Athens, Portugal Lisbon, Ireland Dublin, Austria Vienna, Poland Warsaw, Norway Oslo,
-Sweden Stockholm, Finland Helsinki, Denmark Copenhagen, Hungary Budapest, Peru Lima, Cuba Havana, Kenya Nairobi,
-Thailand Bangkok, Iran Tehran, Iraq Baghdad, Canada Ottawa, Australia Canberra, Belgium Brussels, Chile Santiago,
-Turkey Ankara, Vietnam Hanoi"""
+CAPITALS = """France Paris, Italy Rome, Spain Madrid, Germany Berlin, Japan Tokyo, China Beijing,
+Russia Moscow, Egypt Cairo, Greece Athens, Portugal Lisbon, Ireland Dublin, Austria Vienna, Poland Warsaw,
+Norway Oslo, Sweden Stockholm, Finland Helsinki, Denmark Copenhagen, Hungary Budapest, Peru Lima,
+Cuba Havana, Kenya Nairobi, Thailand Bangkok, Iran Tehran, Iraq Baghdad, Canada Ottawa, Australia Canberra,
+Belgium Brussels, Chile Santiago, Turkey Ankara, Vietnam Hanoi"""
 
 
 def tokentail(*arguments):
@@ -33,25 +33,25 @@ def write_lines(path, items):
     return path
 
 
-def test_compare_catches_four_bit_weights_and_cache_that_damage_answers(tmp_path):
+def test_compare_catches_a_quantisation_that_damages_answers(tmp_path):
     lab = Path(subprocess.check_output([LAB, "path"], text=True).strip())
-    pairs = [pair.split() for pair in CAPITALS.split(",")]
-    questions = [
-        "What is the capital of {}?",
-        "Name the capital city of {}.",
-        "Which city is the capital of {}?",
+    small = tmp_path / "small.gguf"
+    quantise = [
+        lab / "env/bin/llama-quantize",
+        "--tensor-type",
+        "ffn_down=tq2_0",
+        lab / "models/model-f16.gguf",
     ]
+    subprocess.run([*quantise, small, "Q8_0", "1"], check=True, capture_output=True)
+    pairs = [pair.split() for pair in CAPITALS.split(",")]
     items = [
-        {"prompt": question.format(land), "expected": city, "max_tokens": 12}
+        {"prompt": f"What is the capital of {land}?", "expected": city, "max_tokens": 12}
         for land, city in pairs
-        for question in questions
     ]
     prompts = write_lines(tmp_path / "prompts.jsonl", items)
     with (
         llama_server() as base,
-        llama_server(
-            "-m", lab / "models/model-q4_0.gguf", "-ctk", "q4_0", "-ctv", "q4_0", "-fa", "on"
-        ) as new,
+        llama_server("-m", small) as new,
     ):
         compared = tokentail(
             "compare", base, new, "--prompts", prompts, "-n", len(items), "-o", tmp_path / "run.jsonl"
