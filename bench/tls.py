@@ -136,7 +136,7 @@ def memory(rig: Rig) -> bool:
     print_head("path", "KB")
     met = True
     for name, (ours, _) in MODES.items():
-        with behind_nginx(rig, "--ttft", "4s", "--gap", "100ms") as (sim, url):
+        with behind_nginx(rig, "--gap", "250ms") as (sim, url):
             load = f"{ours} --prompt-tokens 1000 --max-tokens 20 --warmup 0 --rate 1000 --arrivals constant"
             few, many = (run(rig, sim, url, f"-n {streams} {load}") for streams in (100, 3000))
         each = (many.peak_bytes - few.peak_bytes) / 2900 / 1000
@@ -169,11 +169,11 @@ def print_errors(name: str, rig: Rig, gap: str, options: str, scheme: str = "htt
             unmarked += is_wrong and not merged & {index, index + 1}
     shares = [f"{percentile(errors, share):,.0f}" for share in (0.5, 0.99)]
     marked = f"{timing['merged_chunks'] / timing['chunks']:.1%}"
-    print_row(name, f"{len(errors):,}", *shares, marked, f"{unmarked / len(errors):.3%}", timing["trusted"])
+    print_row(name, f"{len(errors):,}", *shares, marked, f"{unmarked / len(errors):.3%}", timing["doubt"])
     return percentile(errors, 0.99), unmarked / len(errors)
 
 
-ERROR_COLUMNS = ("case", "gaps", "p50", "p99", "merged chunks", "wrong and unmarked", "trusted")
+ERROR_COLUMNS = ("case", "gaps", "p50", "p99", "merged chunks", "wrong and unmarked", "doubt")
 
 
 def gaps(rig: Rig) -> bool:

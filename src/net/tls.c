@@ -20,7 +20,7 @@
     X(ERR_reason_error_string) X(ERR_clear_error) X(BIO_meth_new) X(BIO_meth_set_read) X(BIO_meth_set_write) \
     X(BIO_meth_set_ctrl) X(BIO_new) X(BIO_set_data) X(BIO_get_data) X(BIO_set_init) X(BIO_set_flags) \
     X(TLS_server_method) X(SSL_CTX_use_certificate_chain_file) X(SSL_CTX_use_PrivateKey_file) X(SSL_CTX_free) \
-    X(SSL_set_connect_state) X(SSL_set_accept_state)
+    X(SSL_free_buffers) X(SSL_set_connect_state) X(SSL_set_accept_state)
 // clang-format on
 #define TEXT_OF(number) #number
 #define VERSION_TEXT(number) TEXT_OF(number)
@@ -253,7 +253,11 @@ static tt_tls_step shake_hands(tt_tls *tls, tt_span *input) {
 
 static tt_tls_step decrypt(tt_tls *tls, tt_span *input, char *plain, size_t *plain_bytes) {
     tls->input = input;
-    return step_of(tls, lib.SSL_read_ex(tls->ssl, plain, TT_TLS_RECORD_BYTES, plain_bytes));
+    tt_tls_step step = step_of(tls, lib.SSL_read_ex(tls->ssl, plain, TT_TLS_RECORD_BYTES, plain_bytes));
+    /* A session ticket makes OpenSSL take a buffer for writing, and keep it. It is freed only here, between
+     * two records: in the middle of one that is unsafe before 3.0.14 (CVE-2024-4741). */
+    if (step == TT_TLS_DONE && !input->len) lib.SSL_free_buffers(tls->ssl);
+    return step;
 }
 
 /* It fails only where the connection has, which the read side then tells. */
