@@ -79,8 +79,6 @@ def cost_at(streams: int, names: list[str], rounds: int, certificate: Path | Non
         for server in servers.values():
             send(Upstream(server.port), f"-c {streams} -n {streams} --max-tokens 5", path)
         for number, name in itertools.product(range(rounds), heard):
-            if name == "none" and number:
-                continue
             front = servers.get(name)
             before_s = front.cpu_s() if front else 0
             target = Upstream(front.port) if front else upstream
@@ -91,24 +89,28 @@ def cost_at(streams: int, names: list[str], rounds: int, certificate: Path | Non
             heard[name].append(arrivals_us(path))
     written = {line["id"]: line["written_us"] for line in sim.truth}
 
-    def delay_us(name: str, share: float) -> float:
-        return statistics.median(
+    def delays_us(name: str, share: float) -> list[float]:
+        return [
             percentile([a - b for key in one for a, b in zip(one[key], written[key], strict=True)], share)
             for one in heard[name]
-        )
+        ]
 
-    added = {
-        name: [delay_us(name, share) - delay_us("none", share) for share in (0.5, 0.99)] for name in names
-    }
-    cpu = {name: statistics.median(cpu_us[name]) for name in names}
+    def added_us(name: str, share: float) -> list[float]:
+        baseline_us = statistics.median(delays_us("none", share))
+        return [each - baseline_us for each in delays_us(name, share)]
+
+    def against_nginx(figures: dict[str, list[float]], name: str) -> list[float]:
+        """Round by round, since the machine's speed drifts."""
+        return [own / other for own, other in zip(figures[name], figures["nginx"], strict=True)]
+
+    p50_us = {name: added_us(name, 0.5) for name in names}
     for name in names:
-        ratios = (added[name][0] / added["nginx"][0], cpu[name] / cpu["nginx"])
-        cells = (*(f"{each:,.0f}" for each in added[name]), f"{cpu[name]:.1f}", *(f"{r:.2f}" for r in ratios))
-        print_row(upstream.scheme, streams, name, *cells)
-    return (
-        max(added["tokentail"][0] / added["nginx"][0], cpu["tokentail"] / cpu["nginx"])
-        <= MOST_RATIOS[upstream.scheme]
-    )
+        p50, p99, cpu = map(statistics.median, (p50_us[name], added_us(name, 0.99), cpu_us[name]))
+        ratios = (against_nginx(figures, name) for figures in (p50_us, cpu_us))
+        cells = (f"{statistics.median(each):.2f} ({min(each):.2f} to {max(each):.2f})" for each in ratios)
+        print_row(upstream.scheme, streams, name, f"{p50:,.0f}", f"{p99:,.0f}", f"{cpu:.1f}", *cells)
+    worst = max(statistics.median(against_nginx(figures, "tokentail")) for figures in (p50_us, cpu_us))
+    return worst <= MOST_RATIOS[upstream.scheme]
 
 
 def cost(options: argparse.Namespace) -> bool:
@@ -255,7 +257,7 @@ def main() -> int:
     parser.add_argument(
         "--schemes", choices=MOST_RATIOS, nargs="+", default=list(MOST_RATIOS), help="for cost"
     )
-    parser.add_argument("--rounds", type=int, default=3, help="for cost")
+    parser.add_argument("--rounds", type=int, default=6, help="for cost")
     parser.add_argument("--requests", type=int, default=100_000, help="for churn")
     parser.add_argument("--no-litellm", action="store_true")
     options = parser.parse_args()
