@@ -11,7 +11,7 @@ static const double EVIDENCE = 25;
 /* A burst of requests queues for a moment on any server. */
 enum { LEAST_WINDOWS = 3, LEAST_CALM_REQUESTS = 300 };
 static const int64_t LEAST_EPISODE_US = 180 * TT_US_PER_S, LEAST_AROUND_US = 1800 * TT_US_PER_S;
-static const double BRIEF_FACTOR = 10, SKETCH_MARGIN = 0.9, MOST_ON_ONE_SOURCE = 0.8, MOST_STRETCHING = 3;
+static const double BRIEF_FACTOR = 20, SKETCH_MARGIN = 0.9, MOST_ON_ONE_SOURCE = 0.8, MOST_STRETCHING = 3;
 
 const tt_watch_row tt_watch_table[TT_WATCHES] = {
     [TT_WATCH_FAILURES] = {TT_SKETCHES, .calm_share = 0.01, .bad_share = 0.1},
@@ -174,8 +174,9 @@ static bool is_a_mere_burst(const watch *self, const tt_episode *episode) {
     return !(shift.value >= BRIEF_FACTOR * shift.usual) || !shift.has_changed;
 }
 
+/* A queue outlasts its cause, so the windows just after the first episode count as its own. */
 static size_t overlap_of(const tt_episode *a, const tt_episode *b) {
-    size_t from = TT_MAX(a->from, b->from), to = TT_MIN(a->to, b->to);
+    size_t from = TT_MAX(a->from, b->from), to = TT_MIN(a->to + LEAST_WINDOWS, b->to);
     return to > from ? to - from : 0;
 }
 

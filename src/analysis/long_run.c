@@ -145,6 +145,30 @@ static int64_t same_source_in(const tt_run *run, const tt_source *source) {
     return TT_UNKNOWN;
 }
 
+/* A wait is told from the quickest request of its server, and in a standing queue none is quick. So the
+ * episode borrows, as warm-ups, the usual stretch's quickest and its quickest for a prompt's size. */
+static void borrow_the_quickest(tt_run *run, const tt_run *usual, size_t group) {
+    const tt_request **best = tt_alloc(2 * usual->source_count, sizeof(tt_request *));
+    for (const tt_request *request = NULL;
+         (request = tt_run_next_request(usual, &usual->protocols[group], request));) {
+        if (!tt_request_is_measured(request) || !tt_run_source(usual, tt_source_of(usual, request))) continue;
+        const tt_request **own = &best[2 * tt_source_of(usual, request)];
+        if (!own[0] || tt_ttft_ms(request) < tt_ttft_ms(own[0])) own[0] = request;
+        if (!own[1] || tt_ttft_ms(request) / tt_new_prompt_tokens(request) <
+                           tt_ttft_ms(own[1]) / tt_new_prompt_tokens(own[1]))
+            own[1] = request;
+    }
+    for (size_t i = 0; i < 2 * usual->source_count; i++) {
+        int64_t source = best[i] ? same_source_in(run, usual->sources[i / 2]) : TT_UNKNOWN;
+        if (source < 0 || (i % 2 && best[i] == best[i - 1])) continue;
+        tt_request copy = tt_request_copy(best[i]);
+        copy.protocol = run->protocols[group].id, copy.source = source, copy.warmup = true;
+        tt_run_add_request(run, &copy);
+    }
+    free(best);
+    tt_run_link_requests(run);
+}
+
 static void explain_from(const tt_run *run, const tt_run *whole, const usual_costs *usual,
                          const tt_long_rules *rules, tt_explained *out) {
     tt_diagnosis *diagnosis = tt_diagnose_group(run, (int64_t)out->episode.group + 1, NULL, NULL);
@@ -167,9 +191,19 @@ static int earliest_first(const void *left, const void *right) {
     return (a->group > b->group) - (a->group < b->group);
 }
 
-/* An excerpt may end before the recording met a later group. */
-static bool has_group(const tt_run *run, size_t group) {
-    return group < run->protocol_count;
+/* The reading of an excerpt stops before the recording's end, and its later groups. */
+static bool load_excerpt(const tt_long_run *self, const tt_parts *parts, tt_window stretch, tt_run *run,
+                         tt_error *err) {
+    const tt_run *whole = &self->whole.run;
+    if (!tt_load_excerpt(parts, &self->course, stretch, run, err)) return false;
+    while (run->protocol_count < whole->protocol_count) {
+        tt_protocol *added = tt_run_add_protocol(run, &whole->protocols[run->protocol_count]);
+        tt_fields_unshare(tt_protocol_fields, added);
+        added->source = same_source_in(run, tt_run_source(whole, added->source));
+    }
+    tt_run_link_requests(run);
+    run->end = whole->end;
+    return true;
 }
 
 static bool explain_all(tt_long_run *self, const tt_parts *parts, const tt_episodes *episodes,
@@ -181,14 +215,12 @@ static bool explain_all(tt_long_run *self, const tt_parts *parts, const tt_episo
         const tt_episode *episode = &episodes->items[i];
         size_t same = 0;
         while (episodes->items[same].group != episode->group) same++;
-        if (same == i && has_group(&self->excerpt, episode->group))
-            usual[i] = costs_in(&self->excerpt, (int64_t)episode->group + 1);
+        if (same == i) usual[i] = costs_in(&self->excerpt, (int64_t)episode->group + 1);
         self->explained[i].episode = *episode;
         tt_run run = tt_run_blank();
-        ok = tt_load_excerpt(parts, &self->course, tt_stretch_within(&self->course, episode, EPISODE_BYTES),
-                             &run, err);
-        if (ok && has_group(&run, episode->group))
-            explain_from(&run, &self->whole.run, &usual[same], rules, &self->explained[i]);
+        ok = load_excerpt(self, parts, tt_stretch_within(&self->course, episode, EPISODE_BYTES), &run, err);
+        if (ok) borrow_the_quickest(&run, &self->excerpt, episode->group);
+        if (ok) explain_from(&run, &self->whole.run, &usual[same], rules, &self->explained[i]);
         tt_run_free(&run);
     }
     qsort(self->explained, self->explained_count, sizeof *self->explained, earliest_first);
@@ -203,7 +235,7 @@ static bool look_by_windows(tt_long_run *self, const tt_parts *parts, const tt_l
     bool ok = true;
     if (self->whole.is_folded || episodes.count) {
         self->stretch = tt_usual_stretch(&self->course, &episodes, USUAL_BYTES);
-        ok = tt_load_excerpt(parts, &self->course, self->stretch, &self->excerpt, err) &&
+        ok = load_excerpt(self, parts, self->stretch, &self->excerpt, err) &&
              explain_all(self, parts, &episodes, rules, err);
         tt_take_prices(&self->excerpt, rules->priced);
     }

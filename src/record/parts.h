@@ -21,7 +21,8 @@ typedef struct {
     size_t count, capacity;
     /* The requests that fell due from the first to before the second, on the clock of the oldest part. */
     int64_t from_us, to_us;
-    int64_t longest_us; /* of any request, or TT_UNKNOWN; with it, the reading ends sooner */
+    int64_t
+        longest_us; /* of any request, or TT_UNKNOWN; with it, the reading may stop short of the end line */
 } tt_parts;
 
 /* It reads nothing of a pipe, and leaves any fault to the reader. */

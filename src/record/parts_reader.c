@@ -136,18 +136,24 @@ static bool is_wanted(const tt_parts_reader *self, const tt_request *request) {
            (request->due_us >= 0 && until_us >= parts->from_us && request->due_us < parts->to_us);
 }
 
-/* Whether all that is filed after a request that ended then fell due after the wanted stretch. */
-static bool is_past(const tt_parts *parts, int64_t end_us) {
-    return parts->longest_us >= 0 && end_us - parts->longest_us - MOST_FILING_DELAY_US > parts->to_us;
+/* All that is filed after a request that was open then fell due after the wanted stretch. */
+static int64_t last_of_interest_us(const tt_parts *parts) {
+    return parts->longest_us < 0 ? INT64_MAX : parts->to_us + parts->longest_us + MOST_FILING_DELAY_US;
+}
+
+/* The opening of a later part names every group and source of the earlier ones, so they need not be read for
+ * that. */
+static bool has_a_later_part(const tt_parts_reader *self) {
+    return self->part + 1 < self->parts->items + self->parts->count &&
+           tt_are_of_one_recording(self->part, self->part + 1);
 }
 
 static bool holds_nothing_wanted(const tt_parts_reader *self) {
     const tt_part *part = self->part, *next = part + 1;
-    /* The opening of a later part names every group of the earlier ones. */
-    if (next == self->parts->items + self->parts->count || !tt_are_of_one_recording(part, next)) return false;
+    if (!has_a_later_part(self)) return false;
     return (next->first_id >= 0 &&
             next->opened_us + self->shift_us + MOST_FILING_DELAY_US < self->parts->from_us) ||
-           (part->first_id >= 0 && is_past(self->parts, part->opened_us + self->shift_us));
+           (part->first_id >= 0 && part->opened_us + self->shift_us > last_of_interest_us(self->parts));
 }
 
 static int64_t on_own_clock(const tt_parts_reader *self, int64_t at_us) {
@@ -166,9 +172,10 @@ static bool open_part(tt_parts_reader *self, tt_error *err) {
     if (!is_first(self) && !tt_are_of_one_recording(self->part - 1, self->part))
         self->first_id += IDS_OF_A_RECORDING;
     self->only_its_opening = holds_nothing_wanted(self);
+    bool may_stop = has_a_later_part(self) || self->part + 1 == parts->items + parts->count;
     if (tt_parts_are_cut(parts) && !self->only_its_opening)
-        tt_run_reader_narrow(self->file, on_own_clock(self, parts->from_us),
-                             on_own_clock(self, parts->to_us));
+        tt_run_reader_narrow(self->file, on_own_clock(self, parts->from_us), on_own_clock(self, parts->to_us),
+                             may_stop ? on_own_clock(self, last_of_interest_us(parts)) : INT64_MAX);
     divert_samples(self);
     return true;
 }

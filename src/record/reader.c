@@ -22,7 +22,7 @@ struct tt_run_reader {
     long line_number;
     bool has_header, names_sources, is_at_end, failed;
     bool lacks_protocol, is_narrowed, diverts_samples;
-    int64_t from_us, to_us;
+    int64_t from_us, to_us, last_us;
     tt_sample_taker *take_sample;
     void *taker;
     tt_span unread;
@@ -248,7 +248,7 @@ static int64_t glance(tt_span line, const char *key) {
     return is_whole ? value : TT_UNKNOWN;
 }
 
-static bool is_unwanted(const tt_run_reader *reader, const tt_run *run, tt_span line) {
+static bool is_unwanted(tt_run_reader *reader, const tt_run *run, tt_span line) {
     if (tt_span_starts(line, SAMPLE_OPENING)) {
         if (reader->diverts_samples && !reader->take_sample && reader->names_sources) return true;
         const tt_source *source =
@@ -258,6 +258,7 @@ static bool is_unwanted(const tt_run_reader *reader, const tt_run *run, tt_span 
     }
     if (!reader->is_narrowed || !tt_span_starts(line, REQUEST_OPENING)) return false;
     int64_t due_us = glance(line, "\"due_us\":");
+    reader->is_at_end |= due_us > reader->last_us;
     if (due_us >= reader->from_us) return due_us >= reader->to_us;
     int64_t end_us = glance(line, "\"end_us\":");
     return due_us >= 0 && end_us >= 0 && end_us < reader->from_us;
@@ -330,9 +331,9 @@ bool tt_run_reader_found_no_protocol(const tt_run_reader *reader) {
     return reader->lacks_protocol && reader->has_header;
 }
 
-void tt_run_reader_narrow(tt_run_reader *reader, int64_t from_us, int64_t to_us) {
+void tt_run_reader_narrow(tt_run_reader *reader, int64_t from_us, int64_t to_us, int64_t last_us) {
     reader->is_narrowed = true;
-    reader->from_us = from_us, reader->to_us = to_us;
+    reader->from_us = from_us, reader->to_us = to_us, reader->last_us = last_us;
 }
 
 void tt_run_reader_divert_samples(tt_run_reader *reader, tt_sample_taker *take, void *context) {

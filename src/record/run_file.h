@@ -34,8 +34,9 @@ typedef struct tt_run_reader tt_run_reader;
 tt_run_reader *tt_run_reader_open(const char *path, tt_error *err);
 /* Reads on until it has added a request to the run. False at the file's end, or on a fault. */
 bool tt_run_reader_next(tt_run_reader *reader, tt_run *run, tt_error *err);
-/* Lets it pass, unread, over requests that were not open in that stretch, and samples far from it. */
-void tt_run_reader_narrow(tt_run_reader *reader, int64_t from_us, int64_t to_us);
+/* Lets it pass, unread, over requests that were not open in that stretch, and samples far from it. It may
+ * stop at one that fell due after `last_us`. */
+void tt_run_reader_narrow(tt_run_reader *reader, int64_t from_us, int64_t to_us, int64_t last_us);
 /* Samples then go to `take`, and not to their sources. A NULL `take` passes over them. */
 typedef void tt_sample_taker(void *context, const tt_source *source, const tt_sample *sample);
 void tt_run_reader_divert_samples(tt_run_reader *reader, tt_sample_taker *take, void *context);

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from browser import browser, visit  # noqa: F401
 
 sys.path.append(str(Path(__file__).parents[2] / "bench"))
 import made_traffic as made
@@ -155,6 +156,35 @@ def test_a_verdict_that_cannot_keep_its_temporary_file_is_refused(tokentail, lar
     done = tokentail("check", large, "--budget", BUDGET, code=2, TMPDIR=str(tmp_path / "missing"))
     assert "cannot keep a temporary file" in done.stderr
     assert not done.stdout
+
+
+def test_a_group_that_came_after_a_restart_can_be_chosen_and_is_drawn(tokentail, day, visit, tmp_path):  # noqa: F811
+    folder = shutil.copytree(day[1], tmp_path / "calls")
+    header = {
+        "kind": "tokentail-run",
+        "version": 1,
+        "started_unix_us": (made.MONDAY_UNIX_S + made.DAY) * 10**6,
+    }
+    lines = [made.line_of(header)]
+    for number, model in enumerate(["other", "demo-8b"]):
+        seen = {"model": model, "transport": "proxy", "url": made.name_of(5)}
+        lines.append(made.line_of({"kind": "protocol", "id": number, **seen}))
+    for number in range(30):
+        fields = {"id": number, "protocol": number % 3 // 2, "outcome": "ok", "due_us": number * 10**6}
+        lines.append(made.request_line(fields | {"end_us": (number + 1) * 10**6}, [70_000, 80_000]))
+    (folder / "a.jsonl").write_text("".join(lines))
+    late = folder, "--from", "2026-03-03T00:00:02"
+    assert [each["requests"]["ok"] for each in tokentail("show", *late, "--json")["groups"]][1] == 18
+    assert tokentail("show", folder, "--from", "23:00", "--to", "23:30", "--json")["requests"]["ok"]
+    assert tokentail("why", folder, "--group", 2, "--json")["requests"]["ok"] == 20
+    assert len(tokentail("export", *late, "--group", 2).stdout.splitlines()) == 1 + 18
+    assert tokentail("check", *late, "--group", 2, "--budget", "ttft.p50<60ms", "--json", code=1)
+    tokentail("report", folder, "-o", tmp_path / "page.html")
+    page = visit(tmp_path / "page.html")
+    assert page.locator("#episodes li.cause").count() == len(PLANTED)
+    assert "this is of an excerpt" in page.locator("#timeline").inner_text()
+    page.select_option(".chooser select", index=1)
+    assert "20 ok" in page.locator("#summary").inner_text()
 
 
 def test_what_is_no_part_of_a_recording_is_told(tokentail, day, large, tmp_path):
