@@ -13,6 +13,7 @@ typedef struct {
 static const char FETCH_THE_FILE[] = "download the file itself, not the page about it";
 static const char FETCH_AGAIN[] = "check its address and your access, and download it again";
 static const char UNPACK[] = "unpack it, and name the file that it holds";
+static const char IMPORT[] = "make a run of it first: tokentail import FILE -o RUN";
 static const char EXPORT[] = "export its data as plain text: CSV or JSON Lines";
 
 bool tt_check_is_downloaded(const char *name, tt_span start, tt_error *err) {
@@ -69,6 +70,9 @@ bool tt_check_is_plain_text(const char *name, tt_span start, tt_error *err) {
         {"\xFD\x37zXZ", "compressed with xz", UNPACK},
         {"BZh91AY", "compressed with bzip2", UNPACK},
         {"\xD0\xCF\x11\xE0", "an xls workbook or a doc document", EXPORT},
+        {"\xD4\xC3\xB2\xA1", "a packet capture", IMPORT},
+        {"\x4D\x3C\xB2\xA1", "a packet capture", IMPORT},
+        {"\x0A\x0D\x0D\x0A", "a packet capture", IMPORT},
         {"SQLite format 3", "an SQLite database", EXPORT},
         {"%PDF-", "a PDF document", EXPORT},
         {"{\\rtf", "an RTF document", "save it as plain text"},

@@ -114,11 +114,13 @@ static void add_notes(const reader *self, tt_buf *notes) {
 static bool check_has_calls(const tt_import *import, const reader *self, tt_error *err) {
     if (self->calls) return true;
     tt_span notes = tt_buf_span(&import->notes), first = tt_span_cut(&notes, '\n');
-    return tt_fail(err,
-                   "capture both directions of the server's plain HTTP port, as in: tcpdump -i any -s 0 -w "
-                   "capture.pcap tcp port 8000",
-                   "%s holds no whole call to a model, in %s TCP packets%s%.*s", import->name,
-                   COUNT(self->segments), first.len ? ": " : "", TT_SPAN_ARGS(first));
+    return tt_fail(
+        err,
+        self->port ? "check that --port is the server's own, or leave it out"
+                   : "capture both directions of the server's plain HTTP port, as in: tcpdump -i any -s 0 -w "
+                     "capture.pcap tcp port 8000",
+        "%s holds no whole call to a model, in %s TCP packets%s%.*s", import->name, COUNT(self->segments),
+        first.len ? ": " : "", TT_SPAN_ARGS(first));
 }
 
 bool tt_import_capture(tt_import *import, FILE *file, int port, tt_error *err) {

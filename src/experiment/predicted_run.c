@@ -97,6 +97,10 @@ static void plan_workload(void *context, int64_t index, tt_planned_visit *visit)
 
 static bool take(void *context, tt_request *request) {
     stage *self = context;
+    /* Each answer runs to its own cap, which may be under the load's largest. */
+    const tt_plan *plan = self->how->plan;
+    if (plan->ask.fixed_length && request->output_tokens < plan->ask.max_tokens)
+        request->max_tokens = request->output_tokens;
     self->tokens += tt_run_add_request(self->run, request)->output_tokens;
     return self->tokens < self->how->most_tokens;
 }

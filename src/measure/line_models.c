@@ -35,7 +35,8 @@ void tt_note_line_settings(const tt_workload *workload, const tt_api *api, const
         tt_note(notes,
                 only ? "note: the prompt file's model is not sent, since you chose another"
                      : "note: the prompt file's models are not sent; only run mixes them, on one target");
-    if (!workload->has_usual_cap && lines->most_tokens > tt_workload_most_tokens(workload))
+    if (workload->max_tokens.count && !workload->has_usual_cap &&
+        lines->most_tokens > tt_workload_most_tokens(workload))
         tt_note(notes, "note: --max-tokens also limits the lines whose own max_tokens is higher");
     if (lines->has_tools && !api->takes_tools)
         tt_note(notes, "note: the prompt file's tools are not sent, since the %s API has none", api->name);

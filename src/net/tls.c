@@ -6,7 +6,9 @@
 #include <openssl/ssl.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/optional_library.h"
 
 // clang-format off
@@ -153,6 +155,10 @@ static tt_tls_peer *new_peer(tt_tls_settings settings) {
 }
 
 static tt_tls_peer *new_server(const char *certificate, const char *key, tt_error *err) {
+    if (access(certificate, R_OK) != 0 || access(key, R_OK) != 0) {
+        tt_fail_to_open(access(certificate, R_OK) != 0 ? certificate : key, err);
+        return NULL;
+    }
     SSL_CTX *ssl = lib.SSL_CTX_new(lib.TLS_server_method());
     if (!ssl || !lib.SSL_CTX_use_certificate_chain_file(ssl, certificate) ||
         !lib.SSL_CTX_use_PrivateKey_file(ssl, key, SSL_FILETYPE_PEM)) {

@@ -15,7 +15,7 @@
     X(REFUSED, "bad-request", "change what the server names; --extra '{\"FIELD\":null}' drops a field") \
     X(SERVER, "server-error", "read the server's log; if it is still loading, add --wait 60s") \
     X(IN_STREAM, "in-stream", "read the server's log") \
-    X(CUT, "connection-cut", "look for a crash in the server's log, or a timeout in a proxy") \
+    X(CUT, "connection-cut", "look for a crash in the server's log, or a timeout in a proxy; if no request gets through, try https://") \
     X(UNFINISHED, "unfinished", "read the server's log, and check that --api fits this route") \
     X(NO_OUTPUT, "no-output", "raise --max-tokens if the model reasons first, or try another prompt") \
     X(HTML, "html", "this is a web page or a login; check the URL and the key") \

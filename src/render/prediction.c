@@ -46,7 +46,7 @@ static assumptions assumptions_of(const tt_prediction *prediction) {
                model->cache == TT_CACHE_SEEN ? "" : "is on, and ", COUNT(prediction->design.cache_tokens));
     ASSUME(&list, "%s",
            prediction->draws_lengths ? "prompts and answers are as long as those of the runs"
-                                     : "prompts are those that run would send, and not those of the runs, "
+                                     : "prompts are those that run would send with these options, "
                                        "and every answer runs to its cap");
     if (prediction->replicas > 1)
         ASSUME(&list, "each request or session goes to the replica that has fewest");

@@ -281,6 +281,10 @@ void tt_render_top_cause(const tt_diagnosis *diagnosis, tt_screen *screen) {
     add_cost(diagnosis, top, &cost);
     if (top->source && top->source->part_of >= 0)
         tt_buf_printf(&cost, ", at %.*s", TT_SPAN_ARGS(tt_short_name(diagnosis->run, top->source)));
+    if (diagnosis->run->protocol_count > 1 && top->protocols < diagnosis->run->protocol_count) {
+        tt_buf_puts(&cost, ", in ");
+        tt_add_group_name(&diagnosis->summaries[top->group], &cost);
+    }
     tt_screen_row(screen, TT_WARN, "cause", "%s %s (%s confidence)", top->cause->id, cost.ptr,
                   tt_confidence_names[top->confidence]);
     tt_buf_free(&cost);

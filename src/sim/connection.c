@@ -35,7 +35,7 @@ struct tt_sim_connection {
     tt_http_parser parser;
     tt_buf body;
     tt_sim_answer answer;
-    bool awaits_batch;
+    bool awaits_batch, has_heard;
     tt_sim_reply reply; /* written up to `sent_bytes` */
     size_t sent_bytes;
     size_t held_bytes;
@@ -242,6 +242,9 @@ static void work(tt_sim_connection *conn) {
 }
 
 static bool take_input(tt_sim_connection *conn, tt_span bytes) {
+    /* The start of a TLS handshake holds no end of a head, for which we would wait in vain. */
+    if (!conn->tls && !conn->has_heard && tt_span_starts(bytes, "\x16\x03")) return false;
+    conn->has_heard = true;
     if (!conn->tls) tt_buf_add(&conn->input, bytes);
     while (conn->tls && bytes.len) {
         char plain[TT_TLS_RECORD_BYTES];

@@ -9,8 +9,8 @@ enum { TT_MAX_TOP_SERVERS = TT_MAX_SERVER_PROCESSES, TT_MAX_SERVER_ADDRESSES = 3
 
 typedef struct {
     tt_target target;
-    int pid; /* 0 where it is on another machine, or not known */
-    bool is_here;
+    int pid;                 /* 0 where it is on another machine, or not known */
+    bool is_here, is_silent; /* the second where it did not answer at the start */
     tt_socket_address addresses[TT_MAX_SERVER_ADDRESSES];
     size_t address_count;
 } tt_top_server;

@@ -107,6 +107,11 @@ static bool start_records(tt_watching *self, const tt_top_settings *settings, tt
     if (!self->records || settings->metrics_port < 0) return self->records;
     self->port =
         tt_metrics_port_open(settings->listen_host, (uint16_t)settings->metrics_port, self->records, err);
+    for (const tt_top_server *server = self->servers.items;
+         server < self->servers.items + self->servers.count; server++)
+        if (server->is_silent)
+            tt_note(&self->notes, "nothing answered at %s as top began; check the URL",
+                    server->target.route.url.authority);
     if (self->port) tt_note(&self->notes, "Prometheus can read %s/metrics", tt_metrics_port_url(self->port));
     return self->port;
 }

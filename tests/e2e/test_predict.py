@@ -191,3 +191,8 @@ def test_the_report_draws_steps_and_a_predicted_curve(tokentail, tmp_path, repor
     lanes = {lane["name"]: lane["steps"][1::2] for lane in run["groups"][2]["steps"]}
     assert max(lanes["Streams in the step"]) == 6
     assert run["groups"][0]["steps"] == []
+
+
+def test_answers_of_several_fixed_lengths_raise_no_warning(tokentail, light):
+    predicted = json_of(tokentail, "predict", *light, "-n", 30, "--max-tokens", "4-16", "--fixed-length")
+    assert not [warning for warning in predicted["warnings"] if "fixed length" in warning["message"]]
