@@ -99,6 +99,7 @@ static connection *add(tt_connections *self, struct bucket *bucket, const tt_seg
     link->server = is_clients ? segment->to : segment->from;
     link->opening = segment->sequence;
     tt_dialogue_init(&link->talk, &self->shared, take_call, link);
+    link->talk.saw_opening = opens;
     LIST_INSERT_HEAD(bucket, link, in_bucket);
     TAILQ_INSERT_TAIL(&self->by_age, link, by_age);
     self->count++;

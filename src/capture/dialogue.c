@@ -71,8 +71,9 @@ void tt_dialogue_end(tt_dialogue *self, tt_parting how, int64_t at_us) {
     if (!self->call) return;
     const tt_request *request = &self->call->request;
     bool is_decided = self->reply.now.finished || request->error || self->reply.now.refused;
-    bool was_closing = (how == TT_SERVER_CLOSED || how == TT_SERVER_RESET) && self->requests > 1 &&
-                       !self->answered.head_text.len && at_us - request->due_us < CROSSING_US;
+    bool was_closing = (how == TT_SERVER_CLOSED || how == TT_SERVER_RESET) &&
+                       (self->requests > 1 || !self->saw_opening) && !self->answered.head_text.len &&
+                       at_us - request->due_us < CROSSING_US;
     if (was_closing && !request->missed_packets) {
         close_call(self, &self->shared->untimed.crossed_a_close);
     } else if (request->missed_packets || (!is_decided && how == TT_CAPTURE_ENDED)) {

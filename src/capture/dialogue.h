@@ -30,6 +30,7 @@ typedef struct {
     tt_observed_call *call; /* whose answer is awaited or coming; or NULL */
 
     tt_http_parser asked, answered;
+    bool saw_opening; /* else the connection is older than the capture */
     bool follows_client, follows_server, is_asking, has_spoken;
     const tt_api *asked_api; /* by the route of the request that is being read, while its body is kept */
     tt_buf body;

@@ -62,7 +62,7 @@ static bool add_server(tt_top_servers *servers, const char *url, int pid, const 
                        target->service ? "a hosted service, whose calls use TLS" : "a model file");
     /* A server with no model yet is still worth watching. */
     tt_target_identify(target, &(tt_error){0});
-    server->is_silent = target->fetcher.broke == TT_FAIL_UNREACHABLE;
+    server->is_silent = target->inquiry.gave_up;
     if (!locate(server, err)) return false;
     for (const tt_top_server *other = servers->items; other < server; other++)
         if (has_address(other, server->addresses))

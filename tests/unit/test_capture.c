@@ -116,6 +116,10 @@ TEST(a_request_that_crosses_the_close_of_a_kept_connection_is_no_call) {
     capture(written(&talk, SERVER, TT_SPAN(""), TT_TCP_RST), 123);
     assert_int_equal(call_count, 1);
     assert_int_equal(tt_connections_state(table)->untimed.crossed_a_close, 1);
+    line older_than_the_capture = line_from(2);
+    say(&older_than_the_capture, CLIENT, ASK, 122);
+    capture(written(&older_than_the_capture, SERVER, TT_SPAN(""), TT_TCP_RST), 123);
+    assert_int_equal(call_count, 1);
 }
 
 TEST(a_servers_complaint_is_not_kept_and_tls_is_told) {
