@@ -64,7 +64,7 @@ class Fleet:
     def usual_rate(self, at_s: float) -> float:
         by_day = (1 - math.cos(2 * math.pi * (at_s - 3 * HOUR) / DAY)) / 2
         by_week = 0.5 if at_s // DAY % 7 >= 5 else 1
-        return self.peak_per_s * by_week * (self.night_share + (1 - self.night_share) * by_day**1.5)
+        return self.peak_per_s * by_week * (self.night_share + (1 - self.night_share) * math.pow(by_day, 1.5))
 
     def episode_at(self, at_s: float, replica: int | None = None) -> str:
         for episode in self.episodes:

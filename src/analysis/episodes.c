@@ -184,7 +184,7 @@ static size_t overlap_of(const tt_episode *a, const tt_episode *b) {
 static bool is_a_view_of(const tt_episode *episode, const tt_episode *later) {
     size_t overlap = overlap_of(episode, later), length = episode->to - episode->from,
            own = later->to - later->from;
-    if (!overlap || (double)own > MOST_STRETCHING * (double)length + LEAST_WINDOWS) return false;
+    if (!overlap || (double)own > MOST_STRETCHING * (double)length + (double)LEAST_WINDOWS) return false;
     if (2 * overlap < TT_MIN(length, own)) return false;
     bool is_elsewhere = episode->source >= 0 && later->source >= 0 && episode->source != later->source;
     return !is_elsewhere || MOST_STRETCHING * (double)own >= (double)length;

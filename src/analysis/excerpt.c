@@ -95,7 +95,8 @@ tt_window tt_usual_stretch(const tt_course *course, const tt_episodes *episodes,
     size_t middle = busy_window(course, rooms);
     for (size_t window = 0; middle == course->window_count && window < course->window_count; window++)
         rooms[window].is_barred = false;
-    if (middle == course->window_count) middle = busy_window(course, rooms) % course->window_count;
+    if (middle == course->window_count) middle = busy_window(course, rooms);
+    if (middle == course->window_count) middle = 0;
     tt_window stretch = grow_from(course, rooms, middle, (double)bytes);
     free(rooms);
     return stretch;

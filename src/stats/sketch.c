@@ -6,8 +6,8 @@
 
 #include "base/memory.h"
 
-enum { BINS_PER_DOUBLING = 8, BINS = 32 * BINS_PER_DOUBLING };
-static const double LEAST_MS = 0.01;
+enum { BINS = 256 };
+static const double BINS_PER_DOUBLING = 8, LEAST_MS = 0.01;
 
 static double place_of(double ms) {
     return BINS_PER_DOUBLING * log2(fmax(ms, LEAST_MS) / LEAST_MS);
@@ -50,9 +50,11 @@ void tt_sketch_free(tt_sketch *sketch) {
 
 double tt_sketch_percentile_ms(const tt_sketch *sketch, double share) {
     double left = share * sketch->count;
-    for (size_t i = 0; i < sketch->bins; left -= sketch->counts[i++])
+    for (size_t i = 0; i < sketch->bins; i++) {
         if (sketch->counts[i] && left <= sketch->counts[i])
             return ms_at((double)(sketch->first + i) + left / sketch->counts[i]);
+        left -= sketch->counts[i];
+    }
     return NAN;
 }
 

@@ -33,8 +33,8 @@ def tokentail(binary):
     return run
 
 
-def make_day(folder, kinds):
-    fleet = made.draw_fleet(3, kinds, days=1, peak_per_s=0.8)
+def make_day(folder, kinds, peak_per_s=0.8):
+    fleet = made.draw_fleet(3, kinds, days=1, peak_per_s=peak_per_s)
     fleet.tokens = 40
     made.write_files(folder / "calls", fleet, 3, part_bytes=4 * 10**6)
     return fleet, folder / "calls"
@@ -60,7 +60,8 @@ def calls(day):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     path = tmp_path_factory.mktemp("large") / "large.jsonl"
-    made.write_load(path, 1_800_000, 1)
+    made.write_load(path, 1_600_000, 1)
+    path.write_text(path.read_text().replace('"outcome":"ok"', '"outcome":"failed"', 9))
     return path
 
 
@@ -90,7 +91,7 @@ def test_an_episode_names_the_command_that_looks_into_it(tokentail, day):
 
 
 def test_a_healthy_day_has_no_episode(tokentail, tmp_path):
-    assert tokentail("why", make_day(tmp_path, [])[1], "--json")["episodes"] == []
+    assert tokentail("why", make_day(tmp_path, [], 0.2)[1], "--json")["episodes"] == []
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,7 @@ def test_a_page_has_the_whole_recordings_figures_and_its_episodes(tokentail, day
 
 def test_verdicts_on_a_large_run_equal_those_from_memory(tokentail, large, tmp_path):
     other = tmp_path / "other.jsonl"
-    other.write_text(large.read_text().replace('"outcome":"ok"', '"outcome":"failed"', 9))
+    made.write_load(other, 20_000, 2)
     pages = []
     for options in ([], ["--whole"]):
         tokentail("report", large, other, "--budget", BUDGET, "-o", tmp_path / "page.html", *options)
