@@ -79,6 +79,7 @@ static void forget(tt_connections *self, connection *link, tt_parting how) {
 
 /* For want of room. */
 static void drop(tt_connections *self, connection *link) {
+    if (!link) return;
     if (link->talk.call) tt_miss_bytes(&link->talk, false, link->now_us);
     self->shared.untimed.refused += link->talk.call || link->talk.is_asking;
     forget(self, link, TT_CAPTURE_ENDED);
@@ -92,6 +93,8 @@ static connection *add(tt_connections *self, struct bucket *bucket, const tt_seg
     bool is_clients = to == TT_A_SERVER ||
                       (to == TT_MAY_BE_A_SERVER && (opens || tt_looks_like_a_request(segment->payload)));
     if (!is_clients && config->role_of(config->context, &segment->from) != TT_A_SERVER) return NULL;
+    /* The analyzer does not see that a connection which is freed has left the list. */
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc)
     if (self->count == TT_MAX_CAPTURED_CONNECTIONS) drop(self, TAILQ_FIRST(&self->by_age));
     connection *link = tt_alloc(1, sizeof *link);
     link->owner = self;

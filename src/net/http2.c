@@ -481,9 +481,16 @@ static void pause_call(tt_direct_link *link) {
     leave(self);
 }
 
+static void destroy_from(tt_http2 *self) {
+    for (tt_http2 *next = NULL; self; self = next) {
+        next = LIST_NEXT(self, in_client);
+        destroy(self);
+    }
+}
+
 static void close_all(tt_direct_client *client) {
-    while (!LIST_EMPTY(&client->roomy)) destroy(LIST_FIRST(&client->roomy));
-    while (!LIST_EMPTY(&client->full)) destroy(LIST_FIRST(&client->full));
+    destroy_from(LIST_FIRST(&client->roomy));
+    destroy_from(LIST_FIRST(&client->full));
 }
 
 static void load(void) {

@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <stdlib.h>
-
 /* Other allocators do both unasked. */
 #ifdef __GLIBC__
 #include <malloc.h>

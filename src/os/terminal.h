@@ -5,7 +5,8 @@
 
 #include "base/buf.h"
 
-enum { TT_KEY_NONE = 0, TT_KEY_ESCAPE = 27, TT_KEY_UP = 256, TT_KEY_DOWN, TT_KEY_PAGE_UP, TT_KEY_PAGE_DOWN };
+enum { TT_KEY_NONE = 0, TT_KEY_ESCAPE = 27 };
+enum { TT_KEY_UP = 256, TT_KEY_DOWN, TT_KEY_PAGE_UP, TT_KEY_PAGE_DOWN };
 
 typedef struct {
     struct termios before;

@@ -20,6 +20,8 @@ static void keep_note(void *context, const char *line) {
 static bool open_capture(tt_watching *self, const tt_top_settings *settings, tt_error *err) {
     for (size_t i = 0; i < self->servers.count; i++) {
         const tt_url *url = &self->servers.items[i].target.route.url;
+        if (self->servers.items[i].is_silent)
+            tt_note(&self->notes, "nothing answered at %s as top began; check the URL", url->authority);
         if (url->is_tls)
             tt_note(&self->notes, "%s uses TLS, which top cannot see inside; " TT_CANNOT_SEE_INSIDE_TLS,
                     url->authority);
@@ -107,11 +109,6 @@ static bool start_records(tt_watching *self, const tt_top_settings *settings, tt
     if (!self->records || settings->metrics_port < 0) return self->records;
     self->port =
         tt_metrics_port_open(settings->listen_host, (uint16_t)settings->metrics_port, self->records, err);
-    for (const tt_top_server *server = self->servers.items;
-         server < self->servers.items + self->servers.count; server++)
-        if (server->is_silent)
-            tt_note(&self->notes, "nothing answered at %s as top began; check the URL",
-                    server->target.route.url.authority);
     if (self->port) tt_note(&self->notes, "Prometheus can read %s/metrics", tt_metrics_port_url(self->port));
     return self->port;
 }

@@ -106,7 +106,7 @@ static bool take_cap(json_t *item, int64_t *cap, tt_error *err) {
         double number = json_number_value(value);
         if (json_is_string(value))
             tt_parse_number(tt_span_trim(tt_span_of(json_string_value(value))), &number);
-        if (!(number >= 1 && number <= MAX_CAP) || number != (double)(int64_t)number)
+        if (!(number >= 1 && number <= (double)MAX_CAP) || number != (double)(int64_t)number)
             return tt_fail(err, "give a whole number from 1 to 10 million, or remove it",
                            "%s is no count of tokens", CAP_KEYS[i]);
         *cap = (int64_t)number;

@@ -46,8 +46,9 @@ static void start_once(void) {
     socklen_t size = sizeof address;
     signal(SIGPIPE, SIG_IGN);
     listener = socket(AF_INET, SOCK_STREAM, 0);
-    if (bind(listener, (struct sockaddr *)&address, size) || listen(listener, MAX_CONNECTIONS) ||
-        getsockname(listener, (struct sockaddr *)&address, &size) || !tt_loop_init(&loop, 0, &(tt_error){0}))
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, size) ||
+        listen(listener, MAX_CONNECTIONS) || getsockname(listener, (struct sockaddr *)&address, &size) ||
+        !tt_loop_init(&loop, 0, &(tt_error){0}))
         abort();
     evutil_make_socket_nonblocking(listener);
     port = ntohs(address.sin_port);

@@ -76,7 +76,7 @@ TEST(a_loop_is_found_exactly_where_its_definition_holds) {
             tt_buf_putc(&text, (char)('a' + tt_random_below(&random, 3)));
         size_t period = 1 + tt_random_below(&random, TT_MIN(text.len, 40U));
         for (size_t left = tt_random_below(&random, 150); left--;)
-            tt_buf_putc(&text, text.ptr[text.len - period]);
+            tt_buf_putc(&text, tt_buf_text(&text)[text.len - period]);
         bool loops = tt_is_looping(tt_buf_span(&text));
         assert_int_equal(loops, loops_by_definition(tt_buf_span(&text)));
         found += loops;
@@ -100,7 +100,7 @@ static const char *verdict(const char *terms, const char *text, const char *call
 #define FORMAT "{'response_format':{'type':'json_schema','json_schema':{'schema':{'required':['a']}}}}"
 #define TOOLS "'tools':[{'function':{'name':'f','parameters':{'required':['x']}}},{'function':{'name':'g'}}]"
 #define CALL(id, name, arguments)                                                                            \
-    "[{'id':'" id "','function':{'name':'" name "','arguments':'" arguments "'}}]"
+    ("[{'id':'" id "','function':{'name':'" name "','arguments':'" arguments "'}}]")
 
 TEST(an_answer_gets_the_verdict_of_its_fault) {
     static const char *const cases[][5] = {
@@ -114,13 +114,14 @@ TEST(an_answer_gets_the_verdict_of_its_fault) {
         {FORMAT, "{'a':", "", "length", "cut-off"},
         {FORMAT, "{'a':[0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0,0", "", "length", "looping"},
         {"{'response_format':{'type':'json_object'}}", "12", "", "stop", "not-json"},
-        {"{" TOOLS "}", "No need.", "", "stop", "valid"},
-        {"{" TOOLS ",'tool_choice':'required'}", "No need.", "", "stop", "no-call"},
-        {"{" TOOLS "}", "", CALL("1", "f", "{\\'x\\':1}"), "tool_calls", "valid"},
-        {"{" TOOLS "}", "", CALL("1", "f", "{}"), "tool_calls", "bad-call"},
-        {"{" TOOLS "}", "", CALL("1", "h", "{}"), "tool_calls", "bad-call"},
-        {"{" TOOLS "}", "", CALL("1", "g", "{"), "tool_calls", "bad-call"},
-        {"{" TOOLS ",'tool_choice':{'function':{'name':'f'}}}", "", CALL("1", "g", "{}"), "stop", "bad-call"},
+        {("{" TOOLS "}"), "No need.", "", "stop", "valid"},
+        {("{" TOOLS ",'tool_choice':'required'}"), "No need.", "", "stop", "no-call"},
+        {("{" TOOLS "}"), "", CALL("1", "f", "{\\'x\\':1}"), "tool_calls", "valid"},
+        {("{" TOOLS "}"), "", CALL("1", "f", "{}"), "tool_calls", "bad-call"},
+        {("{" TOOLS "}"), "", CALL("1", "h", "{}"), "tool_calls", "bad-call"},
+        {("{" TOOLS "}"), "", CALL("1", "g", "{"), "tool_calls", "bad-call"},
+        {("{" TOOLS ",'tool_choice':{'function':{'name':'f'}}}"), "", CALL("1", "g", "{}"), "stop",
+         "bad-call"},
         {"{'expected':{'tool':'f','arguments':{'x':1}}}", "", CALL("1", "f", "{\\'x\\':1,\\'y\\':2}"), "stop",
          "valid"},
         {"{'expected':{'tool':'f','arguments':{'x':1}}}", "", CALL("1", "f", "{\\'x\\':2}"), "stop",

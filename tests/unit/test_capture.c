@@ -144,8 +144,8 @@ TEST(memory_is_bounded_whatever_arrives) {
         assert_true(tt_connections_bytes(table) <= TT_MAX_CAPTURE_BYTES);
     }
     assert_true(tt_connections_state(table)->untimed.refused > 0 && calls[0]->request.missed_packets);
-    for (uint16_t port = 10000; port < 10000 + TT_MAX_CAPTURED_CONNECTIONS + 50; port++) {
-        line talk = line_from(port);
+    for (int port = 10000; port < 10000 + TT_MAX_CAPTURED_CONNECTIONS + 50; port++) {
+        line talk = line_from((uint16_t)port);
         say(&talk, CLIENT, "GET /", 300);
     }
     assert_int_equal(tt_connections_count(table), TT_MAX_CAPTURED_CONNECTIONS);
