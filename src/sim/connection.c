@@ -176,6 +176,10 @@ static verdict take_request(tt_sim_connection *conn) {
 
 static verdict read_request(tt_sim_connection *conn) {
     tt_span rest = tt_span_skip(tt_buf_span(&conn->input), conn->parsed_bytes), piece = {0};
+    /* The start of a TLS handshake holds no end of a head, for which we would wait in vain. */
+    if (!conn->has_heard && tt_span_starts(rest, "\x16\x03"))
+        return reject(conn, 400, "a TLS handshake, but the sim was started without --cert");
+    conn->has_heard |= rest.len > 0;
     tt_http_step step = tt_http_next(&conn->parser, &rest, &piece);
     conn->parsed_bytes = conn->input.len - rest.len;
     switch (step) {
@@ -242,9 +246,6 @@ static void work(tt_sim_connection *conn) {
 }
 
 static bool take_input(tt_sim_connection *conn, tt_span bytes) {
-    /* The start of a TLS handshake holds no end of a head, for which we would wait in vain. */
-    if (!conn->tls && !conn->has_heard && tt_span_starts(bytes, "\x16\x03")) return false;
-    conn->has_heard = true;
     if (!conn->tls) tt_buf_add(&conn->input, bytes);
     while (conn->tls && bytes.len) {
         char plain[TT_TLS_RECORD_BYTES];

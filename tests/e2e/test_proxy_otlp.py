@@ -25,7 +25,7 @@ def attributes(item):
 
 
 def test_a_span_joins_its_callers_trace_and_the_metrics_count_every_call(mock, proxy):
-    good = mocks.answer(4, prompt_tokens=70, completion_tokens=4)
+    good = mocks.stream(*[mocks.token(), 0.01] * 4, mocks.finish(prompt_tokens=70, completion_tokens=4))
     server = mock(lambda seen: mocks.reply(429, {"error": "private"}) if seen.body.get("bad") else good)
     collector = mock(TAKEN)
     env = {
@@ -62,11 +62,12 @@ def test_a_span_joins_its_callers_trace_and_the_metrics_count_every_call(mock, p
         for point in metric["histogram"]["dataPoints"]
         if (told := attributes(point))
     }
-    assert {key: int(point["count"]) for key, point in points.items()} == {
+    counts = {key: int(point["count"]) for key, point in points.items()}
+    assert counts.pop(("time_per_output_chunk", None), 0) == timed_gaps(front)
+    assert counts == {
         ("duration", None): 2,
         ("duration", "rate-limit"): 1,
         ("time_to_first_chunk", None): 2,
-        ("time_per_output_chunk", None): timed_gaps(front),
         ("usage", "input"): 2,
         ("usage", "output"): 2,
     }
