@@ -85,7 +85,7 @@ def cpu(rig: Rig) -> bool:
 
 def gaps(rig: Rig) -> bool:
     print("Error per gap in µs, 10,000 streams with 200 ms gaps. Every gap counts, merged or not.\n")
-    print_head("gaps", "p50", "p99", "p99.9", "merged chunks", "trusted", "share of a core")
+    print_head("gaps", "p50", "p99", "p99.9", "merged chunks", "doubt", "share of a core")
     with running_sim(rig.launcher, "--gap", "200ms") as sim:
         summary = run(rig, sim, "--rate 2500 --arrivals constant -n 10000 --max-tokens 60").output
         lines = read_lines(sim.folder / "run.jsonl")
@@ -98,7 +98,7 @@ def gaps(rig: Rig) -> bool:
     timing = summary["timing"]
     shares = [f"{percentile(errors, share):,.0f}" for share in (0.5, 0.99, 0.999)]
     busy = f"{timing['client_cpu_share']:.0%}"
-    print_row(f"{len(errors):,}", *shares, f"{timing['merged_chunks']:,}", timing["trusted"], busy)
+    print_row(f"{len(errors):,}", *shares, f"{timing['merged_chunks']:,}", timing["doubt"], busy)
     return percentile(errors, 0.99) <= 100
 
 

@@ -188,7 +188,16 @@ def saturation(rig: Rig) -> bool:
     print_head(*ERROR_COLUMNS)
     with busy_loop(), busy_loop():
         load = "-c 256 -n 256 --max-tokens 400"
-        return max(print_errors(scheme, rig, "3ms", load, scheme)[1] for scheme in ("http", "https")) < 0.001
+        # Most runs have no such gap, and a few have hundreds, so one run says little.
+        shares = {
+            scheme: [print_errors(scheme, rig, "3ms", load, scheme)[1] for _ in range(10)]
+            for scheme in ("http", "https")
+        }
+    for scheme, each in shares.items():
+        print(
+            f"{scheme}: {statistics.mean(each):.3%} wrong and unmarked, and {max(each):.3%} in the worst run"
+        )
+    return all(statistics.mean(each) < 0.001 for each in shares.values())
 
 
 PARTS: dict[str, Callable[[Rig], bool]] = {

@@ -10,7 +10,6 @@
 #include "os/alarm.h"
 #include "os/clock.h"
 #include "os/limits.h"
-#include "os/run_queue.h"
 
 enum {
     NS_PER_US = 1000,
@@ -160,31 +159,33 @@ void tt_loop_free(tt_loop *loop) {
 }
 
 /* The file is of the thread that opens it, which need not be the one that made the loop. */
-static int64_t queued_us(tt_loop *loop) {
+static tt_run_queue read_queue(tt_loop *loop) {
     pthread_t reader = pthread_self();
     if (!loop->run_queue_fd || !pthread_equal(loop->reader, reader)) {
         if (loop->run_queue_fd > 0) close(loop->run_queue_fd);
         loop->run_queue_fd = tt_run_queue_open();
         loop->reader = reader;
-        loop->queued_us = tt_run_queue_wait_us(loop->run_queue_fd);
+        loop->queued = tt_run_queue_read(loop->run_queue_fd);
     }
-    return tt_run_queue_wait_us(loop->run_queue_fd);
+    return tt_run_queue_read(loop->run_queue_fd);
 }
 
 /* Where chunks come every few milliseconds, each socket may have a fresh one on top of those that piled up
  * while we had no core. No stamp then shows that we are late, but the scheduler's own count does. */
 static bool was_kept_from(tt_loop *loop, const tt_read_history *history, int64_t now_us) {
     if (now_us - loop->last_read_us > LATE_US) {
-        int64_t total_us = queued_us(loop);
-        loop->kept_off_until_us = total_us - loop->queued_us > LATE_US ? now_us : 0;
-        loop->queued_us = total_us;
+        tt_run_queue queued = read_queue(loop);
+        /* A pause within one turn on a core was no sleep: we were busy, or a hypervisor took the core. */
+        bool never_slept = queued.turns > 0 && queued.turns == loop->queued.turns;
+        loop->kept_off_until_us = never_slept || queued.wait_us - loop->queued.wait_us > LATE_US ? now_us : 0;
+        loop->queued = queued;
     }
     loop->last_read_us = now_us;
     return history->floor_us < loop->kept_off_until_us && now_us - loop->kept_off_until_us < AWAY_US;
 }
 
 void tt_loop_look_for_delay(tt_loop *loop) {
-    int64_t awake_us = tt_thread_cpu_us() + queued_us(loop);
+    int64_t awake_us = tt_thread_cpu_us() + read_queue(loop).wait_us;
     if (awake_us - loop->awake_us > LATE_US) loop->behind_until_us = tt_loop_now_us(loop) + LATE_US;
     loop->awake_us = awake_us;
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/error.h"
+#include "os/run_queue.h"
 #include "os/socket.h"
 #include "wire/reply.h"
 
@@ -28,9 +29,9 @@ typedef struct {
     tt_loop_alarm tick, alarm;
     int64_t wall_offset_ns, last_tick_us, earlier_tick_us, behind_until_us, absent_us;
     int64_t awake_us; /* at the last look for a delay */
-    int64_t last_read_us,
-        queued_us;             /* the second is its wait for a core so far, at the last pause in reading */
-    int64_t kept_off_until_us; /* when that pause ended, if it was spent waiting for a core */
+    int64_t last_read_us;
+    tt_run_queue queued;       /* at the last pause in reading */
+    int64_t kept_off_until_us; /* when that pause ended, if it was no sleep */
     int run_queue_fd;
     pthread_t reader;
     bool skipped_tick;

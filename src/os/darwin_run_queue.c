@@ -5,7 +5,7 @@ int tt_run_queue_open(void) {
     return -1;
 }
 
-int64_t tt_run_queue_wait_us(int fd) {
+tt_run_queue tt_run_queue_read(int fd) {
     (void)fd;
-    return 0;
+    return (tt_run_queue){0};
 }
