@@ -1,5 +1,6 @@
 """Input files of any size, for shake_limits.py. Each function writes into the current folder."""
 
+import gzip
 import itertools
 import json
 import random
@@ -11,6 +12,7 @@ from rig import Line
 
 HEADER: Line = {"kind": "tokentail-run", "version": 1, "started_unix_us": 1_800_000_000_000_000}
 PROTOCOL: Line = {"kind": "protocol", "id": 0, "model": "m", "url": "u", "clock": "kernel"}
+WEKA_CALL = '{"id":"s","block_size":64,"requests":[{"t":0,"type":"n","in":70,"out":1}]}\n'
 
 
 def write_lines(name: str, lines: Iterable[Line]) -> str:
@@ -131,3 +133,93 @@ def gguf_model(tensors: int = 1, keys: int = 1) -> str:
     parts += [text(f"blk.0.w{at}") + struct.pack("<IQIQ", 1, 8, 0, 32 * at) for at in range(tensors)]
     Path("model.gguf").write_bytes(b"".join(parts) + bytes(32 * tensors + 32))
     return "model.gguf"
+
+
+def weka_traces(sessions: int = 1, calls: int = 1, prompt_tokens: int = 0) -> str:
+    """Each call's prompt is the one before it and one more block."""
+    turn = [{"t": at, "type": "n", "in": 64 * at + 70, "out": 1, "api_time": 0.1} for at in range(calls)]
+    for at, call in enumerate(turn):
+        call |= {"in": prompt_tokens} if prompt_tokens else {"hash_ids": list(range(at + 1))}
+    return write_lines(
+        "weka.jsonl", ({"id": f"s{at}", "block_size": 64, "requests": turn} for at in range(sessions))
+    )
+
+
+def spans(count: int, in_a_trace: int = 4) -> str:
+    told = {"gen_ai.operation.name": {"stringValue": "chat"}, "gen_ai.usage.output_tokens": {"intValue": 1}}
+    told["gen_ai.usage.input_tokens"] = {"intValue": 20}
+    attributes = [{"key": key, "value": value} for key, value in told.items()]
+
+    def batch(at: int) -> Line:
+        span: Line = {
+            "traceId": f"{at // in_a_trace + 1:032x}",
+            "spanId": f"{at + 1:016x}",
+            "attributes": attributes,
+        }
+        span |= {
+            "startTimeUnixNano": str(10**18 + at * 10**6),
+            "endTimeUnixNano": str(10**18 + at * 10**6 + 10**5),
+        }
+        return {"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]}
+
+    return write_lines("spans.jsonl", map(batch, range(count)))
+
+
+def recording(parts: int) -> str:
+    """What a proxy leaves that rotates its file after every request."""
+    Path("parts").mkdir()
+    for line in run_lines(requests=parts, gaps=5):
+        if line["kind"] == "request":
+            lines = [HEADER, PROTOCOL | {"transport": "proxy"}, line, {"kind": "end", "reason": "done"}]
+            write_lines(f"parts/calls.{line['id'] + 1:06}.jsonl", lines)
+    return "parts"
+
+
+def capture(calls: int = 1, chunks: int = 20, at_once: int = 1) -> str:
+    """A pcap file of raw IP packets, with a connection for each call."""
+    body = b'{"model":"m","stream":true,"messages":[{"role":"user","content":"Why?"}]}'
+    request = b"POST /v1/chat/completions HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s" % (
+        len(body),
+        body,
+    )
+    token = b'data: {"choices":[{"delta":{"content":"a"}}]}\n\n'
+    end = b'data: {"choices":[{"delta":{},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n'
+    reply = [b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n", *[token] * chunks, end]
+    fin, syn, ack = 1, 2, 16
+    talk = [(0, syn, b""), (1, syn | ack, b""), (0, ack, request), *((1, ack, part) for part in reply)]
+    talk += [(1, fin | ack, b""), (0, fin | ack, b"")]
+    clock_us = itertools.count(1_700_000_000 * 10**6, 100)
+    with open("calls.pcap", "wb") as out:
+        out.write(struct.pack("<IHHQII", 0xA1B2C3D4, 2, 4, 0, 65535, 101))
+        for first in range(0, calls, at_once):
+            sent = [0, 0]
+            for side, flags, payload in talk:
+                for call in range(first, min(first + at_once, calls)):
+                    step = -1 if side else 1
+                    ip = struct.pack(
+                        "!BBHIBBHII",
+                        0x45,
+                        0,
+                        40 + len(payload),
+                        0,
+                        64,
+                        6,
+                        0,
+                        *(0x0A000002 + call, 0x0A000001)[::step],
+                    )
+                    tcp = struct.pack(
+                        "!HHIIBBHI", *(40000, 8000)[::step], *sent[::step], 0x50, flags, 65535, 0
+                    )
+                    out.write(
+                        struct.pack("<IIII", *divmod(next(clock_us), 10**6), *[40 + len(payload)] * 2)
+                        + ip
+                        + tcp
+                        + payload
+                    )
+                sent[side] += len(payload) + bool(flags & (syn | fin))
+    return "calls.pcap"
+
+
+def gzipped(name: str) -> str:
+    Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes(), 1))
+    return f"{name}.gz"

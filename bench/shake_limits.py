@@ -11,17 +11,18 @@ import contextlib
 import http.client
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import shake_files as files
-from rig import DEFAULT_BINARY, print_head, print_row
+from rig import DEFAULT_BINARY, print_head, print_row, read_lines
 
 KIB, MIB = 1 << 10, 1 << 20
 MEMORY_CAP, CPU_CAP_S, REFUSAL_CAP_S = 4096 * MIB, 60, 10
@@ -34,6 +35,7 @@ CAPPED = ["sh", "-c", f'ulimit -v {MEMORY_CAP // KIB} && ulimit -t {CPU_CAP_S} &
 class Rig:
     binary = DEFAULT_BINARY
     sim = ""  # its URL
+    light_run = ""  # a run file that `predict` can fit
 
 
 @dataclass
@@ -106,6 +108,11 @@ def replied(head_bytes: int = 200, event_bytes: int = 0, depth: int = 2) -> Outc
         return run("-n", 1, url=f"http://127.0.0.1:{listener.getsockname()[1]}")
 
 
+def despite_413(outcome: Outcome) -> Outcome:
+    """A request that is too large for the sim was still made and sent."""
+    return replace(outcome, code=0) if "413" in outcome.words else outcome
+
+
 def nested(depth: int) -> str:
     return "[" * depth + "]" * depth
 
@@ -152,6 +159,30 @@ def long_run_line(size: int) -> str:
     return text('{"kind":"note"', head=above, tail="}\n", size=len(above) + size + 1)
 
 
+def with_sources(count: int) -> str:
+    head, protocol, *rest = files.run_lines()
+    sources = [{"kind": "source", "id": at, "role": "server", "name": f"s{at}"} for at in range(count)]
+    return files.write_lines("run.jsonl", [head, protocol | {"source": 0}, *sources, *rest])
+
+
+def record_light_run(folder: str) -> str:
+    with serving("sim", "--slots", 4, "--ttft", "10ms", "--gap", "3ms") as line, in_a_new_folder():
+        run("-c", 3, "-n", 30, "--max-tokens", "10-30", url=url_in(line))
+        return shutil.copy("out.jsonl", folder)
+
+
+def light_runs(count: int) -> list[str]:
+    head, *rest = read_lines(Path(Rig.light_run))
+    heads = (head | {"started_unix_us": head["started_unix_us"] + at * 10**8} for at in range(count))
+    return [files.write_lines(f"{at}.jsonl", [own, *rest]) for at, own in enumerate(heads)]
+
+
+def top(count: int) -> Outcome:
+    with contextlib.ExitStack() as sims:
+        urls = [url_in(sims.enter_context(serving("sim"))) for _ in range(count)]
+        return tokentail("top", "--duration", "1s", *urls)
+
+
 def tune(names: int, values: int) -> Outcome:
     """Only the first name has more than one value."""
     launch = f"env {listed('K{0}={{k{0}}}', names, ' ')} {Rig.binary} sim --port {{port}} --ttft 0 --gap 0"
@@ -170,6 +201,7 @@ TALK = (
 )
 SHORT_TALK, LONG_TALK = TALK % "Why is the sky blue?", TALK % ("Why is the sky blue? " * 150)
 AZURE = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
+CHECKED = '{"prompt":"Why?","expected":"So","max_tokens":1,"tools":[{"name":"f","parameters":{}}]}\n'
 RESULT = '{"ttfts":[0.1],"itls":[[0.02]]}\n'
 
 
@@ -188,9 +220,16 @@ class Limit:
 LIMITS = [
     Limit("a prompt file", "128 MiB", 128 * MIB, lambda n: once("--prompts", text("Why? " * 40 + "\n", 600_000, size=n))),
     Limit("a prompt file", "1,000,000", 10**6, lambda n: once("--prompts", text('{"prompt":"Why?"}\n', n))),
-    Limit("ShareGPT", "1,024 MiB", 1024 * MIB, lambda n: once("--prompts", text(LONG_TALK, 300_000, size=n))),
-    Limit("ShareGPT", "1,000,000", 10**6, lambda n: once("--prompts", text(SHORT_TALK, n))),
+    Limit("a ShareGPT file", "1,024 MiB", 1024 * MIB, lambda n: once("--prompts", text(LONG_TALK, 300_000, size=n))),
+    Limit("a ShareGPT file", "1,000,000", 10**6, lambda n: once("--prompts", text(SHORT_TALK, n))),
     Limit("a trace", "2,000,000", 2 * 10**6, lambda n: once("--trace", text(f"0,{n},1\n", 1, AZURE))),
+    Limit("a prompt file", "63", 63, lambda n: tokentail("run", Rig.sim, "--warmup", 0, "--max-tokens", 1, "--prompts", text(listed('{{"prompt":"Why?","model":"m{}"}}\n', n, "")))),
+    Limit("a replay", "5,000,000", 5 * 10**6, lambda n: once("--replay", text(files.WEKA_CALL, n))),
+    Limit("a replay", "2,000,000", 2 * 10**6, lambda n: once("--replay", files.weka_traces(prompt_tokens=n))),
+    Limit("a replay", "512 MiB", 512 * MIB, lambda n: once("--replay", text(files.WEKA_CALL[:-2], tail="}\n", size=n))),
+    Limit("a run file", "10,000", 10_000, lambda n: tokentail("show", with_sources(n))),
+    Limit("a [recording", "10,000", 10_000, lambda n: tokentail("show", files.recording(n))),
+    Limit("a prompt file", "128 MiB", 128 * MIB, lambda n: once("--prompts", files.gzipped(text("Why? " * 40 + "\n", 600_000, size=n)))),
     Limit("a scenario", "1 MiB", MIB, lambda n: once("--scenario", text("seed = 1\n", size=n))),
     Limit("a budget", "1 MiB", MIB, lambda n: check(text("chat\n", size=n))),
     Limit("a budget", "32", 32, lambda n: check(listed("ttft.p50<{}s", n))),
@@ -214,32 +253,44 @@ LIMITS = [
     Limit("`--max-tokens`", "10,000,000", 10**7, lambda n: once("--max-tokens", n, "--cancel", 1, "--cancel-after", 1)),
     Limit("`--turns`", "1,000", 1000, lambda n: once("--turns", n, "--turn-tokens", 1, "--max-tokens", 1)),
     Limit("`--turns`", "1,000", 1000, lambda n: once("--steps", n, "--step-tokens", 1, "--tool-tokens", 3)),
-    Limit("`--turns`", "256", 256, lambda n: once("--steps", 2, "--fan-out", n)),
-    Limit("a spread", "16", 16, lambda n: once("--max-tokens", listed("{}", n, "/"))),
+    Limit("`--fan-out`", "256", 256, lambda n: once("--steps", 2, "--fan-out", n)),
+    Limit("`--images`", "256", 256, lambda n: once("--images", f"{n}x16x16")),
+    Limit("`--images`", "256", 256, lambda n: once("--audio", f"{n}x100ms")),
+    Limit("`--images`", "8,192", 8192, lambda n: once("--images", f"{n}x16"), "8192"),
+    Limit("`--images`", "1 hour", 3600, lambda n: despite_413(once("--audio", f"{n}s")), "1h"),
+    Limit("`--inputs`", "100,000", 100_000, lambda n: run("-n", 1, "--inputs", n, "--api", "rerank", "--prompt-tokens", 24)),
+    Limit("`--host`", "64", 64, lambda n: once(*listed("--host=box{}", n).split(","))),
+    Limit("servers in `top`", "16", 16, top),
+    Limit("`--metrics`", "512", 512, lambda n: once(*listed(f"--metrics={Rig.sim}/metrics?{{}}", n).split(","))),
+    Limit("`--prometheus`", "16", 16, lambda n: once("--prometheus", Rig.sim, *listed('--selector=job="{}"', n).split(","))),
+    Limit("`--prometheus`", "4,096", 4096, lambda n: once("--prometheus", Rig.sim, "--selector", f'job="{"j" * (n - 6)}"'), "4096"),
+    Limit("`predict`", "64", 64, lambda n: tokentail("predict", *light_runs(n), "-c", 2)),
+    Limit("`predict`", "1,024", 1024, lambda n: tokentail("predict", Rig.light_run, "-c", 2, "--replicas", n)),
+    Limit("a list of distributions", "16", 16, lambda n: once("--max-tokens", listed("{}", n, "/"))),
     Limit("`--mix`", "64", 64, lambda n: tokentail("run", Rig.sim, "-n", 1, "--warmup", 0, "--mix", listed("m{}", n))),
-    Limit("`--mix`", "16", 16, lambda n: once(*listed("--stop={}", n).split(","))),
+    Limit("`--stop`", "16", 16, lambda n: once(*listed("--stop={}", n).split(","))),
     Limit("`--rate`", "1,000,000", 10**6, lambda n: once("--rate", n), "1000000"),
-    Limit("`--rate`", "256", 256, lambda n: run("-n", n, "-c", n, "--threads", n, "--max-tokens", 1)),
-    Limit("`-c`", "100,000", 100_000, lambda n: once("-c", n)),
+    Limit("`--threads`", "256", 256, lambda n: run("-n", n, "-c", n, "--threads", n, "--max-tokens", 1)),
+    Limit("`--concurrency`", "100,000", 100_000, lambda n: once("-c", n)),
     Limit("targets", "16", 16, lambda n: once(*listed(Rig.sim + "/v1/chat/completions?{}", n - 1).split(","))),
-    Limit("targets", "10,000", 10_000, lambda n: tokentail("merge", *sorted(Path(files.run_folder(n, "rank")).iterdir()), "-o", "all"), "10000"),
+    Limit("`--ranks`", "10,000", 10_000, lambda n: tokentail("merge", *sorted(Path(files.run_folder(n, "rank")).iterdir()), "-o", "all"), "10000"),
     Limit("a duration", "366 days", 366 * 24, lambda n: once("--timeout", f"{n}h"), "--timeout"),
     Limit("a URL", "1,022", 1022, lambda n: run("-n", 1, url=Rig.sim + "/v1/chat/completions".rjust(n + 1, "/"))),
     Limit("a URL", "2,046", 2046, lambda n: run("-n", 1, url=f"{Rig.sim}/v1/chat/completions?{'q' * n}")),
     Limit("`sweep --vary`", "64", 64, lambda n: run("--vary", "prompt-tokens=" + listed("{}0", n), "-n", 1, "--cool-down", 0, command="sweep")),
     Limit("`tune --vary`", "64", 64, lambda n: tune(1, n)),
     Limit("`tune --vary`", "8", 8, lambda n: tune(n, 2)),
-    Limit("a reply's head", "64 KiB", 64 * KIB, lambda n: replied(head_bytes=n)),
+    Limit("a reply's headers", "64 KiB", 64 * KIB, lambda n: replied(head_bytes=n)),
     Limit("one event", "32 MiB", 32 * MIB, lambda n: replied(event_bytes=n)),
     Limit("one event", "128", 128, lambda n: replied(depth=n)),
-    Limit("the sim: a request's head", "64 KiB", 64 * KIB, lambda n: posted(Rig.sim, head_bytes=n), "400"),
-    Limit("the sim: its body", "32 MiB", 32 * MIB, lambda n: posted(Rig.sim, body_bytes=n), "413"),
-    Limit("the sim: its body", "128", 128, lambda n: posted(Rig.sim, depth=n), "400"),
-    Limit("the sim: answer", "1,000,000", 10**6, lambda n: starts("sim", "--tokens", n)),
-    Limit("the sim: each wait", "1h", 3600, lambda n: starts("sim", "--ttft", f"{n}s"), "--ttft"),
-    Limit("the sim: each wait", "32", 32, lambda n: starts("sim", *["--fault=stall=1ms,at=1"] * n)),
-    Limit("the proxy: a request's head", "64 KiB", 64 * KIB, lambda n: proxied(head_bytes=n), "431"),
-    Limit("the proxy: its body", "32 MiB", 32 * MIB, lambda n: proxied(body_bytes=n), "413"),
+    Limit("the sim: a request's headers", "64 KiB", 64 * KIB, lambda n: posted(Rig.sim, head_bytes=n), "400"),
+    Limit("the sim: a request's body", "32 MiB", 32 * MIB, lambda n: posted(Rig.sim, body_bytes=n), "413"),
+    Limit("the sim: JSON nesting", "128", 128, lambda n: posted(Rig.sim, depth=n), "400"),
+    Limit("the sim: an answer", "1,000,000", 10**6, lambda n: starts("sim", "--tokens", n)),
+    Limit("the sim: a duration", "1 hour", 3600, lambda n: starts("sim", "--ttft", f"{n}s"), "--ttft"),
+    Limit("the sim: a duration", "32", 32, lambda n: starts("sim", *["--fault=stall=1ms,at=1"] * n)),
+    Limit("the proxy: a request's headers", "64 KiB", 64 * KIB, lambda n: proxied(head_bytes=n), "431"),
+    Limit("the proxy: a request's body", "32 MiB", 32 * MIB, lambda n: proxied(body_bytes=n), "413"),
     Limit("the proxy: upstreams", "8", 8, lambda n: starts("proxy", "--hedge", "1s", *[f"--upstream={Rig.sim}"] * n)),
 ]
 
@@ -284,6 +335,16 @@ GROWTH: list[tuple[str, int, Callable[[int], Commands]]] = [
     ("words", 99, lambda n: [["translate", "--model", "m", *listed("--x{}", n).split(",")]]),
     ("prompts in CSV", 100_000, lambda n: sender("--prompts", text('1,"Why, then?"\n', n, "id,prompt\n"))),
     ("conversations", 50_000, lambda n: sender("--prompts", text(SHORT_TALK, n))),
+    ("prompts with checks", 50_000, lambda n: sender("--prompts", text(CHECKED, n))),
+    ("requests, compressed", 5000, lambda n: readers(files.gzipped(files.run_file(requests=n)))),
+    ("parts of a recording", 500, lambda n: [[name, "parts" if at else files.recording(n)] for at, name in enumerate(("show", "why", "report"))]),
+    ("captured calls", 2000, lambda n: importer(files.capture(n))),
+    ("captured chunks of a call", 20_000, lambda n: importer(files.capture(chunks=n))),
+    ("captured calls at once", 1000, lambda n: importer(files.capture(n, at_once=n))),
+    ("replayed requests", 10_000, lambda n: sender("--replay", files.run_file(requests=n))),
+    ("replayed sessions", 500, lambda n: sender("--replay", files.weka_traces(n, 5))),
+    ("spans", 10_000, lambda n: sender("--replay", files.spans(n))),
+    ("predicted streams", 100, lambda n: [["predict", Rig.light_run, "-c", n]]),
     ("a trace's rows", 100_000, lambda n: sender("--trace", text("2023-11-16 18:15:46.68,9,1\n", n, AZURE))),
 ]
 # fmt: on
@@ -324,7 +385,7 @@ def try_limit(limit: Limit) -> bool:
     number = re.compile(rf"(?<![\d,]){limit.stated}(?![\d,]\d)")
     misses = {
         "the page says otherwise": not any(
-            row.startswith(limit.row) and number.search(row) for row in stated_rows()
+            row.lower().startswith(limit.row.lower()) and number.search(row) for row in stated_rows()
         ),
         f"inside: {inside.code} {inside.words[:200]!r}": not is_done(inside),
         f"past: {past.code} {past.words[:200]!r}": is_done(past)
@@ -365,14 +426,15 @@ def main() -> int:
     parser.add_argument("part", nargs="?", choices=("limits", "growth"))
     parser.add_argument("words", nargs="*", default=[""])
     chosen = parser.parse_args()
+    os.environ["TOKENTAIL_SSH"] = "false"  # --host must reach no machine
     Rig.binary = str(Path(chosen.binary).resolve())
 
     def is_wanted(name: str) -> bool:
         return any(word in name for word in chosen.words)
 
     results: list[bool] = []
-    with serving("sim", "--ttft", 0, "--gap", 0) as line:
-        Rig.sim = url_in(line)
+    with serving("sim", "--ttft", 0, "--gap", 0) as line, tempfile.TemporaryDirectory() as folder:
+        Rig.sim, Rig.light_run = url_in(line), record_light_run(folder)
         if chosen.part != "growth":
             print_head("What", "Limit", "At it", "One past it", "Verdict")
             results += [try_limit(limit) for limit in LIMITS if is_wanted(limit.row)]

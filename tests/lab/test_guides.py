@@ -1,6 +1,6 @@
 """Runs each guide's commands as they stand, against the lab's llama-server, on ports that are free.
 
-It needs `lab setup`, two quiet cores root for `top`, and about twenty minutes. `make test` leaves it out.
+It needs `lab setup`, two quiet cores, root for `top`, and about twenty minutes. `make test` leaves it out.
 """
 
 import contextlib
