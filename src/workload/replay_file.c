@@ -106,7 +106,10 @@ static bool check_ended(const tt_replay_reader *in, const splitter *split) {
 }
 
 static bool is_run(tt_span text) {
-    return tt_span_has_nocase(tt_span_head(text, 2 * sizeof RUN_MARK), RUN_MARK);
+    text = tt_span_trim(text);
+    tt_json first;
+    return tt_json_parse(tt_span_cut(&text, '\n'), &first) == TT_JSON_OK &&
+           tt_json_equals(tt_json_get(first, "kind"), "tokentail-run");
 }
 
 static bool read_file(tt_replay_reader *in, const char *path, const char *encoding) {

@@ -67,10 +67,11 @@ def test_a_run_replays_with_its_sessions_lengths_and_cache_hits(tokentail, sim):
         )
         assert question["due_us"] - answer["end_us"] >= 60_000
 
-    # As release 0.1.0 wrote it.
+    # As release 0.1.0 wrote it, and with its keys in another order.
     lines = [json.loads(line) for line in first.path.read_text().splitlines()]
     older = "".join(
-        json.dumps({k: v for k, v in line.items() if not k.startswith("shared_")}) + "\n" for line in lines
+        json.dumps({k: v for k, v in reversed(line.items()) if not k.startswith("shared_")}) + "\n"
+        for line in lines
     )
     (tokentail.folder / "old.jsonl").write_text(older)
     guessed = tokentail.run(server.url, "--replay", "old.jsonl", "--trace-speed", 10)
