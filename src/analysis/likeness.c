@@ -39,7 +39,9 @@ static tt_difference kind_of_option(tt_json key) {
     } options[] = {{"\"prompt-tokens\"", TT_OTHER_PROMPTS}, {"\"prefix-tokens\"", TT_OTHER_PROMPTS},
                    {"\"prefixes\"", TT_OTHER_PROMPTS},      {"\"cache-marks\"", TT_OTHER_PROMPTS},
                    {"\"max-tokens\"", TT_OTHER_MAX_TOKENS}, {"\"stop\"", TT_OTHER_MAX_TOKENS},
-                   {"\"cancel\"", TT_OTHER_LOAD},           {"\"cancel-after\"", TT_OTHER_LOAD}};
+                   {"\"images\"", TT_OTHER_PROMPTS},        {"\"audio\"", TT_OTHER_PROMPTS},
+                   {"\"inputs\"", TT_OTHER_PROMPTS},        {"\"cancel\"", TT_OTHER_LOAD},
+                   {"\"cancel-after\"", TT_OTHER_LOAD}};
     for (size_t i = 0; i < TT_COUNT(options); i++)
         if (tt_span_is(key.raw, options[i].quoted)) return options[i].difference;
     return TT_OTHER_SESSIONS;

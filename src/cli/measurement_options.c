@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/spelling.h"
 #include "cli/price_arguments.h"
+#include "cli/run_files.h"
 #include "workload/encoding.h"
 
 static const tt_option rows[] = {TT_SCENARIO_OPTIONS, {0}};
@@ -123,6 +124,28 @@ static bool apply_scenario(tt_measurement_options *options, tt_error *err) {
     return true;
 }
 
+static bool choose_replay_stretch(tt_measurement_options *options, tt_error *err) {
+    const tt_selection selection = {options->replay_from, options->replay_to, .option_prefix = "replay-"};
+    tt_load *load = &options->settings.load;
+    if (!tt_selects(&selection)) return true;
+    if (!load->replay_path)
+        return tt_fail(err, "name the recording with --replay",
+                       "--replay-from and --replay-to need a replay");
+    tt_run_files files = {0};
+    bool ok = tt_find_one_run(&files, &(tt_words){.items = &load->replay_path, .count = 1}, &selection, err);
+    const tt_parts *parts = files.runs;
+    if (ok && parts->items->started_unix_us <= 0)
+        ok = tt_fail(err, "leave them out, and limit the replay with -n or --duration",
+                     "--replay-from and --replay-to need a run file that says when it began, and %s is none",
+                     parts->items->path);
+    if (ok && parts->from_us > INT64_MIN)
+        load->replay_stretch.from_unix_us = parts->items->started_unix_us + parts->from_us;
+    if (ok && parts->to_us < INT64_MAX)
+        load->replay_stretch.to_unix_us = parts->items->started_unix_us + parts->to_us;
+    tt_run_files_free(&files);
+    return ok;
+}
+
 bool tt_measurement_options_settle(tt_measurement_options *options, tt_error *err) {
     tt_measurement_settings *settings = &options->settings;
     settings->reporter = tt_progress_reporter(&options->progress);
@@ -131,7 +154,8 @@ bool tt_measurement_options_settle(tt_measurement_options *options, tt_error *er
     for (size_t i = 0; i < options->prices.count; i++)
         if (!tt_prices_parse(options->prices.items[i], &options->parsed_prices[i], err)) return false;
     return tt_parse_gpu_price(options->gpu_price, &settings->gpu_price_per_hour, err) &&
-           apply_scenario(options, err) && tt_load_parse(&options->text, &settings->load, err);
+           apply_scenario(options, err) && choose_replay_stretch(options, err) &&
+           tt_load_parse(&options->text, &settings->load, err);
 }
 
 void tt_measurement_options_free(tt_measurement_options *options) {

@@ -12,7 +12,7 @@ typedef struct {
     tt_measurement_settings settings;
     tt_load_text text;
     tt_words prices;
-    const char *scenario_name, *gpu_price;
+    const char *scenario_name, *gpu_price, *replay_from, *replay_to;
     /* The command chooses these itself, so a scenario's lines of their kind are set aside. */
     bool makes_own_prompts, sets_own_count;
 
@@ -79,6 +79,8 @@ bool tt_refuse_scenario(const char *name, tt_error *err);
     {"scenario", 0, TT_OPT_TEXT, TT_AT(scenario_name), "NAME|FILE", "chat, completion, review, drafting, agent, or yours", .heading = "What to send"}, \
     TT_SCENARIO_OPTIONS, \
     {"replay", 0, TT_OPT_TEXT, TT_AT(settings.load.replay_path), "RUN", "send a recorded run again, with generated text", .heading = "Replay, media and embeddings"}, \
+    {"replay-from", 0, TT_OPT_TEXT, TT_AT(replay_from), "TIME", "replay from this time: 14:05, +10m, or -1h"}, \
+    {"replay-to", 0, TT_OPT_TEXT, TT_AT(replay_to), "TIME", "replay the calls that were due before this time"}, \
     {"images", 0, TT_OPT_TEXT, TT_AT(settings.load.images), "SPEC", "add images to each prompt: 2x1024x768, or files"}, \
     {"audio", 0, TT_OPT_TEXT, TT_AT(settings.load.audio), "SPEC", "add clips to each prompt: 2x10s, or files"}, \
     {"inputs", 0, TT_OPT_COUNT, TT_AT(settings.load.inputs), "N", "texts in a request (embeddings 1, rerank 10)", 1, TT_MAX_INPUTS}, \

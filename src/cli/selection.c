@@ -40,8 +40,8 @@ static int64_t earliest_meant_us(const tt_parts *parts) {
     return midnight_us - origin_us <= start_us ? midnight_us - origin_us : start_us - CLOCK_SLACK_US;
 }
 
-static bool parse(const tt_parts *parts, const char *name, const char *typed, int64_t not_before_us,
-                  int64_t *at_us, tt_error *err) {
+static bool parse(const tt_parts *parts, const char *prefix, const char *name, const char *typed,
+                  int64_t not_before_us, int64_t *at_us, tt_error *err) {
     tt_span text = tt_span_trim(tt_span_of(typed));
     bool is_from_end = tt_span_starts(text, "-");
     int64_t origin_us = parts->items->started_unix_us, us = 0;
@@ -53,7 +53,7 @@ static bool parse(const tt_parts *parts, const char *name, const char *typed, in
         return tt_fail(err,
                        "give a time such as 14:05, a date such as 2026-03-02T14:05, +10m from the start, or "
                        "-1h from the end",
-                       "--%s cannot be '%s'", name, typed);
+                       "--%s%s cannot be '%s'", prefix, name, typed);
     *at_us = us - origin_us;
     return origin_us > 0 || tt_fail(err, "give a time from its start, such as +10m",
                                     "%s does not say when it began", parts->items->path);
@@ -61,19 +61,20 @@ static bool parse(const tt_parts *parts, const char *name, const char *typed, in
 
 bool tt_select_stretch(const tt_selection *selection, tt_parts *parts, tt_error *err) {
     if (!selection->from && !selection->to) return true;
+    const char *prefix = selection->option_prefix ? selection->option_prefix : "";
     if (!parts->items->is_file)
         return tt_fail(err, "name the file itself, which may be compressed",
-                       "--from and --to need a file, and %s is none", parts->items->path);
+                       "--%sfrom and --%sto need a file, and %s is none", prefix, prefix, parts->items->path);
     /* Its reader tells what is wrong. */
     if (!parts->items->has_protocols) return true;
     int64_t start_us = tt_parts_start_us(parts);
     if ((selection->from &&
-         !parse(parts, "from", selection->from, earliest_meant_us(parts), &parts->from_us, err)) ||
-        (selection->to && !parse(parts, "to", selection->to,
+         !parse(parts, prefix, "from", selection->from, earliest_meant_us(parts), &parts->from_us, err)) ||
+        (selection->to && !parse(parts, prefix, "to", selection->to,
                                  (selection->from ? parts->from_us : start_us) + 1, &parts->to_us, err)))
         return false;
     if (parts->to_us <= parts->from_us)
-        return tt_fail(err, "give the earlier time to --from", "--to is not after --from");
+        return tt_fail(err, "give the earlier time first", "--%sto is not after --%sfrom", prefix, prefix);
     const tt_header header = {.started_unix_us = parts->items->started_unix_us};
     const unsigned form = TT_WITH_DATE | TT_WITH_SECONDS | TT_WITH_ZONE;
     fprintf(stderr, "reading from %s to %s\n",

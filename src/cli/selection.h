@@ -9,6 +9,7 @@ typedef struct {
     const char *from, *to;
     int64_t group; /* from 1; or 0 for all */
     bool whole;
+    const char *option_prefix; /* before "from" and "to" in the options' names; or NULL */
 } tt_selection;
 
 // clang-format off

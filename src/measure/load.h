@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     const char *prompt, *prompts_path, *trace_path, *replay_path;
+    tt_replay_stretch replay_stretch;
     const char *images, *audio; /* as they were typed */
     int64_t image_side;         /* that a sweep puts in place of their size; or 0 */
     int64_t inputs;             /* of one request for embeddings or a ranking; or 0 */

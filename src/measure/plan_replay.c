@@ -46,7 +46,8 @@ bool tt_plan_replay(tt_workload *workload, const tt_load *load, tt_error *err) {
     if (!load->replay_path && !tt_is_replay_file(path))
         return tt_trace_load(path, load->encoding, need_of(load), &workload->trace, err);
     workload->replay_speed = speed_of(load);
-    return check_is_unshaped(load, err) && tt_replay_load(path, load->encoding, &workload->recorded, err) &&
+    return check_is_unshaped(load, err) &&
+           tt_replay_load(path, load->encoding, load->replay_stretch, &workload->recorded, err) &&
            (!workload->recorded.has_own_prompts || load_bodies(workload, path, load, err));
 }
 

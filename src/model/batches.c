@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "stats/distribution.h"
 
 enum {
     LEAST_TELLING_STEPS = 3,
@@ -18,6 +19,7 @@ enum {
 static const double TOGETHER_SHARE = 0.12, LEAST_SHARE_IN_STEP = 0.7;
 static const double LIKE_PACE = 1.3, MOST_PACE_APART = 2;
 static const double LEAST_SHARE_IN_COMPANY = 0.5, LEAST_SHARE_SIDE_BY_SIDE = 0.25;
+static const double LEAST_SHARE_ON_BEAT = 0.75, MOST_OFF_BEAT = 0.02;
 
 /* Requests that are linked by shared steps. It ends when its replica next falls idle. */
 typedef struct {
@@ -30,6 +32,10 @@ typedef struct {
 
 static int64_t last_us(const tt_request *request) {
     return request ? request->chunks[request->chunk_count - 1].at_us : INT64_MIN;
+}
+
+static double streamed_us(const tt_request *request) {
+    return (double)(last_us(request) - request->chunks->at_us);
 }
 
 typedef struct {
@@ -70,7 +76,7 @@ static void join(chain *self, const tt_request *request) {
     if (!self->size++) self->opener = request, self->first_us = request->chunks->at_us;
     self->last_us = TT_MAX(self->last_us, last_us(request));
     self->gaps += (double)request->chunk_count - 1;
-    self->gaps_us += (double)(last_us(request) - request->chunks->at_us);
+    self->gaps_us += streamed_us(request);
 }
 
 /* Fills the chain of each request, and returns their number; or 0 where too many run side by side. */
@@ -153,6 +159,22 @@ static double busy_us(const chain *chains, size_t count) {
     return total_us;
 }
 
+/* A server that paces each stream by a timer has no steps. Its streams are in step if they began in step. */
+static bool keep_one_beat(const tt_request *const *requests, size_t count, const chain *chains,
+                          size_t chain_count) {
+    tt_samples paces_us = {0};
+    for (size_t r = 0; r < count; r++)
+        if (requests[r]->chunk_count > 1)
+            tt_samples_add(&paces_us, streamed_us(requests[r]) / (double)(requests[r]->chunk_count - 1));
+    double beat_us = tt_distribution_take(&paces_us).p50, on_beat = 0;
+    for (size_t r = 0; r < count; r++)
+        on_beat += fabs(streamed_us(requests[r]) - beat_us * (double)(requests[r]->chunk_count - 1)) <
+                   TOGETHER_SHARE * beat_us;
+    for (const chain *own = chains; own < chains + chain_count; own++)
+        if (own->size >= LEAST_REQUESTS && fabs(pace_us(own) / beat_us - 1) > MOST_OFF_BEAT) return false;
+    return on_beat >= LEAST_SHARE_ON_BEAT * (double)count;
+}
+
 size_t tt_tell_replicas_apart(const tt_request *const *requests, size_t count, size_t known,
                               size_t *replicas) {
     chain *chains = tt_alloc(count, sizeof *chains);
@@ -169,7 +191,8 @@ size_t tt_tell_replicas_apart(const tt_request *const *requests, size_t count, s
     /* A server that does not batch keeps every stream apart, and one stray stream is no second replica. */
     bool are_several = batched >= 2 && 4 * batched >= 3 * replica_count &&
                        in_company >= LEAST_SHARE_IN_COMPANY * (double)count &&
-                       side_by_side_us >= LEAST_SHARE_SIDE_BY_SIDE * busy_us(chains, chain_count);
+                       side_by_side_us >= LEAST_SHARE_SIDE_BY_SIDE * busy_us(chains, chain_count) &&
+                       (known || !keep_one_beat(requests, count, chains, chain_count));
     free(chains);
     return are_several ? replica_count : 0;
 }

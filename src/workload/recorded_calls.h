@@ -11,6 +11,11 @@ enum { TT_MAX_RECORDED_CALLS = 5000000, TT_NO_CALL = -1 };
  */
 enum { TT_EXCHANGE_TEMPLATE_TOKENS = 10 };
 
+/* The part of a recording to send: the calls that were due from the first Unix time to before the second. */
+typedef struct {
+    int64_t from_unix_us, to_unix_us; /* 0 for no bound */
+} tt_replay_stretch;
+
 /* What a reader knows of a call. Calls are named by their place in `items`. */
 typedef struct {
     int64_t due_us, end_us;

@@ -175,6 +175,9 @@ static bool finish(tt_replay_reader *in, const char *name, bool was_read) {
     tt_id_map_free(&in->spans);
     tt_lineage_free(&in->lineage);
     if (!was_read) return false;
+    if (!in->calls->count && (in->stretch.from_unix_us || in->stretch.to_unix_us))
+        return tt_fail(in->err, "widen --replay-from and --replay-to",
+                       "%s holds no answered call at that time", name);
     if (!in->calls->count)
         return tt_fail(in->err, FORMATS,
                        "%s holds no call with a time, a prompt length and a generated answer", name);
@@ -183,8 +186,9 @@ static bool finish(tt_replay_reader *in, const char *name, bool was_read) {
     return true;
 }
 
-bool tt_replay_load(const char *path, const char *encoding, tt_recorded_calls *calls, tt_error *err) {
-    tt_replay_reader in = {path, calls, err};
+bool tt_replay_load(const char *path, const char *encoding, tt_replay_stretch stretch,
+                    tt_recorded_calls *calls, tt_error *err) {
+    tt_replay_reader in = {path, calls, err, stretch};
     return finish(&in, path, read_path(&in, path, encoding));
 }
 

@@ -8,7 +8,8 @@
 /* Whether a file or a folder starts as one of those does. It leaves a pipe unread. */
 bool tt_is_replay_file(const char *path);
 /* Free the calls whatever the result. A folder stands for its files, in the order of their names. */
-bool tt_replay_load(const char *path, const char *encoding, tt_recorded_calls *calls, tt_error *err);
+bool tt_replay_load(const char *path, const char *encoding, tt_replay_stretch stretch,
+                    tt_recorded_calls *calls, tt_error *err);
 /* The same for JSON in memory. `name` is for messages. */
 bool tt_replay_parse(const char *name, tt_span text, tt_recorded_calls *calls, tt_error *err);
 
@@ -17,9 +18,10 @@ typedef struct {
     const char *name;
     tt_recorded_calls *calls;
     tt_error *err;
-    size_t line;        /* on which the object at hand starts */
-    const char *format; /* of the first object, which all must have */
-    uint64_t scope;     /* counts the objects and the runs, whose ids hold only within each */
+    tt_replay_stretch stretch; /* of run files */
+    size_t line;               /* on which the object at hand starts */
+    const char *format;        /* of the first object, which all must have */
+    uint64_t scope;            /* counts the objects and the runs, whose ids hold only within each */
     tt_id_map places,
         spans; /* of calls, by their ids or their blocks' hashes; and the spans that were seen */
     tt_lineage lineage;

@@ -71,6 +71,11 @@ static bool add_request(tt_replay_reader *in, const tt_run *run, const tt_reques
     return true;
 }
 
+static bool is_wanted(tt_replay_stretch stretch, int64_t due_unix_us) {
+    return (!stretch.from_unix_us || due_unix_us >= stretch.from_unix_us) &&
+           (!stretch.to_unix_us || due_unix_us < stretch.to_unix_us);
+}
+
 bool tt_replay_read_run(tt_replay_reader *in) {
     if (!tt_is_regular_file(in->name))
         return tt_fail(in->err, "name the file itself, which may be compressed",
@@ -81,7 +86,8 @@ bool tt_replay_read_run(tt_replay_reader *in) {
     bool ok = reader != NULL;
     for (; ok && tt_run_reader_next(reader, &run, in->err); tt_run_drop_requests(&run)) {
         const tt_request *request = run.requests;
-        if (request->warmup) continue;
+        if (request->warmup || !is_wanted(in->stretch, run.header.started_unix_us + request->due_us))
+            continue;
         size_t before = in->calls->count;
         ok = add_request(in, &run, request);
         uncounted += in->calls->count > before && (request->prompt_tokens < 0 || request->output_tokens < 0);

@@ -212,3 +212,26 @@ def test_a_long_trace_is_read_only_as_far_as_the_run_needs(tokentail, sim):
         == 5
     )
     assert "line 900002: cannot read the time" in tokentail.run(url, "--trace", "long.csv", code=2).stderr
+
+
+def test_a_stretch_of_a_run_replays_alone(tokentail, sim):
+    server = sim(*FAST)
+    load = ("--rate", 10, "--arrivals", "constant", "-n", 9, "--max-tokens", "3-20", "--warmup", 0)
+    first = tokentail.run(server.url, *load)
+    old = sorted(first.requests, key=lambda call: call["due_us"])
+    start, end = (f"+{old[at]['due_us'] // 1000 - 50}ms" for at in (3, 7))
+    replay = (server.url, "--replay", first.path)
+    stretch = tokentail.run(*replay, "--replay-from", start, "--replay-to", end, "--warmup", 0)
+    again = sorted(stretch.requests, key=lambda call: call["due_us"])
+    assert [call["output_tokens"] for call in again] == [call["output_tokens"] for call in old[3:7]]
+    assert again[-1]["due_us"] - again[0]["due_us"] == pytest.approx(300_000, abs=10)
+
+    (tokentail.folder / "weka.json").write_text(SESSION)
+    for words, arguments in {
+        "holds no answered call at that time": (*replay, "--replay-from", "+1h"),
+        "--replay-to cannot be 'noon'": (*replay, "--replay-to", "noon"),
+        "need a replay": (server.url, "--replay-to", "+1s"),
+        "need a run file": (server.url, "--replay", "weka.json", "--replay-to", "+1s"),
+    }.items():
+        done = tokentail("run", *arguments)
+        assert (done.returncode, words in done.stderr) == (2, True), done.stderr

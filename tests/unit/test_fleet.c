@@ -83,6 +83,16 @@ TEST(streams_that_share_no_steps_are_not_a_replica_each) {
     worst_replica(0);
 }
 
+TEST(streams_on_a_timer_that_began_in_step_are_no_replicas) {
+    for (int i = 0; i < ANSWERS; i++) {
+        tt_request *request = answer_at(i * 5 * step / 3, 10 * step, ANSWER_STEPS, step);
+        for (size_t at = 0; at < ANSWER_STEPS; at++)
+            request->end_us = request->chunks[at].at_us = request->due_us + us((double)(10 + at) * step);
+    }
+    diagnose();
+    worst_replica(0);
+}
+
 TEST(a_slow_replica_is_found_by_its_steps_and_matched_to_its_page) {
     two_replicas(3, ANSWERS, false);
     tt_source *pages[] = {add_part(TT_SOURCE_REPLICA, "quick", "a:1", ""),
@@ -229,6 +239,7 @@ int main(void) {
         BOTH(even_replicas_are_told_apart_and_are_no_fault),
         BOTH(one_batch_is_one_replica),
         BOTH(streams_that_share_no_steps_are_not_a_replica_each),
+        BOTH(streams_on_a_timer_that_began_in_step_are_no_replicas),
         BOTH(a_slow_replica_is_found_by_its_steps_and_matched_to_its_page),
         BOTH(a_replica_that_is_slower_with_more_work_is_overloaded),
         BOTH(a_slow_replicas_own_host_gives_its_cause),
