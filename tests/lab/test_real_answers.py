@@ -62,7 +62,7 @@ def test_compare_catches_a_quantisation_that_damages_answers(tmp_path):
 
 def test_a_session_calls_tools_on_vllm(tmp_path):
     flags = ["--enable-auto-tool-choice", "--tool-call-parser", "hermes", "--chat-template", TEMPLATE]
-    with serving(lambda port: [LAB, "vllm", str(port), *flags], "/health") as url:
+    with serving(lambda port: [LAB, "vllm", str(port), *flags], "/v1/models") as url:
         options = (
             "-n",
             2,
