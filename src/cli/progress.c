@@ -106,6 +106,8 @@ static void start(tt_progress_line *line) {
     view *self = line->view = tt_alloc(1, sizeof *self);
     self->on_terminal = isatty(STDERR_FILENO) && !tt_span_is(tt_span_of(getenv("TERM")), "dumb") &&
                         !tt_span_of(getenv("CI")).len;
+    line->is_under_way = true;
+    line->is_drawn = self->on_terminal;
     self->began_us = tt_now_us();
     self->live.moment_us = self->on_terminal ? TERMINAL_PERIOD_US : LOG_PERIOD_US;
     tt_error ignored; /* the run is worth more than its view */
@@ -114,12 +116,12 @@ static void start(tt_progress_line *line) {
 }
 
 static const char *eraser(const tt_progress_line *line) {
-    return line->view && line->view->on_terminal && has_the_terminal() ? CLEAR_VIEW : "";
+    return line->is_drawn && has_the_terminal() ? CLEAR_VIEW : "";
 }
 
 static void take_note(void *context, const char *text) {
     const tt_progress_line *line = context;
-    if (!line->view) fflush(stdout);
+    if (!line->is_under_way) fflush(stdout);
     tt_say_without_waiting("%s%s\n", eraser(line), text);
 }
 
@@ -127,6 +129,7 @@ static void stop(tt_progress_line *line) {
     if (!line->view) return;
     tt_ticker_stop(line->view->ticker);
     tt_say_without_waiting("%s", eraser(line));
+    line->is_under_way = line->is_drawn = false;
     free(line->view);
     line->view = NULL;
 }

@@ -10,6 +10,7 @@ typedef struct {
     atomic_llong visits, duration_us, visits_before;
     atomic_bool has_sessions, is_awaited;
     struct tt_live_view *view;
+    atomic_bool is_under_way, is_drawn; /* for notes, which come from any thread and so cannot ask the view */
 } tt_progress_line;
 
 /* A few lines are redrawn in place on a terminal; anywhere else a plain line comes now and then. Notes stay.
