@@ -135,9 +135,10 @@ static bool choose_replay_stretch(tt_measurement_options *options, tt_error *err
     bool ok = tt_find_one_run(&files, &(tt_words){.items = &load->replay_path, .count = 1}, &selection, err);
     const tt_parts *parts = files.runs;
     if (ok && parts->items->started_unix_us <= 0)
-        ok = tt_fail(err, "leave them out, and limit the replay with -n or --duration",
-                     "--replay-from and --replay-to need a run file that says when it began, and %s is none",
-                     parts->items->path);
+        ok = tt_fail(
+            err, "leave them out, and limit the replay with -n or --duration",
+            "--replay-from and --replay-to need a run file that says when it began, and %s is not one",
+            parts->items->path);
     if (ok && parts->from_us > INT64_MIN)
         load->replay_stretch.from_unix_us = parts->items->started_unix_us + parts->from_us;
     if (ok && parts->to_us < INT64_MAX)

@@ -59,6 +59,15 @@ static bool parse(const tt_parts *parts, const char *prefix, const char *name, c
                                     "%s does not say when it began", parts->items->path);
 }
 
+/* A time of day is taken to come after the start. It was a slip if that puts it far beyond the run's end. */
+static bool means_the_day_before(const tt_parts *parts, const char *typed) {
+    const int64_t day_us = INT64_C(24) * 3600 * TT_US_PER_S;
+    int64_t from_us = TT_MAX(parts->from_us, tt_parts_start_us(parts)),
+            early_us = from_us - (parts->to_us - day_us);
+    bool is_time_of_day = strchr(typed, ':') && !strchr(typed, '-');
+    return is_time_of_day && early_us < day_us / 2 && early_us < parts->to_us - end_of(parts);
+}
+
 bool tt_select_stretch(const tt_selection *selection, tt_parts *parts, tt_error *err) {
     if (!selection->from && !selection->to) return true;
     const char *prefix = selection->option_prefix ? selection->option_prefix : "";
@@ -73,11 +82,12 @@ bool tt_select_stretch(const tt_selection *selection, tt_parts *parts, tt_error 
         (selection->to && !parse(parts, prefix, "to", selection->to,
                                  (selection->from ? parts->from_us : start_us) + 1, &parts->to_us, err)))
         return false;
-    if (parts->to_us <= parts->from_us)
-        return tt_fail(err, "give the earlier time first", "--%sto is not after --%sfrom", prefix, prefix);
+    if (parts->to_us <= parts->from_us || (selection->to && means_the_day_before(parts, selection->to)))
+        return tt_fail(err, "give a later time, or a date with it", "--%sto is not after %s", prefix,
+                       selection->from ? "the start of the period" : "the start of the run");
     const tt_header header = {.started_unix_us = parts->items->started_unix_us};
     const unsigned form = TT_WITH_DATE | TT_WITH_SECONDS | TT_WITH_ZONE;
-    fprintf(stderr, "reading from %s to %s\n",
+    fprintf(stderr, "%s from %s to %s\n", *prefix ? "replaying" : "reading",
             selection->from ? tt_format_moment(&header, parts->from_us, form).text : "the start",
             selection->to ? tt_format_moment(&header, parts->to_us, form).text : "the end");
     return true;

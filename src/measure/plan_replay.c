@@ -55,7 +55,7 @@ void tt_note_replay(const tt_workload *workload, const tt_load *load, const tt_n
     const tt_recorded_calls *calls = &workload->recorded;
     if (!calls->count) return;
     if (calls->has_sessions)
-        tt_note(notes, "the recording has %s call%s in %s session%s", COUNT(calls->count),
+        tt_note(notes, "the replay has %s call%s in %s session%s", COUNT(calls->count),
                 tt_plural((int64_t)calls->count), COUNT(calls->visit_count),
                 tt_plural((int64_t)calls->visit_count));
     if (!calls->lacks_arrivals && load->streams > 0 && !tt_load_has_rate(load))

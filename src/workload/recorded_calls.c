@@ -74,7 +74,7 @@ static void choose_visit(tt_recorded_calls *calls, tt_recorded_call *call, int64
 }
 
 bool tt_recorded_calls_add(tt_recorded_calls *calls, tt_call_facts facts, const char *name, tt_error *err) {
-    if (facts.due_us < 0 || facts.prompt_tokens <= 0 || facts.answer_tokens <= 0) {
+    if (!tt_can_be_sent(&facts)) {
         calls->skipped++;
         return true;
     }

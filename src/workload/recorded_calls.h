@@ -66,6 +66,10 @@ typedef struct {
     tt_id_map latest_of_session;
 } tt_recorded_calls;
 
+static inline bool tt_can_be_sent(const tt_call_facts *facts) {
+    return facts->due_us >= 0 && facts->prompt_tokens > 0 && facts->answer_tokens > 0;
+}
+
 /* The call takes the place `count`, unless it is skipped. `name` is for messages. */
 bool tt_recorded_calls_add(tt_recorded_calls *calls, tt_call_facts facts, const char *name, tt_error *err);
 void tt_recorded_calls_finish(tt_recorded_calls *calls);

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/say.h"
+#include "record/parts.h"
 #include "workload/text_blocks.h"
 
 enum { SNIFF_BYTES = 2048 };
@@ -133,18 +134,36 @@ static int is_json_file(const struct dirent *entry) {
     return *entry->d_name != '.' && tt_span_has_nocase(tt_span_of(entry->d_name), ".json");
 }
 
+static const char *path_in(const char *folder, const struct dirent *entry, tt_buf *path) {
+    tt_buf_truncate(path, 0);
+    tt_buf_printf(path, "%s/%s", folder, entry->d_name);
+    return path->ptr;
+}
+
+static bool is_run_file(const char *path) {
+    tt_part part = tt_part_at(path);
+    return part.has_protocols || part.is_unused;
+}
+
 static bool read_path(tt_replay_reader *in, const char *path, const char *encoding) {
     struct dirent **entries = NULL;
     int count = scandir(path, &entries, is_json_file, alphasort);
     if (count < 0) return read_file(in, path, encoding);
     bool ok = count || tt_fail(in->err, FORMATS, "%s holds no .json or .jsonl file", path);
+    tt_buf file = {0};
+    bool has_runs = false;
+    for (int i = 0; !has_runs && i < count; i++) has_runs = is_run_file(path_in(path, entries[i], &file));
     for (int i = 0; i < count; i++) {
-        tt_buf file = {0};
-        tt_buf_printf(&file, "%s/%s", path, entries[i]->d_name);
-        ok = ok && read_file(in, file.ptr, encoding);
-        tt_buf_free(&file);
+        path_in(path, entries[i], &file);
+        /* A recording's folder may hold its log and its bodies. */
+        if (has_runs && !is_run_file(file.ptr)) {
+            tt_buf_printf(&in->calls->notes, "leaving out %s, which holds no run\n", file.ptr);
+        } else {
+            ok = ok && read_file(in, file.ptr, encoding);
+        }
         free(entries[i]);
     }
+    tt_buf_free(&file);
     free((void *)entries);
     return ok;
 }
@@ -156,6 +175,9 @@ static void write_notes(const tt_replay_reader *in) {
                       "leaving out %s of the recorded calls, which have no time, no prompt length or no "
                       "generated answer\n",
                       COUNT(calls->skipped));
+    if (in->repeats)
+        tt_buf_printf(&calls->notes, "leaving out %s calls that a second file holds too\n",
+                      COUNT(in->repeats));
     if (calls->guessed)
         tt_buf_printf(&calls->notes,
                       "note: for %s of the calls, the file tells how much of the prompt was old, but not "
@@ -173,6 +195,8 @@ static void write_notes(const tt_replay_reader *in) {
 static bool finish(tt_replay_reader *in, const char *name, bool was_read) {
     tt_id_map_free(&in->places);
     tt_id_map_free(&in->spans);
+    tt_id_map_free(&in->first_ids);
+    tt_unsent_calls_free(&in->unsent);
     tt_lineage_free(&in->lineage);
     if (!was_read) return false;
     if (!in->calls->count && (in->stretch.from_unix_us || in->stretch.to_unix_us))

@@ -4,6 +4,7 @@
 #include "base/json_scan.h"
 #include "workload/lineage.h"
 #include "workload/recorded_calls.h"
+#include "workload/unsent_calls.h"
 
 /* Whether a file or a folder starts as one of those does. It leaves a pipe unread. */
 bool tt_is_replay_file(const char *path);
@@ -25,6 +26,9 @@ typedef struct {
     tt_id_map places,
         spans; /* of calls, by their ids or their blocks' hashes; and the spans that were seen */
     tt_lineage lineage;
+    tt_unsent_calls unsent;
+    tt_id_map first_ids; /* of each recording; a lower one may be in a part that was not given */
+    size_t repeats;
     int64_t first_run_unix_us;
     uint64_t model;
     bool has_several_models, has_media;

@@ -26,12 +26,38 @@ static int64_t answer_tokens_of(const tt_request *request) {
                                       : TT_MAX((int64_t)request->chunk_count, request->streamed_chunks);
 }
 
-static void find_sharing(const tt_replay_reader *in, uint64_t run, const tt_request *request,
+/* The parts of a rotated run have one start, and their ids count on. */
+static uint64_t recording_of(const tt_run *run) {
+    return tt_mix(0, TT_MAX(run->header.started_unix_us, 0));
+}
+
+static tt_prefix_link link_of(uint64_t recording, const tt_request *request) {
+    return (tt_prefix_link){tt_mix(recording, request->shared_with),
+                            request->shared_with < 0 ? 0 : request->shared_bytes};
+}
+
+static void pass_over(tt_replay_reader *in, const tt_run *run, const tt_request *request) {
+    if (request->shared_bytes >= 0)
+        tt_unsent_calls_add(&in->unsent, tt_mix(recording_of(run), request->id),
+                            link_of(recording_of(run), request));
+}
+
+/* Requests are written as they end, so the one that it shares with may be still to come. */
+static bool knows_base(const tt_replay_reader *in, uint64_t recording, const tt_request *request) {
+    uint64_t id = link_of(recording, request).id;
+    return request->shared_with >= 0 &&
+           (tt_id_map_get(&in->places, id) >= 0 || tt_is_unsent(&in->unsent, id) ||
+            request->shared_with < tt_id_map_get(&in->first_ids, recording));
+}
+
+static void find_sharing(tt_replay_reader *in, uint64_t recording, const tt_request *request,
                          tt_call_facts *facts) {
-    if (request->shared_with >= 0)
-        facts->base = tt_id_map_get(&in->places, tt_mix(run, request->shared_with));
-    if (facts->base >= 0 || !request->shared_bytes) {
-        facts->shared_bytes = request->shared_bytes;
+    if (!request->shared_bytes || knows_base(in, recording, request)) {
+        int64_t place = (int64_t)in->calls->count;
+        tt_prefix_link own = {tt_mix(recording, request->id), request->prompt_bytes};
+        tt_follow_prefix(&in->unsent, &in->places, link_of(recording, request), place, facts);
+        /* A call that ended sooner may have named this one. */
+        if (tt_is_unsent(&in->unsent, own.id)) tt_follow_prefix(&in->unsent, &in->places, own, place, facts);
         return;
     }
     int64_t old_bytes = request->shared_bytes > 0 ? request->shared_bytes : request->prefix_bytes;
@@ -45,8 +71,7 @@ static bool add_request(tt_replay_reader *in, const tt_run *run, const tt_reques
     const tt_protocol *protocol = tt_run_protocol(run, request->protocol);
     int64_t started_us = TT_MAX(run->header.started_unix_us, 0);
     if (!in->calls->count) in->first_run_unix_us = started_us;
-    /* The parts of a rotated run have one start, and their ids count on. */
-    uint64_t ids = tt_mix(0, started_us),
+    uint64_t ids = recording_of(run),
              sessions = tt_protocol_is_observed(protocol) ? ids : tt_mix(ids, protocol->id);
     int64_t origin_us = FIRST_RUN_AT_US + started_us - in->first_run_unix_us;
     tt_call_facts facts = {.due_us = request->due_us < 0 ? TT_UNKNOWN : origin_us + request->due_us,
@@ -58,14 +83,24 @@ static bool add_request(tt_replay_reader *in, const tt_run *run, const tt_reques
                            .publishes = request->session < 0 ? !calls_a_tool(request) : request->publishes,
                            .base = TT_NO_CALL,
                            .prompt_bytes = request->prompt_bytes};
+    int64_t known = tt_id_map_get(&in->places, tt_mix(ids, request->id));
+    if (known >= 0 && started_us && in->calls->items[known].due_us == facts.due_us &&
+        in->calls->items[known].end_us == facts.end_us) {
+        in->repeats++;
+        return true;
+    }
+    if (!tt_can_be_sent(&facts)) {
+        pass_over(in, run, request);
+        in->calls->skipped++;
+        return true;
+    }
     bool has_media = request->images > 0 || request->audio_us > 0;
     /* Our own images and clips all differ, whatever text comes with them. */
     if (!tt_prompts_are_all_new(protocol) && (!has_media || tt_protocol_is_observed(protocol)))
         find_sharing(in, ids, request, &facts);
     size_t place = in->calls->count;
     if (!tt_recorded_calls_add(in->calls, facts, in->name, in->err)) return false;
-    if (in->calls->count == place) return true;
-    if (request->shared_bytes >= 0) tt_id_map_put(&in->places, tt_mix(ids, request->id), (int64_t)place);
+    tt_id_map_put(&in->places, tt_mix(ids, request->id), (int64_t)place);
     tt_replay_note_model(in, tt_span_of(protocol->target.model));
     in->has_media |= has_media;
     return true;
@@ -86,8 +121,12 @@ bool tt_replay_read_run(tt_replay_reader *in) {
     bool ok = reader != NULL;
     for (; ok && tt_run_reader_next(reader, &run, in->err); tt_run_drop_requests(&run)) {
         const tt_request *request = run.requests;
-        if (request->warmup || !is_wanted(in->stretch, run.header.started_unix_us + request->due_us))
+        if (request->id >= 0 && tt_id_map_get(&in->first_ids, recording_of(&run)) < 0)
+            tt_id_map_put(&in->first_ids, recording_of(&run), request->id);
+        if (request->warmup || !is_wanted(in->stretch, run.header.started_unix_us + request->due_us)) {
+            pass_over(in, &run, request);
             continue;
+        }
         size_t before = in->calls->count;
         ok = add_request(in, &run, request);
         uncounted += in->calls->count > before && (request->prompt_tokens < 0 || request->output_tokens < 0);

@@ -235,3 +235,40 @@ def test_a_stretch_of_a_run_replays_alone(tokentail, sim):
     }.items():
         done = tokentail("run", *arguments)
         assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+
+
+def test_a_period_shares_the_prefixes_that_its_calls_shared_through_earlier_ones(tokentail, sim):
+    """Four sessions have one system prompt and a long question each. The period has their second turns."""
+    load = (
+        "-c",
+        4,
+        "-n",
+        4,
+        "--turns",
+        2,
+        "--think-time",
+        "1s",
+        "--prefix-tokens",
+        400,
+        "--prompt-tokens",
+        800,
+    )
+    first = tokentail.run(sim(*CACHING).url, *load, "--max-tokens", 3, "--warmup", 0)
+    start_ms = min(call["due_us"] for call in first.requests if call["turn"] == 1) // 1000 - 1
+    period = ("--replay", first.path, "--replay-from", f"+{start_ms}ms", "-c", 1, "--warmup", 0)
+    again = tokentail.run(sim(*CACHING).url, *period)
+    cached = [call["cached_tokens"] for call in again.requests]
+    assert cached == pytest.approx([0, 400, 400, 400], abs=100)
+
+
+def test_a_folders_log_and_copies_are_not_replayed(tokentail, sim):
+    server = sim(*FAST)
+    first = tokentail.run(server.url, "-n", 3, "--warmup", 0)
+    folder = tokentail.folder / "calls"
+    folder.mkdir()
+    for name in ("a.jsonl", "copy.jsonl"):
+        (folder / name).write_text(first.path.read_text())
+    (folder / "log.jsonl").write_text('{"ttft_ms":1}\n')
+    again = tokentail.run(server.url, "--replay", folder, "--warmup", 0)
+    assert len(again.requests) == 3
+    assert "log.jsonl, which holds no run" in again.stderr and "3 calls that a second file" in again.stderr
