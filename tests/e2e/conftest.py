@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from client import Client, tool
+from disturbance import pytest_runtest_call  # noqa: F401
 from mocks import Mock
 from proxies import Proxy
 
