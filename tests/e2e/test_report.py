@@ -163,7 +163,7 @@ def test_users_text_stays_text(tmp_path, report, visit):
     ],
 )
 def test_the_command_repeats_the_run(tokentail, sim, report, visit, load):
-    first = tokentail.run(sim("--ttft", "1ms", "--gap", "1ms").url, "-n", 3, *load)
+    first = tokentail.run(sim("--ttft", "1ms", "--gap", "20ms").url, "-n", 3, *load)
     page = visit(report(first.path))
     again = tokentail.run(*shlex.split(page.locator("#notes code").text_content())[2:])
     assert again.summary["protocol"] | {"salt": 0} == first.summary["protocol"] | {"salt": 0}

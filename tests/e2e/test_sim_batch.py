@@ -66,7 +66,7 @@ PLANTED = {
         ["-c", 4, "-n", 4, "--max-tokens", 30],
     ),
     "kv-growth": (
-        ["--ttft", "5ms", "--gap", "1ms", "--gap-per-1k", "120ms"],
+        ["--ttft", "5ms", "--gap", "4ms", "--gap-per-1k", "300ms"],
         ["--prompt", "Go on", "-n", 2, "--max-tokens", 110, "--warmup", 0],
     ),
     "cold-start": (
