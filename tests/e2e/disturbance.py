@@ -23,7 +23,7 @@ def shows_disturbance(line):
 def pytest_runtest_call(item):
     try:
         return (yield)
-    except AssertionError as failure:
+    except Exception as failure:
         folder = item.funcargs.get("tmp_path")
         files = [path for path in folder.glob("*.jsonl") if path.is_file()] if folder else []
         lines = (line for path in files for line in path.read_bytes().splitlines())

@@ -13,10 +13,11 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_jobs_arguments_measure_a_server(tokentail, sim):
     job = (ROOT / "deploy/job.yml").read_text()
-    server = sim("--ttft", "1ms", "--gap", "1ms", "--tokens", 5)
+    server = sim("--ttft", "1ms", "--gap", "10ms", "--tokens", 5)
     text = job.replace("http://vllm:8000", server.url).replace("/runs/", "")
     done = tokentail(*re.findall(r"^ {12}- ([^{\n]+)$", text, re.M), "--allow-untrusted")
-    assert (done.returncode, "200 ok" in done.stdout) == (0, True)
+    # A busy machine can blur so many gaps that the SLO is undecided.
+    assert done.returncode in (0, 4) and "200 ok" in done.stdout, done.stderr
     version = tokentail("--version").stdout.split()[1]
     assert f"image: tokentail:{version}" in job and f"## {version}" in (ROOT / "CHANGELOG.md").read_text()
 

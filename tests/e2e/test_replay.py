@@ -171,7 +171,7 @@ def test_weka_sessions_share_what_their_hashes_do_and_nothing_with_each_other(to
 def test_sweep_and_predict_take_a_replay(tokentail, sim):
     (tokentail.folder / "s.json").write_text(SESSION)
     server, replay = (
-        sim("--ttft", "2ms", "--gap", "1ms", "--slots", 4),
+        sim("--ttft", "2ms", "--gap", "10ms", "--slots", 4),
         ("--replay", "s.json", "--trace-speed", 100),
     )
     swept = tokentail("sweep", server.url, *replay, "--vary", "streams=1,2", "-n", 4, "-o", "sweep.jsonl")
